@@ -1,0 +1,1 @@
+//! Reads what a model sent against the schema that it was shown.

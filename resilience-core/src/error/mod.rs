@@ -1,0 +1,1 @@
+//! Failures, their classification, and what may be said about them.

@@ -1,0 +1,1 @@
+//! The macros of `resilience`. Use them through that crate.

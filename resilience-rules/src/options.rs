@@ -1,0 +1,97 @@
+use std::time::Duration;
+
+use crate::{Effect, Signal};
+
+/// The options of one tool as its author stated them. A hook is `true` where it is present.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "each field is the `#[tool]` option of that name")]
+pub struct Options {
+    pub name: String,
+    pub description: String,
+    pub effect: Option<Effect>,
+    pub retry: Option<u32>,
+    pub retry_on: Option<Vec<Signal>>,
+    pub backoff: Option<Backoff>,
+    /// `Some(None)` lifts the limit.
+    pub timeout: Option<Option<Duration>>,
+    pub deadline: Option<Duration>,
+    pub settle: Option<Duration>,
+    pub fallback: bool,
+    pub fallback_on: Option<Vec<Signal>>,
+    pub stale: Option<Duration>,
+    pub breaker: Option<BreakerOptions>,
+    pub concurrency: Option<u32>,
+    pub rate_limit: Option<Rate>,
+    pub hedge: Option<Duration>,
+    pub slow: Option<Duration>,
+    pub before: bool,
+    pub check: bool,
+    pub correct: bool,
+    /// The parameters that make up the key, as the model spells them.
+    pub key: Vec<String>,
+    pub verify: bool,
+    pub compensate: bool,
+    pub approval: bool,
+    pub max_output: Option<usize>,
+    pub repair: Option<bool>,
+}
+
+/// The waits between attempts: from `start`, doubling, up to `cap`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backoff {
+    /// The first wait.
+    pub start: Duration,
+    /// The longest wait.
+    pub cap: Duration,
+    /// Whether up to half of each wait is added at random, so that callers spread out.
+    pub jitter: bool,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { start: Duration::from_millis(100), cap: Duration::from_secs(30), jitter: true }
+    }
+}
+
+/// When a circuit breaker opens, and for how long.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BreakerOptions {
+    /// It opens after this many faults in a row.
+    pub failures: u32,
+    /// It lets one probe through after this long.
+    pub cooldown: Duration,
+    /// Tools of one toolbox that give the same name share one breaker.
+    pub shared: Option<String>,
+}
+
+impl Default for BreakerOptions {
+    fn default() -> Self {
+        Self { failures: 5, cooldown: Duration::from_secs(30), shared: None }
+    }
+}
+
+/// At most `calls` attempts in any period of length `per`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    /// How many attempts may start.
+    pub calls: u32,
+    /// The period.
+    pub per: Duration,
+}
+
+/// A broken rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// The option to point at.
+    pub option: &'static str,
+    /// What is wrong, and how to mend it.
+    pub message: String,
+}
+
+impl Options {
+    /// The stated effect. Without one, a tool that asks for `retry` is idempotent and any other writes.
+    pub fn effect(&self) -> Effect {
+        let retries = self.retry.is_some_and(|retries| retries > 0);
+        self.effect.unwrap_or(if retries { Effect::Idempotent } else { Effect::Write })
+    }
+}
