@@ -1,0 +1,139 @@
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One turn of a conversation, in no provider's format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    /// What the user said.
+    User {
+        /// The words.
+        text: String,
+        /// The pictures that go with them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
+    },
+    /// What the model said.
+    Assistant(Reply),
+    /// The result of one call. The results of a turn follow it, in the order of its calls.
+    Tool(ToolResult),
+}
+
+impl Message {
+    /// A user's turn without images.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+}
+
+/// A picture for the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Image {
+    /// One that the provider fetches.
+    Url(String),
+    /// One that is sent along.
+    Base64 {
+        /// Such as `image/png`.
+        media_type: String,
+        /// The file's bytes in standard base64.
+        data: String,
+    },
+}
+
+/// A model's turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// The visible text.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// The tools that it asks for, in its order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    /// Whether the token limit cut the turn short.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
+    /// The tokens that it cost.
+    pub usage: Usage,
+    /// What only its own provider can read back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<Box<Native>>,
+}
+
+impl Reply {
+    /// A turn that is only text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// A turn that calls one tool.
+    pub fn call(name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self::default().and_call(name, arguments)
+    }
+
+    /// Adds a parallel call.
+    #[must_use]
+    pub fn and_call(mut self, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        self.calls.push(ToolCall { id: String::new(), name: name.into(), arguments: arguments.into() });
+        self
+    }
+}
+
+/// Reasoning and signatures, which are replayed to the provider that made them and to no other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Native {
+    /// Who made it, in terms that the client chooses.
+    pub origin: String,
+    /// The provider's own blocks.
+    pub data: Value,
+}
+
+/// A model's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Pairs the call with its result. The agent replaces one that is empty or was used before.
+    pub id: String,
+    /// The tool's name as the model wrote it.
+    pub name: String,
+    /// The arguments as the model wrote them. In a transcript they are always a JSON object.
+    pub arguments: String,
+}
+
+/// What the model is told about one call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// The id of the call.
+    pub id: String,
+    /// The name in the call.
+    pub name: String,
+    /// The result or the feedback.
+    pub text: String,
+    /// Whether the call failed.
+    pub is_error: bool,
+}
+
+/// Tokens spent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Tokens read, cached ones included.
+    pub input_tokens: u64,
+    /// Tokens written, reasoning included.
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    /// Tokens read and written.
+    pub fn total(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
