@@ -5,3 +5,6 @@
 pub mod arguments;
 
 pub mod error;
+
+#[doc(hidden)]
+pub mod declare;

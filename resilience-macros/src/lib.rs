@@ -1,1 +1,4 @@
 //! The macros of `resilience`. Use them through that crate.
+
+#[allow(dead_code)]
+mod runtime;

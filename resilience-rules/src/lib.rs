@@ -1,9 +1,15 @@
 //! The vocabulary of policies, and the rules that the macros and the run-time builder both apply.
 
+mod check;
 mod effect;
+mod fallback;
+mod name;
 mod options;
+mod parse;
 mod signal;
 
 pub use effect::Effect;
+pub use fallback::Promise;
 pub use options::{Backoff, BreakerOptions, Options, Rate, Violation};
+pub use parse::{ParseError, parse_duration};
 pub use signal::Signal;

@@ -82,7 +82,7 @@ pub struct Rate {
 /// A broken rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
-    /// The option to point at.
+    /// The option to point at, such as `retry`, or a part of one, such as `backoff.cap`.
     pub option: &'static str,
     /// What is wrong, and how to mend it.
     pub message: String,
@@ -91,7 +91,10 @@ pub struct Violation {
 impl Options {
     /// The stated effect. Without one, a tool that asks for `retry` is idempotent and any other writes.
     pub fn effect(&self) -> Effect {
-        let retries = self.retry.is_some_and(|retries| retries > 0);
-        self.effect.unwrap_or(if retries { Effect::Idempotent } else { Effect::Write })
+        self.effect.unwrap_or(if self.retries() { Effect::Idempotent } else { Effect::Write })
+    }
+
+    pub(crate) fn retries(&self) -> bool {
+        self.retry.is_some_and(|retries| retries > 0)
     }
 }

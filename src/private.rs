@@ -1,0 +1,3 @@
+//! What macro expansions refer to. None of it is public API.
+
+pub use resilience_core::declare::*;
