@@ -1,0 +1,71 @@
+//! The words that a model reads about a failure.
+
+use std::time::Duration;
+
+use super::Signal;
+use super::text::cut;
+
+const MAX_BYTES: usize = 2000;
+const MAX_HINT_BYTES: usize = 1000;
+
+/// Whether errors with this signal are written for the model, which can act on what they say.
+pub(super) fn addresses_model(signal: Signal) -> bool {
+    matches!(signal, Signal::InvalidInput | Signal::NotFound | Signal::Rejected)
+}
+
+/// Whether text holds a URL or a page, which suggests that it was written for an operator.
+pub(super) fn looks_internal(text: &str) -> bool {
+    text.contains("://") || is_markup(text)
+}
+
+pub(super) fn is_markup(text: &str) -> bool {
+    text.trim_start().starts_with('<') || text.contains("</")
+}
+
+pub(super) fn compose(
+    signal: Signal,
+    own_text: Option<&str>,
+    hint: Option<&str>,
+    wait: Option<Duration>,
+) -> String {
+    let own_text = own_text.map(str::trim).filter(|text| !text.is_empty());
+    let hint = hint.map(|hint| cut(hint.trim(), MAX_HINT_BYTES));
+    // A spent quota often comes with a short wait that would not help.
+    let wait = wait.filter(|wait| !wait.is_zero() && signal != Signal::Quota).map(describe_wait);
+    let advice = [hint.as_deref(), wait.as_deref()].into_iter().flatten().filter(|s| !s.is_empty());
+
+    let reserved: usize = advice.clone().map(|sentence| ". ".len() + sentence.len()).sum();
+    let mut feedback = cut(own_text.unwrap_or(sentence(signal)), MAX_BYTES - reserved).into_owned();
+    for sentence in advice {
+        feedback += if feedback.ends_with(['.', '!', '?', '…']) { " " } else { ". " };
+        feedback += sentence;
+    }
+    feedback
+}
+
+fn describe_wait(wait: Duration) -> String {
+    // Rounded up, so that a model that obeys is never early.
+    match wait.as_nanos().div_ceil(1_000_000_000) {
+        1 => "Wait 1 second before trying again.".to_owned(),
+        seconds => format!("Wait {seconds} seconds before trying again."),
+    }
+}
+
+/// None of these invites a repeat, since that is unsafe after a write whose outcome is unknown.
+fn sentence(signal: Signal) -> &'static str {
+    match signal {
+        Signal::Transient => "The service is temporarily unavailable.",
+        Signal::RateLimit => "The service's rate limit was reached.",
+        Signal::Timeout => "The call timed out.",
+        Signal::InvalidInput => "The input was not accepted. Check the arguments.",
+        Signal::NotFound => "What was asked for was not found.",
+        Signal::Rejected => "The request was refused. Repeating it will not help.",
+        Signal::Quota => "The service's quota is used up. Repeating the call will not help.",
+        Signal::Auth => "The tool's credentials or configuration are wrong. A person must fix them.",
+        Signal::Bug => "The tool has an internal fault. A person must fix it.",
+        Signal::ContextOverflow => "The input is too long for the model.",
+        Signal::ContentFilter => "A content filter refused the request.",
+        Signal::BadGeneration => "The model's reply was not usable.",
+        _ => "The tool failed with an unexpected error.",
+    }
+}

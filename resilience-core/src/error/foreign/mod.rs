@@ -1,0 +1,30 @@
+//! Errors of other libraries that classify themselves.
+
+mod io;
+#[cfg(feature = "reqwest")]
+mod reqwest;
+
+use std::error::Error;
+
+use tokio::time::error::Elapsed;
+
+#[cfg(feature = "reqwest")]
+pub use self::reqwest::ResponseExt;
+use super::chain::downcast;
+use super::{Signal, ToolError};
+
+/// Classifies one link of a chain. `None` leaves the decision to the links below it.
+pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
+    #[cfg(feature = "reqwest")]
+    if let Some(error) = downcast(error) {
+        return Some(reqwest::classify(error));
+    }
+    if let Some(elapsed) = downcast::<Elapsed>(error) {
+        return Some(ToolError::new(Signal::Timeout, elapsed));
+    }
+    if let Some(error) = downcast::<serde_json::Error>(error) {
+        // What failed to parse is usually the answer to a request that was carried out.
+        return (!error.is_io()).then(|| ToolError::new(Signal::Unknown, error).in_doubt());
+    }
+    io::classify(downcast(error)?)
+}

@@ -1,0 +1,84 @@
+use std::io;
+
+use http::HeaderMap;
+use reqwest::{Error, Response};
+
+use crate::error::chain::{causes, downcast};
+use crate::error::http::MAX_BODY_BYTES;
+use crate::error::text::cut_at_word;
+use crate::error::{Signal, ToolError};
+
+/// Turns a failed response into a [`ToolError`] in one call.
+pub trait ResponseExt: Sized {
+    /// Passes on a response whose status is below 400, and classifies any other.
+    ///
+    /// Unlike `error_for_status`, this reads the headers and the body, so the server's wait and its
+    /// explanation are kept.
+    fn checked(self) -> impl Future<Output = Result<Self, ToolError>> + Send;
+}
+
+impl ResponseExt for Response {
+    async fn checked(self) -> Result<Self, ToolError> {
+        match self.status().as_u16() {
+            ..400 => Ok(self),
+            _ => Err(ToolError::from_response(self).await),
+        }
+    }
+}
+
+impl ToolError {
+    /// Classifies a failed response as [`from_http`](Self::from_http) does, from at most 64 KiB of
+    /// its body. If the body breaks off, what arrived is used.
+    pub async fn from_response(mut response: Response) -> Self {
+        let mut bytes = Vec::new();
+        let mut complete = false;
+        while !complete && bytes.len() < MAX_BODY_BYTES {
+            match response.chunk().await {
+                Ok(Some(chunk)) => bytes.extend(chunk.iter().take(MAX_BODY_BYTES - bytes.len())),
+                Ok(None) => complete = true,
+                Err(_) => break,
+            }
+        }
+        let mut body = String::from_utf8_lossy(&bytes);
+        if !complete {
+            body = cut_at_word(&body, MAX_BODY_BYTES).into();
+        }
+        Self::from_http(response.status().as_u16(), response.headers(), &body)
+    }
+}
+
+/// The text of a reqwest error names the URL, so the model is never given it.
+pub(super) fn classify(error: &Error) -> ToolError {
+    if let Some(status) = error.status() {
+        return ToolError::from_http(status.as_u16(), &HeaderMap::new(), "");
+    }
+    let io_kinds = || causes(error).filter_map(downcast).map(io::Error::kind);
+    if error.is_builder() {
+        ToolError::new(Signal::InvalidInput, "The URL or a header of the request is not valid.")
+    } else if error.is_connect() {
+        let signal = if error.is_timeout() {
+            Signal::Timeout
+        } else if io_kinds().any(|kind| kind == io::ErrorKind::InvalidData) {
+            // A failed TLS handshake, such as an untrusted certificate, does not pass by itself.
+            Signal::Unknown
+        } else {
+            Signal::Transient
+        };
+        ToolError::new(signal, "").refused()
+    } else if error.is_timeout() {
+        ToolError::new(Signal::Timeout, "").in_doubt()
+    } else if error.is_request() || error.is_body() || broke_off(error) {
+        ToolError::new(Signal::Transient, "").in_doubt()
+    } else {
+        ToolError::new(Signal::Unknown, "").in_doubt()
+    }
+}
+
+/// reqwest reports a body that stopped arriving as it does one that is not the expected JSON.
+fn broke_off(error: &Error) -> bool {
+    error.is_decode()
+        && causes(error).skip(1).any(|cause| {
+            downcast::<Error>(cause).is_some_and(Error::is_body)
+                || downcast::<io::Error>(cause).and_then(super::io::classify).is_some_and(|e| e.is_retryable())
+        })
+}

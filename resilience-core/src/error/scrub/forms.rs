@@ -1,0 +1,90 @@
+//! The spellings under which a secret turns up in text.
+
+use std::collections::BTreeSet;
+
+use data_encoding::{BASE64, BASE64URL, Encoding};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode_byte, utf8_percent_encode};
+
+use super::secrets::DISTINCTIVE_BYTES;
+
+const RFC_3986: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
+const PATH: &AsciiSet = &QUERY.add(b'?').add(b'`').add(b'{').add(b'}');
+
+/// Encoders disagree about what needs escaping.
+const PERCENT_SETS: &[&AsciiSet] = &[
+    NON_ALPHANUMERIC,
+    RFC_3986,
+    // Python's `quote`.
+    &RFC_3986.remove(b'/'),
+    // HTML forms.
+    &RFC_3986.remove(b'*').add(b'~'),
+    // JavaScript's `encodeURIComponent`.
+    &RFC_3986.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')'),
+    // The URL standard's query, path and user info.
+    &QUERY.add(b'\''),
+    PATH,
+    &PATH.add(b'/').add(b':').add(b';').add(b'=').add(b'@').add(b'[').add(b'\\').add(b']').add(b'^').add(b'|'),
+];
+
+pub(super) fn of(secret: &str) -> BTreeSet<String> {
+    let mut forms = BTreeSet::from([secret.to_owned(), unquote(&format!("{secret:?}"))]);
+    forms.extend(json_forms(secret));
+    forms.extend(html_forms(secret));
+    forms.extend(PERCENT_SETS.iter().flat_map(|set| percent_forms(secret, set)));
+    forms.extend([BASE64, BASE64URL].iter().flat_map(|alphabet| base64_forms(secret, alphabet)));
+    // Text that holds any of these may itself be a string in a JSON result.
+    let nested: Vec<_> = forms.iter().map(|form| json_escape(form)).collect();
+    forms.extend(nested);
+    forms
+}
+
+fn unquote(literal: &str) -> String {
+    literal[1..literal.len() - 1].to_owned()
+}
+
+fn json_escape(text: &str) -> String {
+    unquote(&serde_json::Value::from(text).to_string())
+}
+
+/// As serde, Python, PHP and Go write it.
+fn json_forms(secret: &str) -> [String; 4] {
+    let plain = json_escape(secret);
+    let escape_units = |needs_escape: fn(char) -> bool| -> String {
+        let spell = |c: char| match needs_escape(c) {
+            true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+            false => c.to_string(),
+        };
+        plain.chars().map(spell).collect()
+    };
+    let ascii = escape_units(|c| !c.is_ascii());
+    [ascii.replace('/', "\\/"), ascii, escape_units(|c| matches!(c, '<' | '>' | '&')), plain]
+}
+
+fn html_forms(secret: &str) -> [String; 4] {
+    let text = secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let quoted = text.replace('"', "&quot;");
+    [quoted.replace('\'', "&#39;"), quoted.replace('\'', "&#x27;"), quoted, text]
+}
+
+fn percent_forms(secret: &str, set: &'static AsciiSet) -> [String; 3] {
+    let upper = utf8_percent_encode(secret, set).to_string();
+    let lower = secret.bytes().map(percent_encode_byte).collect::<BTreeSet<_>>().into_iter();
+    let lower = lower.fold(upper.clone(), |text, escape| text.replace(escape, &escape.to_lowercase()));
+    [upper.replace("%20", "+"), upper, lower]
+}
+
+/// The secret encoded alone, and at each of the three alignments inside longer data such as `user:secret`.
+fn base64_forms(secret: &str, alphabet: &Encoding) -> Vec<String> {
+    let alone = alphabet.encode(secret.as_bytes());
+    let mut forms = vec![alone.trim_end_matches('=').to_owned(), alone];
+    for offset in 0..3 {
+        let data = [&[0; 2][..offset], secret.as_bytes()].concat();
+        // The characters at either end also depend on the neighbouring bytes.
+        let own = (offset * 8).div_ceil(6)..data.len() * 8 / 6;
+        if own.len() >= DISTINCTIVE_BYTES {
+            forms.push(alphabet.encode(&data)[own].to_owned());
+        }
+    }
+    forms
+}

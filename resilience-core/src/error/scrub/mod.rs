@@ -1,0 +1,44 @@
+//! Removing credentials and registered secrets from text.
+
+mod credentials;
+mod forms;
+mod json;
+mod secrets;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub(super) use credentials::scrub_credentials;
+pub use secrets::{register_secret, scrub_secrets};
+
+pub(super) const REDACTED: &str = "[redacted]";
+
+type Span = Range<usize>;
+
+/// Sorts spans, and joins those that overlap or touch.
+fn merge(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.retain(|span| !span.is_empty());
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let joined = next.start <= kept.end;
+        if joined {
+            kept.end = kept.end.max(next.end);
+        }
+        joined
+    });
+    spans
+}
+
+/// Replaces each of the [merged](merge) spans with the mark of redaction.
+fn redact<'a>(text: &'a str, spans: &[Span]) -> Cow<'a, str> {
+    if spans.is_empty() {
+        return text.into();
+    }
+    let mut clean = String::with_capacity(text.len());
+    let mut copied = 0;
+    for span in spans {
+        clean.extend([&text[copied..span.start], REDACTED]);
+        copied = span.end;
+    }
+    (clean + &text[copied..]).into()
+}

@@ -1,0 +1,84 @@
+//! Text that is safe to keep in an error.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::scrub::{REDACTED, scrub_credentials, scrub_secrets};
+
+const MAX_BYTES: usize = 4096;
+
+/// How much is searched for credentials. It exceeds [`MAX_BYTES`] because redaction shortens text.
+const WINDOW_BYTES: usize = 4 * MAX_BYTES;
+
+const ELLIPSIS: &str = "…";
+
+/// Scrubbed and bounded when it is made, and scrubbed again whenever it is read, since a secret may
+/// be registered after an error has quoted it.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Text(Arc<str>);
+
+impl Text {
+    pub(super) fn new(raw: &str) -> Self {
+        // Scrubbing comes before cutting, or half of a secret would go unrecognised.
+        let text = scrub_secrets(raw);
+        let text = match text.len() > WINDOW_BYTES {
+            true => cut_at_word(&text, WINDOW_BYTES).into(),
+            false => text,
+        };
+        Self(cut(&scrub_credentials(&text), MAX_BYTES).into())
+    }
+
+    pub(super) fn of(value: impl fmt::Display) -> Self {
+        Self::new(&display(value))
+    }
+
+    pub(super) fn read(&self) -> Cow<'_, str> {
+        scrub_secrets(&self.0)
+    }
+
+    /// The text, or only the mark of redaction if it holds a secret that was registered later.
+    pub(super) fn borrow(&self) -> &str {
+        match self.read() {
+            Cow::Borrowed(text) => text,
+            Cow::Owned(_) => REDACTED,
+        }
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.read().fmt(f)
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.read())
+    }
+}
+
+/// Like `to_string`, which would panic if the `Display` implementation failed.
+pub(super) fn display(value: impl fmt::Display) -> String {
+    let mut text = String::with_capacity(64);
+    let _ = fmt::write(&mut text, format_args!("{value}"));
+    text
+}
+
+/// At most `limit` bytes of `text`, the mark of a cut included.
+pub(super) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let end = text.floor_char_boundary(limit.saturating_sub(ELLIPSIS.len()));
+    [&text[..end], ELLIPSIS].concat().into()
+}
+
+/// Cuts text that is not scrubbed yet. The last word goes too, since it may be half of a credential.
+pub(super) fn cut_at_word(text: &str, limit: usize) -> String {
+    let head = &text[..text.floor_char_boundary(limit)];
+    [head.trim_end_matches(|c: char| !c.is_whitespace() && c != '"'), ELLIPSIS].concat()
+}

@@ -1,0 +1,237 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::text::Text;
+use super::{Signal, SignalRecord, feedback};
+
+/// Longer waits are shortened to this, so that adding one to a clock cannot overflow.
+pub(super) const MAX_WAIT: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
+/// A classified failure of a tool or a model.
+///
+/// [`feedback`](Self::feedback) is what the model may read. `Display` gives the chain of causes, for
+/// logs and callers. Both are bounded, and free of credentials and of registered secrets.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ToolError(Arc<Inner>);
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Inner {
+    signal: Signal,
+    cause: Text,
+    own_text: OwnText,
+    refusal: Refusal,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hint: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wait: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    status: Option<u16>,
+    /// The server asked that the request not be sent again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    no_retry: bool,
+}
+
+/// What the error itself has to say to the model.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OwnText {
+    Withheld,
+    /// Read under the signals that address the model.
+    BySignal(Text),
+    Always(Text),
+}
+
+/// Whether the failure shows that the request was not carried out.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Refusal {
+    BySignal,
+    Proven,
+    Unproven,
+}
+
+impl ToolError {
+    /// An error with this signal. The model reads `message` only if the signal is `invalid_input`,
+    /// `not_found` or `rejected`.
+    pub fn new(signal: Signal, message: impl fmt::Display) -> Self {
+        let cause = Text::of(message);
+        // The text of an unknown error is kept, because `with_signal` may yet classify it.
+        let own_text = match feedback::addresses_model(signal) || signal == Signal::Unknown {
+            true => OwnText::BySignal(cause.clone()),
+            false => OwnText::Withheld,
+        };
+        Self(Arc::new(Inner {
+            signal,
+            cause,
+            own_text,
+            refusal: Refusal::BySignal,
+            hint: None,
+            wait: None,
+            status: None,
+            no_retry: false,
+        }))
+    }
+
+    /// Adds advice that the model reads whatever the signal is.
+    #[must_use]
+    pub fn with_hint(self, hint: impl fmt::Display) -> Self {
+        self.edit(|inner| inner.hint = Some(Text::of(hint)))
+    }
+
+    /// States how long to wait before another attempt, up to a year.
+    #[must_use]
+    pub fn with_retry_after(self, wait: Duration) -> Self {
+        self.edit(|inner| inner.wait = Some(wait.min(MAX_WAIT)))
+    }
+
+    /// Replaces the signal.
+    ///
+    /// Text that the old signal withheld stays withheld, and an outcome that it left in doubt stays
+    /// in doubt. The exception is an `unknown` error, which is being classified for the first time:
+    /// the model may read its message, unless that holds a URL or markup.
+    #[must_use]
+    pub fn with_signal(self, signal: Signal) -> Self {
+        if signal == self.signal() {
+            return self;
+        }
+        let in_doubt = !self.proves_refusal();
+        self.edit(|inner| {
+            if inner.signal != Signal::Unknown && in_doubt {
+                inner.refusal = Refusal::Unproven;
+            }
+            if let OwnText::BySignal(text) = &inner.own_text
+                && !feedback::addresses_model(inner.signal)
+                && feedback::looks_internal(&text.read())
+            {
+                inner.own_text = OwnText::Withheld;
+            }
+            inner.signal = signal;
+            inner.no_retry = false;
+        })
+    }
+
+    /// States that the request was provably not carried out, so that even a write may be repeated.
+    #[must_use]
+    pub fn refused(self) -> Self {
+        self.edit(|inner| inner.refusal = Refusal::Proven)
+    }
+
+    /// The kind of failure.
+    pub fn signal(&self) -> Signal {
+        self.0.signal
+    }
+
+    /// Whether the same request can succeed later: the signal allows it and the server did not forbid it.
+    pub fn is_retryable(&self) -> bool {
+        self.0.signal.is_retryable() && !self.0.no_retry
+    }
+
+    /// The wait that the service asked for. It is kept even where a retry is pointless.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.wait
+    }
+
+    /// The status of the HTTP response that this error came from.
+    pub fn status(&self) -> Option<u16> {
+        self.0.status
+    }
+
+    /// The advice given to [`with_hint`](Self::with_hint).
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_ref().map(Text::borrow)
+    }
+
+    /// Whether the request was certainly not carried out. If not, a write that failed this way is in doubt.
+    pub fn proves_refusal(&self) -> bool {
+        use Signal::*;
+        match self.0.refusal {
+            Refusal::Proven => true,
+            Refusal::Unproven => false,
+            Refusal::BySignal => {
+                matches!(self.0.signal, RateLimit | Quota | Auth | InvalidInput | NotFound | Rejected)
+            }
+        }
+    }
+
+    /// All that the model may read about this failure, in at most 2 KB.
+    ///
+    /// That is the error's own text if it is `invalid_input`, `not_found`, `rejected` or was a plain
+    /// string, and otherwise a fixed sentence for the signal. The hint and the wait follow.
+    pub fn feedback(&self) -> String {
+        let own_text = match &self.0.own_text {
+            OwnText::Always(text) => Some(text.read()),
+            OwnText::BySignal(text) if feedback::addresses_model(self.0.signal) => Some(text.read()),
+            _ => None,
+        };
+        let hint = self.0.hint.as_ref().map(Text::read);
+        feedback::compose(self.0.signal, own_text.as_deref(), hint.as_deref(), self.0.wait)
+    }
+
+    /// The classification alone, without any text.
+    pub fn record(&self) -> SignalRecord {
+        SignalRecord::of(self)
+    }
+
+    /// An error that a tool returned as a plain string, which its author wrote for the model.
+    pub(super) fn from_string(message: &str) -> Self {
+        Self::new(Signal::Unknown, message)
+            .edit(|inner| inner.own_text = OwnText::Always(inner.cause.clone()))
+    }
+
+    /// Replaces what logs show, and leaves what the model reads.
+    pub(super) fn with_cause(self, cause: &str) -> Self {
+        self.edit(|inner| inner.cause = Text::new(cause))
+    }
+
+    /// Replaces what the model may read, and leaves what logs show.
+    pub(super) fn with_own_text(self, text: &str) -> Self {
+        self.edit(|inner| inner.own_text = OwnText::BySignal(Text::new(text)))
+    }
+
+    pub(super) fn with_status(self, status: u16) -> Self {
+        self.edit(|inner| inner.status = Some(status))
+    }
+
+    pub(super) fn without_retry(self) -> Self {
+        self.edit(|inner| inner.no_retry = true)
+    }
+
+    /// States that the request may have been carried out, whatever the signal suggests.
+    pub(super) fn in_doubt(self) -> Self {
+        self.edit(|inner| inner.refusal = Refusal::Unproven)
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Inner)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0.cause.read() {
+            "" => f.pad(self.0.signal.as_str()),
+            cause => f.pad(cause),
+        }
+    }
+}
+
+impl fmt::Debug for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolError")
+            .field("signal", &self.0.signal)
+            .field("cause", &self.0.cause)
+            .field("hint", &self.0.hint)
+            .field("status", &self.0.status)
+            .field("retry_after", &self.0.wait)
+            .field("retryable", &self.is_retryable())
+            .field("proves_refusal", &self.proves_refusal())
+            .finish()
+    }
+}
+
+impl std::error::Error for ToolError {}
