@@ -1,3 +1,5 @@
 //! What macro expansions refer to. None of it is public API.
 
 pub use resilience_core::declare::*;
+
+pub use resilience_core::__tool_error as tool_error;

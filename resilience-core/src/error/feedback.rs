@@ -61,7 +61,9 @@ fn sentence(signal: Signal) -> &'static str {
         Signal::NotFound => "What was asked for was not found.",
         Signal::Rejected => "The request was refused. Repeating it will not help.",
         Signal::Quota => "The service's quota is used up. Repeating the call will not help.",
-        Signal::Auth => "The tool's credentials or configuration are wrong. A person must fix them.",
+        Signal::Auth => {
+            "The tool's credentials or configuration are wrong. A person must fix them."
+        }
         Signal::Bug => "The tool has an internal fault. A person must fix it.",
         Signal::ContextOverflow => "The input is too long for the model.",
         Signal::ContentFilter => "A content filter refused the request.",

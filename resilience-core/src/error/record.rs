@@ -60,7 +60,9 @@ impl SignalRecord {
                 (Severity::Warning, SuggestedAction::Wait)
             }
             _ if retryable => (Severity::Warning, SuggestedAction::Retry),
-            Signal::InvalidInput | Signal::NotFound => (Severity::Error, SuggestedAction::CorrectInput),
+            Signal::InvalidInput | Signal::NotFound => {
+                (Severity::Error, SuggestedAction::CorrectInput)
+            }
             Signal::ContextOverflow => (Severity::Error, SuggestedAction::ShrinkInput),
             _ if signal.falls_back() => (Severity::Error, SuggestedAction::FallBack),
             _ => (Severity::Error, SuggestedAction::Report),

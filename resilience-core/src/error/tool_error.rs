@@ -152,7 +152,10 @@ impl ToolError {
             Refusal::Proven => true,
             Refusal::Unproven => false,
             Refusal::BySignal => {
-                matches!(self.0.signal, RateLimit | Quota | Auth | InvalidInput | NotFound | Rejected)
+                matches!(
+                    self.0.signal,
+                    RateLimit | Quota | Auth | InvalidInput | NotFound | Rejected
+                )
             }
         }
     }
@@ -164,7 +167,9 @@ impl ToolError {
     pub fn feedback(&self) -> String {
         let own_text = match &self.0.own_text {
             OwnText::Always(text) => Some(text.read()),
-            OwnText::BySignal(text) if feedback::addresses_model(self.0.signal) => Some(text.read()),
+            OwnText::BySignal(text) if feedback::addresses_model(self.0.signal) => {
+                Some(text.read())
+            }
             _ => None,
         };
         let hint = self.0.hint.as_ref().map(Text::read);

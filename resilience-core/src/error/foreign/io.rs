@@ -13,15 +13,27 @@ pub(super) fn classify(error: &Error) -> Option<ToolError> {
         ConnectionRefused => return Some(never_connected(error)),
         TimedOut => Signal::Timeout,
         // An unreachable host is also reported for a connection that was already in use.
-        ConnectionReset | ConnectionAborted | NotConnected | BrokenPipe | UnexpectedEof
-        | HostUnreachable | NetworkUnreachable | NetworkDown | AddrNotAvailable | Interrupted
-        | WouldBlock | ResourceBusy | ExecutableFileBusy | Deadlock | StaleNetworkFileHandle => {
-            Signal::Transient
-        }
+        ConnectionReset
+        | ConnectionAborted
+        | NotConnected
+        | BrokenPipe
+        | UnexpectedEof
+        | HostUnreachable
+        | NetworkUnreachable
+        | NetworkDown
+        | AddrNotAvailable
+        | Interrupted
+        | WouldBlock
+        | ResourceBusy
+        | ExecutableFileBusy
+        | Deadlock
+        | StaleNetworkFileHandle => Signal::Transient,
         NotFound => Signal::NotFound,
         InvalidInput | InvalidFilename | IsADirectory | NotADirectory | FileTooLarge
         | ArgumentListTooLong => Signal::InvalidInput,
-        PermissionDenied | AlreadyExists | DirectoryNotEmpty | ReadOnlyFilesystem => Signal::Rejected,
+        PermissionDenied | AlreadyExists | DirectoryNotEmpty | ReadOnlyFilesystem => {
+            Signal::Rejected
+        }
         StorageFull | QuotaExceeded => Signal::Quota,
         _ if error.to_string().starts_with(LOOKUP_FAILED) => return Some(never_connected(error)),
         _ => return None,

@@ -79,6 +79,8 @@ fn broke_off(error: &Error) -> bool {
     error.is_decode()
         && causes(error).skip(1).any(|cause| {
             downcast::<Error>(cause).is_some_and(Error::is_body)
-                || downcast::<io::Error>(cause).and_then(super::io::classify).is_some_and(|e| e.is_retryable())
+                || downcast::<io::Error>(cause)
+                    .and_then(super::io::classify)
+                    .is_some_and(|e| e.is_retryable())
         })
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use data_encoding::{BASE64, BASE64URL, Encoding};
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode_byte, utf8_percent_encode};
+use percent_encoding::{
+    AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode_byte, utf8_percent_encode,
+};
 
 use super::secrets::DISTINCTIVE_BYTES;
 
@@ -24,7 +26,17 @@ const PERCENT_SETS: &[&AsciiSet] = &[
     // The URL standard's query, path and user info.
     &QUERY.add(b'\''),
     PATH,
-    &PATH.add(b'/').add(b':').add(b';').add(b'=').add(b'@').add(b'[').add(b'\\').add(b']').add(b'^').add(b'|'),
+    &PATH
+        .add(b'/')
+        .add(b':')
+        .add(b';')
+        .add(b'=')
+        .add(b'@')
+        .add(b'[')
+        .add(b'\\')
+        .add(b']')
+        .add(b'^')
+        .add(b'|'),
 ];
 
 pub(super) fn of(secret: &str) -> BTreeSet<String> {
@@ -52,7 +64,9 @@ fn json_forms(secret: &str) -> [String; 4] {
     let plain = json_escape(secret);
     let escape_units = |needs_escape: fn(char) -> bool| -> String {
         let spell = |c: char| match needs_escape(c) {
-            true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+            true => {
+                c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+            }
             false => c.to_string(),
         };
         plain.chars().map(spell).collect()
@@ -70,7 +84,8 @@ fn html_forms(secret: &str) -> [String; 4] {
 fn percent_forms(secret: &str, set: &'static AsciiSet) -> [String; 3] {
     let upper = utf8_percent_encode(secret, set).to_string();
     let lower = secret.bytes().map(percent_encode_byte).collect::<BTreeSet<_>>().into_iter();
-    let lower = lower.fold(upper.clone(), |text, escape| text.replace(escape, &escape.to_lowercase()));
+    let lower =
+        lower.fold(upper.clone(), |text, escape| text.replace(escape, &escape.to_lowercase()));
     [upper.replace("%20", "+"), upper, lower]
 }
 

@@ -13,7 +13,11 @@ pub(super) fn is_valid(text: &str) -> bool {
 }
 
 /// Rewrites the strings and scalars of valid `json` that the sorted `spans` touch.
-pub(super) fn redact_tokens(json: &str, spans: &[Span], scrub: impl Fn(&str) -> Cow<'_, str>) -> String {
+pub(super) fn redact_tokens(
+    json: &str,
+    spans: &[Span],
+    scrub: impl Fn(&str) -> Cow<'_, str>,
+) -> String {
     let mut clean = String::with_capacity(json.len());
     let (mut copied, mut spans) = (0, spans);
     for token in tokens(json) {
@@ -22,7 +26,8 @@ pub(super) fn redact_tokens(json: &str, spans: &[Span], scrub: impl Fn(&str) -> 
         let (Some(first), Some(last)) = (touching.first(), touching.last()) else { continue };
 
         let contained = token.start < first.start && last.end < token.end;
-        let string = serde_json::from_str::<String>(&json[token.clone()]).ok().filter(|_| contained);
+        let string =
+            serde_json::from_str::<String>(&json[token.clone()]).ok().filter(|_| contained);
         let replacement = Value::from(string.as_deref().map_or(REDACTED.into(), &scrub));
         clean.extend([&json[copied..token.start], &replacement.to_string()]);
         copied = token.end;
@@ -33,7 +38,8 @@ pub(super) fn redact_tokens(json: &str, spans: &[Span], scrub: impl Fn(&str) -> 
 fn tokens(json: &str) -> impl Iterator<Item = Span> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start = end + json[end..].find(|c: char| !c.is_whitespace() && !"{}[],:".contains(c))?;
+        let start =
+            end + json[end..].find(|c: char| !c.is_whitespace() && !"{}[],:".contains(c))?;
         let mut values = Deserializer::from_str(&json[start..]).into_iter::<IgnoredAny>();
         values.next()?.ok()?;
         end = start + values.byte_offset();
