@@ -10,3 +10,11 @@ pub use resilience_core::error::{
     Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError, register_secret,
     scrub_secrets,
 };
+
+pub use resilience_core::event::{Event, EventKind, WaitReason};
+pub use resilience_core::id::Id;
+pub use resilience_core::time::Timestamp;
+pub use resilience_core::tool::{
+    Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Defaults, Degraded, Effect,
+    OnError, Outcome, Output, Policy, Rate, Status, Tool, ToolBuilder, Toolbox, Undo, Verdict,
+};

@@ -8,3 +8,14 @@ pub mod error;
 
 #[doc(hidden)]
 pub mod declare;
+
+pub mod event;
+pub mod id;
+pub mod model;
+mod policy;
+mod sync;
+mod telemetry;
+pub mod time;
+pub mod tool;
+
+pub use sync::BoxFuture;

@@ -33,9 +33,15 @@ impl Definition {
             Dialect::OpenAi | Dialect::OpenAiStrict => {
                 json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}})
             }
-            Dialect::Anthropic => json!({"name": name, "description": description, "input_schema": schema}),
-            Dialect::Gemini => json!({"name": name, "description": description, "parameters": schema}),
-            Dialect::Mcp => json!({"name": name, "description": description, "inputSchema": schema}),
+            Dialect::Anthropic => {
+                json!({"name": name, "description": description, "input_schema": schema})
+            }
+            Dialect::Gemini => {
+                json!({"name": name, "description": description, "parameters": schema})
+            }
+            Dialect::Mcp => {
+                json!({"name": name, "description": description, "inputSchema": schema})
+            }
         }
     }
 }
@@ -88,7 +94,8 @@ impl Parameters {
 
     /// A schema, obeyed as written.
     pub fn from_schema(schema: Value) -> Result<Self, String> {
-        let validator = jsonschema::options().offline().build(&schema).map_err(|error| error.to_string())?;
+        let validator =
+            jsonschema::options().offline().build(&schema).map_err(|error| error.to_string())?;
         Ok(Self { schema, validator })
     }
 
@@ -107,14 +114,17 @@ impl Parameters {
     ) -> Result<Accepted<'a, B>, Refusal> {
         let refuse = |feedback: String| Refusal { feedback, cut_off: false };
         let value: Value = serde_json::from_str(raw).map_err(|error| refuse(error.to_string()))?;
-        self.validator.validate(&value).map_err(|error| refuse(format!("{}: {error}", error.instance_path())))?;
+        self.validator
+            .validate(&value)
+            .map_err(|error| refuse(format!("{}: {error}", error.instance_path())))?;
         let bound = bind(Input::accepted(raw)).map_err(|mismatch| refuse(mismatch.0))?;
         Ok(Accepted { text: Cow::Borrowed(raw), repairs: Vec::new(), bound })
     }
 
     /// One spelling for calls that mean the same.
     pub fn canonical(&self, accepted: &str) -> String {
-        serde_json::from_str::<Value>(accepted).map_or_else(|_| accepted.to_owned(), |value| value.to_string())
+        serde_json::from_str::<Value>(accepted)
+            .map_or_else(|_| accepted.to_owned(), |value| value.to_string())
     }
 }
 

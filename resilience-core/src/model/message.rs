@@ -77,7 +77,11 @@ impl Reply {
     /// Adds a parallel call.
     #[must_use]
     pub fn and_call(mut self, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        self.calls.push(ToolCall { id: String::new(), name: name.into(), arguments: arguments.into() });
+        self.calls.push(ToolCall {
+            id: String::new(),
+            name: name.into(),
+            arguments: arguments.into(),
+        });
         self
     }
 }

@@ -25,7 +25,10 @@ pub trait Model: Send + Sync + 'static {
     }
 
     /// Asks for the next turn of the conversation.
-    fn complete(&self, request: Request<'_>) -> impl Future<Output = Result<Reply, ToolError>> + Send;
+    fn complete(
+        &self,
+        request: Request<'_>,
+    ) -> impl Future<Output = Result<Reply, ToolError>> + Send;
 }
 
 /// What a model can do. The default is everything.

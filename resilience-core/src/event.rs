@@ -1,0 +1,178 @@
+//! What happens during a call, for progress displays, journals and traces.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::arguments::Repair;
+use crate::error::{Signal, ToolError};
+use crate::time::{Timestamp, spell};
+
+/// Something that happened in a run. `Display` gives one line for people.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// When it happened.
+    pub at: Timestamp,
+    /// The step of the run that it belongs to. It tells parallel calls apart.
+    pub step: u64,
+    /// The tool or model that it concerns.
+    pub name: String,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// What an [`Event`] reports.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A tool was called.
+    Called {
+        /// The arguments as they were written.
+        arguments: String,
+    },
+    /// The tool's name or its arguments were repaired.
+    Repaired(Repair),
+    /// An attempt ended.
+    Attempted {
+        /// Counted from 1.
+        number: u32,
+        /// How long it ran.
+        elapsed: Duration,
+        /// Why it failed, if it did.
+        error: Option<ToolError>,
+    },
+    /// The call is waiting.
+    Waiting {
+        /// For how long.
+        wait: Duration,
+        /// Why.
+        reason: WaitReason,
+    },
+    /// A second request was started beside a slow one.
+    Hedged,
+    /// Another tool or model takes over.
+    FellBack {
+        /// Its name.
+        to: String,
+        /// The signal of the failure before it.
+        signal: Signal,
+    },
+    /// A result failed `check`.
+    Unfit {
+        /// What `check` said.
+        error: ToolError,
+    },
+    /// `correct` amended the arguments.
+    Corrected,
+    /// `verify` looked for a write.
+    Verified {
+        /// What it found, or `None` if it could not tell.
+        happened: Option<bool>,
+    },
+    /// A tool call ended.
+    Finished {
+        /// What the model reads.
+        text: String,
+        /// The signal, if the call failed.
+        signal: Option<Signal>,
+    },
+    /// A compensation ended.
+    Compensated {
+        /// Why it failed, if it did.
+        error: Option<ToolError>,
+    },
+    /// The next piece of a streamed reply.
+    Text(String),
+    /// The stream broke. Drop the text of this step: it starts again.
+    TextDropped,
+    /// Old tool results were shortened to fit the model's context.
+    Shrunk,
+}
+
+/// Why a call waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WaitReason {
+    /// The pause between two attempts.
+    Backoff,
+    /// The server asked for it.
+    Server,
+    /// A write that timed out may still land.
+    Settling,
+}
+
+impl EventKind {
+    /// Whether the journal keeps it. The rest repeats what the step's own record holds.
+    pub(crate) fn is_kept(&self) -> bool {
+        !matches!(self, Self::Called { .. } | Self::Finished { .. } | Self::Text(_))
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", Line(&self.name), self.kind)
+    }
+}
+
+impl fmt::Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Called { arguments } => write!(f, "called with {}", Line(arguments)),
+            Self::Repaired(repair) => write!(f, "repaired {}", Line(&repair.to_string())),
+            Self::Attempted { number, error: None, .. } => write!(f, "attempt {number} succeeded"),
+            Self::Attempted { number, error: Some(error), .. } => {
+                write!(
+                    f,
+                    "attempt {number} failed ({}): {}",
+                    error.signal(),
+                    Line(&error.to_string())
+                )
+            }
+            Self::Waiting { wait, reason } => {
+                let reason = match reason {
+                    WaitReason::Backoff => "before the next attempt",
+                    WaitReason::Server => "as the server asked",
+                    WaitReason::Settling => "for the write to settle",
+                };
+                write!(f, "waiting {} {reason}", spell(*wait))
+            }
+            Self::Hedged => f.write_str("started a second request"),
+            Self::FellBack { to, signal } => write!(f, "falling back to {} ({signal})", Line(to)),
+            Self::Unfit { error } => {
+                write!(f, "the result failed its check: {}", Line(&error.to_string()))
+            }
+            Self::Corrected => f.write_str("trying again with corrected arguments"),
+            Self::Verified { happened: Some(true) } => f.write_str("verified: it happened"),
+            Self::Verified { happened: Some(false) } => f.write_str("verified: no sign of it"),
+            Self::Verified { happened: None } => f.write_str("verify could not tell"),
+            Self::Finished { text, signal: None } => write!(f, "returned {}", Line(text)),
+            Self::Finished { text, signal: Some(signal) } => {
+                write!(f, "failed ({signal}): {}", Line(text))
+            }
+            Self::Compensated { error: None } => f.write_str("undone"),
+            Self::Compensated { error: Some(error) } => {
+                write!(f, "not undone: {}", Line(&error.to_string()))
+            }
+            Self::Text(text) => write!(f, "said {}", Line(text)),
+            Self::TextDropped => f.write_str("the stream broke, so the reply starts again"),
+            Self::Shrunk => f.write_str("shortened old tool results to fit the context"),
+        }
+    }
+}
+
+/// Text from a model or a tool, as one short line that cannot steer a terminal.
+struct Line<'a>(&'a str);
+
+impl fmt::Display for Line<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut characters = self.0.chars();
+        for character in characters.by_ref().take(300) {
+            fmt::Write::write_char(f, if character.is_control() { ' ' } else { character })?;
+        }
+        if characters.next().is_some() { f.write_str("…") } else { Ok(()) }
+    }
+}

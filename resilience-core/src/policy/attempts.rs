@@ -1,0 +1,216 @@
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use tokio::sync::SemaphorePermit;
+use tokio::time::Instant;
+
+use super::breaker::{Health, Pass};
+use super::race::{contain, first_success};
+use super::{Breaker, Budget, Policies, Trail};
+use crate::error::{Signal, ToolError};
+use crate::event::{EventKind, WaitReason};
+use crate::sync::until;
+use crate::time::{Timestamp, later, spell};
+
+/// The attempts of one call at one service: [`admit`](Self::admit), [`make`](Self::make), and after
+/// a failure [`back_off`](Self::back_off). [`run`](Self::run) is that loop with nothing in between.
+pub(crate) struct Attempts<'a> {
+    policies: &'a Policies,
+    name: &'a str,
+    number: u32,
+}
+
+/// Leave to make one attempt. Dropping it frees all that it holds.
+pub(crate) struct Permit<'a> {
+    pass: Option<Pass<'a>>,
+    _slot: Option<SemaphorePermit<'a>>,
+}
+
+impl<'a> Attempts<'a> {
+    pub(crate) fn new(policies: &'a Policies, name: &'a str) -> Self {
+        Self { policies, name, number: 0 }
+    }
+
+    /// The number of the next attempt, counted from 1.
+    pub(crate) fn next_number(&self) -> u32 {
+        self.number.saturating_add(1)
+    }
+
+    /// When an attempt that starts at `now` must end.
+    pub(crate) fn limit(&self, now: Instant, trail: &Trail<'_>) -> Option<Instant> {
+        let timeout = self.policies.timeout.map(|timeout| later(now, timeout));
+        timeout.into_iter().chain(trail.deadline).min()
+    }
+
+    pub(crate) async fn run<T, F: Future<Output = Result<T, ToolError>>>(
+        mut self,
+        trail: &mut Trail<'_>,
+        mut start: impl FnMut(u32, Option<Instant>) -> F,
+    ) -> Result<T, ToolError> {
+        loop {
+            let permit = self.admit(trail).await?;
+            let error = match self.make(permit, trail, &mut start).await {
+                Ok(output) => return Ok(output),
+                Err(error) => error,
+            };
+            if !self.covers(&error) || !self.back_off(&error, trail).await {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Waits for the server's leave, the breaker and the throttle. An error means that nothing was sent.
+    pub(crate) async fn admit(&self, trail: &mut Trail<'_>) -> Result<Permit<'a>, ToolError> {
+        if !trail.waits.is_empty() {
+            self.obey_server(trail).await?;
+        }
+        if !trail.has_time_after(Duration::ZERO) {
+            return Err(
+                ToolError::new(Signal::Timeout, "the deadline passed before the attempt").refused()
+            );
+        }
+        let breaker = self.policies.breaker.as_deref();
+        let mut pass = breaker.map(Breaker::admit).transpose()?;
+        let Some(throttle) = &self.policies.throttle else {
+            return Ok(Permit { pass, _slot: None });
+        };
+        if let Some(slot) = throttle.try_enter() {
+            return Ok(Permit { pass, _slot: Some(slot) });
+        }
+        let slot = Box::pin(throttle.enter(trail)).await?;
+        // The breaker may have opened while this call was queued.
+        drop(pass);
+        pass = breaker.map(Breaker::admit).transpose()?;
+        Ok(Permit { pass, _slot: Some(slot) })
+    }
+
+    async fn obey_server(&self, trail: &mut Trail<'_>) -> Result<(), ToolError> {
+        let wait = trail.waits.remaining(self.name);
+        if wait.is_zero() {
+            return Ok(());
+        }
+        if !trail.tolerates(wait) {
+            return Err(ToolError::new(Signal::RateLimit, "the server's wait has not passed")
+                .with_retry_after(wait));
+        }
+        trail.wait(self.name, wait, WaitReason::Server).await;
+        Ok(())
+    }
+
+    /// Makes one attempt within its time limit. `start` gets the attempt's number and that limit.
+    pub(crate) async fn make<T, F: Future<Output = Result<T, ToolError>>>(
+        &mut self,
+        mut permit: Permit<'_>,
+        trail: &mut Trail<'_>,
+        mut start: impl FnMut(u32, Option<Instant>) -> F,
+    ) -> Result<T, ToolError> {
+        self.number = self.next_number();
+        trail.attempts = trail.attempts.saturating_add(1);
+        let began = Instant::now();
+        let limit = self.limit(began, trail);
+        let result = {
+            let first = pin!(start(self.number, limit));
+            let first = pin!(contain(first));
+            match self.policies.hedge {
+                None => until(limit, first).await,
+                Some(delay) => {
+                    Box::pin(self.hedged(first, later(began, delay), limit, trail, start)).await
+                }
+            }
+        };
+        let result = result.unwrap_or_else(|| {
+            Err(ToolError::new(
+                Signal::Timeout,
+                format_args!("no answer within {}", spell(began.elapsed())),
+            ))
+        });
+        if let Some(pass) = &mut permit.pass {
+            pass.health = match &result {
+                Ok(_) if self.policies.slow.is_some_and(|slow| began.elapsed() > slow) => {
+                    Health::Faulty
+                }
+                Ok(_) => Health::Good,
+                Err(error) => Health::of(error),
+            };
+        }
+        self.record(result.as_ref().err(), began, trail);
+        result
+    }
+
+    async fn hedged<T, F: Future<Output = Result<T, ToolError>>>(
+        &self,
+        mut first: Pin<&mut impl Future<Output = Result<T, ToolError>>>,
+        hedge_at: Instant,
+        limit: Option<Instant>,
+        trail: &mut Trail<'_>,
+        mut start: impl FnMut(u32, Option<Instant>) -> F,
+    ) -> Option<Result<T, ToolError>> {
+        if limit.is_some_and(|limit| limit <= hedge_at) {
+            return until(limit, first).await;
+        }
+        if let Some(result) = until(Some(hedge_at), first.as_mut()).await {
+            return Some(result);
+        }
+        // A hedge is extra load, so it never queues, never joins a probe, and is paid for like a retry.
+        let Policies { throttle, breaker, budget, .. } = self.policies;
+        let slot = throttle.as_ref().map(super::Throttle::try_enter);
+        let allowed = !matches!(slot, Some(None))
+            && breaker.as_deref().is_none_or(Breaker::is_closed)
+            && budget.as_ref().is_none_or(Budget::spend);
+        if !allowed {
+            drop(slot);
+            return until(limit, first).await;
+        }
+        trail.emit(self.name, EventKind::Hedged);
+        let second = pin!(start(self.number, limit));
+        until(limit, pin!(first_success(first, contain(second)))).await
+    }
+
+    fn record(&self, error: Option<&ToolError>, began: Instant, trail: &mut Trail<'_>) {
+        match error {
+            None => self.policies.budget.iter().for_each(Budget::earn),
+            Some(error) => {
+                if let Some(wait) = error.retry_after().filter(|_| error.signal().is_retryable()) {
+                    trail.waits.insert(self.name, Timestamp::now().after(wait));
+                }
+            }
+        }
+        if error.is_some() || trail.is_followed() {
+            let kind = EventKind::Attempted {
+                number: self.number,
+                elapsed: began.elapsed(),
+                error: error.cloned(),
+            };
+            trail.emit(self.name, kind);
+        }
+    }
+
+    /// Whether `error` is of a kind that these policies retry.
+    pub(crate) fn covers(&self, error: &ToolError) -> bool {
+        self.policies.retry.covers(error)
+    }
+
+    /// Pauses before the next attempt, or returns `false` at once if there is to be none.
+    pub(crate) async fn back_off(&self, error: &ToolError, trail: &mut Trail<'_>) -> bool {
+        let Policies { retry, budget, .. } = self.policies;
+        let (wait, reason, in_time) = match error.retry_after() {
+            Some(wait) => (wait, WaitReason::Server, trail.tolerates(wait)),
+            None => {
+                let wait = retry.pause(self.number, error.signal());
+                (wait, WaitReason::Backoff, trail.has_time_after(wait))
+            }
+        };
+        let again =
+            self.number <= retry.retries && in_time && budget.as_ref().is_none_or(Budget::spend);
+        if again && !wait.is_zero() {
+            trail.wait(self.name, wait, reason).await;
+        }
+        again
+    }
+
+    /// Counts a failure that came before the function could start, so that retries still run out.
+    pub(crate) fn count(&mut self, error: &ToolError, trail: &mut Trail<'_>) {
+        self.number = self.next_number();
+        self.record(Some(error), Instant::now(), trail);
+    }
+}

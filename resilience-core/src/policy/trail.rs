@@ -1,0 +1,129 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use super::PATIENCE;
+use crate::event::{Event, EventKind, WaitReason};
+use crate::telemetry;
+use crate::time::{Timestamp, later};
+
+/// Receives the events of a run as they happen.
+pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
+
+/// The moments before which servers have asked not to be called, by tool or model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Waits(BTreeMap<String, Timestamp>);
+
+impl Waits {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn remaining(&self, name: &str) -> Duration {
+        self.0.get(name).map_or(Duration::ZERO, |until| until.remaining())
+    }
+
+    /// The longest wait that has not passed.
+    pub(crate) fn longest(&self) -> Option<Duration> {
+        self.0.values().max().map(|until| until.remaining()).filter(|wait| !wait.is_zero())
+    }
+
+    pub(crate) fn insert(&mut self, name: &str, until: Timestamp) {
+        let known = self.0.entry(name.to_owned()).or_insert(until);
+        *known = until.max(*known);
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        for (name, until) in &other.0 {
+            self.insert(name, *until);
+        }
+    }
+
+    pub(crate) fn drop_past(&mut self) {
+        self.0.retain(|_, until| !until.remaining().is_zero());
+    }
+}
+
+/// What one call carries through all its attempts: its deadline, its waits and its events.
+#[derive(Default)]
+pub(crate) struct Trail<'a> {
+    pub(crate) deadline: Option<Instant>,
+    pub(crate) waits: Waits,
+    pub(crate) attempts: u32,
+    step: u64,
+    observer: Option<&'a Observer>,
+    /// `None` where no journal wants them.
+    events: Option<Vec<Event>>,
+}
+
+impl<'a> Trail<'a> {
+    /// A trail whose events are kept for the journal.
+    pub(crate) fn recorded(step: u64, observer: Option<&'a Observer>, waits: Waits) -> Self {
+        Self { step, observer, waits, events: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// Brings the deadline forward to at most `limit` from now.
+    pub(crate) fn limit(&mut self, limit: Option<Duration>) {
+        if let Some(limit) = limit {
+            let limit = later(Instant::now(), limit);
+            self.deadline = Some(self.deadline.map_or(limit, |deadline| deadline.min(limit)));
+        }
+    }
+
+    /// Whether something is left of the deadline after `wait`.
+    pub(crate) fn has_time_after(&self, wait: Duration) -> bool {
+        self.deadline.is_none_or(|deadline| later(Instant::now(), wait) < deadline)
+    }
+
+    /// Whether to sit out a wait that the call's author did not choose.
+    pub(crate) fn tolerates(&self, wait: Duration) -> bool {
+        if self.deadline.is_some() { self.has_time_after(wait) } else { wait <= PATIENCE }
+    }
+
+    pub(crate) async fn wait(&mut self, name: &str, wait: Duration, reason: WaitReason) {
+        self.emit(name, EventKind::Waiting { wait, reason });
+        Box::pin(sleep(wait)).await;
+    }
+
+    /// Whether the events of a call that goes well are worth building.
+    pub(crate) fn is_followed(&self) -> bool {
+        self.events.is_some() || telemetry::is_listening()
+    }
+
+    pub(crate) fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    pub(crate) fn emit(&mut self, name: &str, kind: EventKind) {
+        telemetry::event(name, &kind);
+        if self.events.is_none() {
+            return;
+        }
+        let event = self.announcer()(name, kind);
+        if let Some(events) = self.events.as_mut().filter(|_| event.kind.is_kept()) {
+            events.push(event);
+        }
+    }
+
+    /// Tells the observer alone, and does not borrow the trail.
+    pub(crate) fn announcer(&self) -> impl Fn(&str, EventKind) -> Event + Send + Sync + use<'a> {
+        let (step, observer) = (self.step, self.observer);
+        move |name, kind| {
+            let event = Event { at: Timestamp::now(), step, name: name.to_owned(), kind };
+            if let Some(observer) = observer {
+                // A broken progress display must not break the call that it shows.
+                let _ = super::contain_call(|| observer(&event));
+            }
+            event
+        }
+    }
+
+    pub(crate) fn take_events(&mut self) -> Vec<Event> {
+        let mut events = self.events.take().unwrap_or_default();
+        events.shrink_to_fit();
+        events
+    }
+}

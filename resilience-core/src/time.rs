@@ -1,0 +1,93 @@
+//! Wall-clock time that follows tokio's clock when a test pauses it.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+/// A moment, in microseconds since the Unix epoch. It means the same in every process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Timestamp(i64);
+
+/// The last microsecond of the year 9999, beyond which RFC 3339 has no spelling.
+const LAST: i64 = 253_402_300_799_999_999;
+
+impl Timestamp {
+    /// The present.
+    pub fn now() -> Self {
+        static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+        static ORIGIN_ON_WALL: AtomicI64 = AtomicI64::new(0);
+        let origin = *ORIGIN;
+
+        // The offset is kept until the wall clock jumps, so that a paused clock stands exactly still.
+        let measured = Self::from(SystemTime::now()).0 - micros(origin.elapsed());
+        let mut offset = ORIGIN_ON_WALL.load(Ordering::Relaxed);
+        if measured.abs_diff(offset) > 1_000_000 {
+            offset = measured;
+            ORIGIN_ON_WALL.store(offset, Ordering::Relaxed);
+        }
+        let now = Instant::now().into_std();
+        Self(
+            offset + micros(now.saturating_duration_since(origin))
+                - micros(origin.saturating_duration_since(now)),
+        )
+    }
+
+    /// The moment that lies `duration` later.
+    #[must_use]
+    pub fn after(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(micros(duration)).min(LAST))
+    }
+
+    /// The time since `earlier`, or zero if that is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
+    /// The time until this moment, or zero if it has passed.
+    pub fn remaining(self) -> Duration {
+        self.since(Self::now())
+    }
+
+    /// Microseconds since the Unix epoch.
+    pub fn as_micros(self) -> i64 {
+        self.0
+    }
+}
+
+fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(LAST).min(LAST)
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        Self(micros(time.duration_since(UNIX_EPOCH).unwrap_or_default()))
+    }
+}
+
+impl From<Timestamp> for SystemTime {
+    fn from(time: Timestamp) -> Self {
+        UNIX_EPOCH + Timestamp(time.0.min(LAST)).since(Timestamp(0))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_rfc3339_millis((*self).into()).fmt(f)
+    }
+}
+
+/// `start + duration`, where a duration too long for the clock means "never".
+pub(crate) fn later(start: Instant, duration: Duration) -> Instant {
+    start + duration.min(Duration::from_secs(30 * 365 * 24 * 3600))
+}
+
+/// A duration as people write it, to the millisecond below a minute and to the second above.
+pub(crate) fn spell(duration: Duration) -> impl fmt::Display {
+    let whole = Duration::from_secs(duration.as_secs());
+    let millis = if duration.as_secs() < 60 { duration.subsec_millis() } else { 0 };
+    humantime::format_duration(whole + Duration::from_millis(millis.into()))
+}

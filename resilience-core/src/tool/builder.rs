@@ -1,0 +1,355 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use resilience_rules::Options;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+
+use super::custom::AnyPolicy;
+use super::function::not_json;
+use super::hooks::{Hook, Hooks};
+use super::spec::Spec;
+use super::{
+    Backoff, Before, BreakerOptions, Context, Effect, Function, OnError, Output, Policy, Rate,
+    Tool, Undo, Verdict,
+};
+use crate::arguments::Parameters;
+use crate::error::{Signal, ToolError};
+
+/// Why a tool, a toolbox or an agent could not be built. It names every problem.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildError(Vec<String>);
+
+impl BuildError {
+    pub(crate) fn if_any(problems: Vec<String>) -> Result<(), Self> {
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+
+    pub(crate) fn new(problem: String) -> Self {
+        Self(vec![problem])
+    }
+}
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("\n"))
+    }
+}
+
+impl std::error::Error for BuildError {}
+
+/// Sets the options of `#[tool]` at run time. [`build`](Self::build) applies the same checks.
+#[must_use]
+pub struct ToolBuilder {
+    options: Options,
+    parameters: Result<Arc<Parameters>, String>,
+    function: Function,
+    hooks: Hooks,
+    fallbacks: Vec<Tool>,
+    policies: Vec<Arc<dyn AnyPolicy>>,
+}
+
+/// Setters that store their one argument as the option of their name.
+macro_rules! options {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $name: $type) -> Self {
+            self.options.$name = Some($name.into());
+            self
+        }
+    )*};
+}
+
+impl ToolBuilder {
+    #[doc(hidden)]
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        parameters: Result<Parameters, String>,
+        function: Function,
+    ) -> Self {
+        Self {
+            options: Options {
+                name: name.into(),
+                description: description.into(),
+                ..Options::default()
+            },
+            parameters: parameters.map(Arc::new),
+            function,
+            hooks: Hooks::default(),
+            fallbacks: Vec::new(),
+            policies: Vec::new(),
+        }
+    }
+
+    pub(super) fn from_spec(
+        Spec { options, parameters, function, hooks, fallbacks, policies }: Spec,
+    ) -> Self {
+        Self { options, parameters: Ok(parameters), function, hooks, fallbacks, policies }
+    }
+
+    /// Renames the tool.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.options.name = name.into();
+        self
+    }
+
+    /// Replaces what the model is told about the tool.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.options.description = description.into();
+        self
+    }
+
+    /// States the JSON schema of the arguments, which is obeyed as written.
+    pub fn schema(mut self, schema: Value) -> Self {
+        self.parameters = Parameters::from_schema(schema).map(Arc::new);
+        self
+    }
+
+    options! {
+        /// What a call does to the world.
+        effect: Effect,
+        /// How many more attempts may follow the first.
+        retry: u32,
+        /// The pauses between attempts.
+        backoff: Backoff,
+        /// The limit of one attempt: 60 s by default, and none with `None`.
+        timeout: impl Into<Option<Duration>>,
+        /// The limit of the whole call, with its waits.
+        deadline: Duration,
+        /// How long after a timeout or a crash a write may still land: one more timeout by default.
+        settle: Duration,
+        /// When all else fails, answer with the last good result if it is at most this old.
+        stale: Duration,
+        /// Stop calling the service while it keeps failing.
+        breaker: BreakerOptions,
+        /// How many attempts may run at once.
+        concurrency: u32,
+        /// How many attempts may start in a period.
+        rate_limit: Rate,
+        /// Start a second request when the first has run this long.
+        hedge: Duration,
+        /// Count a success that took longer than this against the breaker.
+        slow: Duration,
+        /// Cut a result for the model after this many bytes.
+        max_output: usize,
+        /// Whether arguments that have exactly one reading are repaired. They are by default.
+        repair: bool,
+    }
+
+    /// Retries only these signals.
+    pub fn retry_on(mut self, signals: impl IntoIterator<Item = Signal>) -> Self {
+        self.options.retry_on = Some(signals.into_iter().collect());
+        self
+    }
+
+    /// Adds a tool that gets the same arguments when this one and its earlier fallbacks have failed.
+    pub fn fallback(mut self, tool: Tool) -> Self {
+        self.options.fallback = true;
+        self.fallbacks.push(tool);
+        self
+    }
+
+    /// Falls back on these signals only.
+    pub fn fallback_on(mut self, signals: impl IntoIterator<Item = Signal>) -> Self {
+        self.options.fallback_on = Some(signals.into_iter().collect());
+        self
+    }
+
+    /// The parameters that identify the work, so that it is done once.
+    pub fn key(mut self, parameters: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.key = parameters.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Suspends the run before each call, until the call is approved or denied.
+    pub fn approval(mut self) -> Self {
+        self.options.approval = true;
+        self
+    }
+
+    /// Puts your own policy around each attempt, outside those added before.
+    pub fn policy(mut self, policy: impl Policy) -> Self {
+        self.policies.push(Arc::new(policy));
+        self
+    }
+
+    /// Overrides the signal of the function's errors.
+    pub fn classify(
+        mut self,
+        classify: impl Fn(&ToolError) -> Option<Signal> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.classify = Some(Arc::new(classify));
+        self
+    }
+
+    /// Decides what becomes of a failure that the policies could not mend.
+    pub fn on_error(
+        mut self,
+        decide: impl Fn(&ToolError) -> OnError + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.on_error = Some(Arc::new(decide));
+        self
+    }
+
+    /// Runs before each attempt, and may answer or refuse in its place.
+    pub fn before<A, T, Fut>(
+        mut self,
+        before: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize + 'static,
+        Fut: Future<Output = Result<Before<T>, ToolError>> + Send + 'static,
+    {
+        self.options.before = true;
+        self.hooks.before = Some(Hook::new(move |arguments, context, ()| {
+            let decision = before(arguments, context);
+            Ok(async {
+                Ok(match decision.await? {
+                    Before::Go => Before::Go,
+                    Before::Done(result) => Before::Done(Output::new(result)?),
+                    Before::Refuse(reason) => Before::Refuse(reason),
+                })
+            })
+        }));
+        self
+    }
+
+    /// Judges each result. An error makes the attempt a failure.
+    pub fn check<T, Fut>(mut self, check: impl Fn(T) -> Fut + Send + Sync + 'static) -> Self
+    where
+        T: DeserializeOwned,
+        Fut: Future<Output = Result<(), ToolError>> + Send + 'static,
+    {
+        self.options.check = true;
+        self.hooks.check =
+            Some(Hook::new(move |_: IgnoredAny, _, output: Output| Ok(check(output.parse()?))));
+        self
+    }
+
+    /// After a failure, may give other arguments to try, up to three times in a call.
+    pub fn correct<A, Fut>(
+        mut self,
+        correct: impl Fn(A, Context, ToolError) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + Serialize,
+        Fut: Future<Output = Result<Option<A>, ToolError>> + Send + 'static,
+    {
+        self.options.correct = true;
+        self.hooks.correct = Some(Hook::new(move |arguments, context, error| {
+            let amended = correct(arguments, context, error);
+            Ok(async {
+                amended
+                    .await?
+                    .map(|amended| serde_json::to_string(&amended).map_err(not_json))
+                    .transpose()
+            })
+        }));
+        self
+    }
+
+    /// Finds out whether a write in doubt happened.
+    pub fn verify<A, T, Fut>(
+        mut self,
+        verify: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize + 'static,
+        Fut: Future<Output = Result<Verdict<T>, ToolError>> + Send + 'static,
+    {
+        self.options.verify = true;
+        self.hooks.verify = Some(lookup(verify));
+        self
+    }
+
+    /// Undoes a write when its run is rolled back.
+    pub fn compensate<A, T, Fut>(
+        mut self,
+        undo: impl Fn(A, Context, Undo<T>) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: DeserializeOwned,
+        Fut: Future<Output = Result<(), ToolError>> + Send + 'static,
+    {
+        self.options.compensate = true;
+        self.hooks.compensate = Some(Hook::new(move |arguments, context, write: Undo<Output>| {
+            Ok(undo(arguments, context, write.parse()?))
+        }));
+        self
+    }
+
+    /// Finds out whether a compensation in doubt happened: the option `verify_compensation = f`.
+    /// Like `verify`, it takes the tool's arguments. The value in its verdict is ignored.
+    pub fn verify_compensation<A, T, Fut>(
+        mut self,
+        verify: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize + 'static,
+        Fut: Future<Output = Result<Verdict<T>, ToolError>> + Send + 'static,
+    {
+        self.hooks.verify_compensation = Some(lookup(verify));
+        self
+    }
+
+    /// Checks the options against each other.
+    pub fn build(self) -> Result<Tool, BuildError> {
+        let Self { options, parameters, function, hooks, fallbacks, policies } = self;
+        let name = &options.name;
+        let violations =
+            fallbacks.iter().flat_map(|fallback| options.check_fallback(&fallback.0.options));
+        let mut problems: Vec<_> =
+            options.check().into_iter().chain(violations).map(|found| found.message).collect();
+        if fallbacks.iter().any(|fallback| fallback.name() == name || fallback.falls_back_to(name))
+        {
+            problems.push("a fallback has the tool's own name; give it another".to_owned());
+        }
+        if hooks.verify_compensation.is_some() && !options.compensate {
+            problems.push("`verify_compensation` needs `compensate`".to_owned());
+        }
+        match &parameters {
+            Ok(parameters) => {
+                let unknown = options
+                    .key
+                    .iter()
+                    .filter(|key| parameters.schema()["properties"].get(key).is_none());
+                problems.extend(
+                    unknown.map(|key| format!("`key` names `{key}`, which is not a parameter")),
+                );
+            }
+            Err(problem) => problems.push(problem.clone()),
+        }
+        BuildError::if_any(
+            problems.iter().map(|problem| format!("tool `{name}`: {problem}")).collect(),
+        )?;
+        let parameters = parameters.map_err(BuildError::new)?;
+        Ok(Tool(Arc::new(Spec { options, parameters, function, hooks, fallbacks, policies })))
+    }
+}
+
+fn lookup<A, T, Fut>(
+    verify: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+) -> Hook<(), Verdict<Output>>
+where
+    A: DeserializeOwned,
+    T: Serialize + 'static,
+    Fut: Future<Output = Result<Verdict<T>, ToolError>> + Send + 'static,
+{
+    Hook::new(move |arguments, context, ()| {
+        let verdict = verify(arguments, context);
+        Ok(async { verdict.await?.erase() })
+    })
+}
+
+impl fmt::Debug for ToolBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolBuilder").field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,180 @@
+//! A tool's function with its types erased, and what it returns.
+
+use std::any::{Any, TypeId};
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Context;
+use crate::arguments::{Input, Mismatch};
+use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::sync::BoxFuture;
+
+/// A successful result, with registered secrets already scrubbed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub(crate) text: String,
+    pub(crate) is_json: bool,
+}
+
+impl Output {
+    /// A string stays as it is, and any other value becomes JSON.
+    pub fn new<T: Serialize + 'static>(mut value: T) -> Result<Self, ToolError> {
+        match take_string(&mut value) {
+            Some(text) => Ok(Self::scrubbed(text, false)),
+            None => serde_json::to_string(&value)
+                .map(|text| Self::scrubbed(text, true))
+                .map_err(not_json),
+        }
+    }
+
+    fn scrubbed(text: String, is_json: bool) -> Self {
+        let changed = match scrub_secrets(&text) {
+            Cow::Owned(changed) => Some(changed),
+            Cow::Borrowed(_) => None,
+        };
+        Self { text: changed.unwrap_or(text), is_json }
+    }
+
+    /// The result as the model reads it.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The result as a value of the type that the tool returned.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
+        parse(&self.text, self.is_json)
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(text: &str, is_json: bool) -> Result<T, ToolError> {
+    let parsed =
+        if is_json { serde_json::from_str(text) } else { serde_json::from_value(text.into()) };
+    parsed.map_err(|error| {
+        ToolError::new(Signal::Bug, format_args!("the result has another type: {error}"))
+    })
+}
+
+fn take_string(value: &mut dyn Any) -> Option<String> {
+    if let Some(text) = value.downcast_mut::<String>() {
+        return Some(std::mem::take(text));
+    }
+    if let Some(Value::String(text)) = value.downcast_mut() {
+        return Some(std::mem::take(text));
+    }
+    let text = (value.downcast_ref::<&str>().copied())
+        .or_else(|| value.downcast_ref::<Cow<'_, str>>().map(AsRef::as_ref))
+        .or_else(|| value.downcast_ref::<Box<str>>().map(AsRef::as_ref))
+        .or_else(|| value.downcast_ref::<Arc<str>>().map(AsRef::as_ref));
+    text.map(str::to_owned)
+}
+
+pub(super) fn not_json(error: serde_json::Error) -> ToolError {
+    ToolError::new(Signal::Bug, format_args!("the value cannot be written as JSON: {error}"))
+}
+
+pub(super) fn mismatch(error: Mismatch) -> ToolError {
+    ToolError::new(Signal::Bug, format_args!("accepted arguments do not fit the function: {error}"))
+        .refused()
+}
+
+type Pending<'a> = BoxFuture<'a, Result<Output, ToolError>>;
+
+/// A function with its parsed arguments. None of its code has run yet.
+pub(super) enum Bound<'a> {
+    Ready(Pending<'a>),
+    NeedsContext(Box<dyn FnOnce(Context) -> Pending<'a> + Send + 'a>),
+}
+
+trait Bind: Send + Sync {
+    fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch>;
+}
+
+/// The code that a tool runs.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Function {
+    inner: Arc<dyn Bind>,
+    pub(super) wants_context: bool,
+    /// Tells two copies of one tool from two tools of one name.
+    pub(super) code: TypeId,
+}
+
+impl Function {
+    /// A function that needs no [`Context`], which spares building one.
+    pub fn plain<A, T, F, Fut>(function: F) -> Self
+    where
+        A: DeserializeOwned + Send + 'static,
+        T: Serialize + 'static,
+        F: Fn(A) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Self {
+            inner: Arc::new(Plain(function, PhantomData)),
+            wants_context: false,
+            code: TypeId::of::<F>(),
+        }
+    }
+
+    /// A function that takes a [`Context`].
+    pub fn with_context<A, T, F, Fut>(function: F) -> Self
+    where
+        A: DeserializeOwned + Send + 'static,
+        T: Serialize + 'static,
+        F: Fn(A, Context) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Self {
+            inner: Arc::new(WithContext(function, PhantomData)),
+            wants_context: true,
+            code: TypeId::of::<F>(),
+        }
+    }
+
+    pub(super) fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
+        self.inner.bind(input)
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Function").finish_non_exhaustive()
+    }
+}
+
+struct Plain<F, A>(F, PhantomData<fn(A)>);
+
+impl<A, T, F, Fut> Bind for Plain<F, A>
+where
+    A: DeserializeOwned + Send + 'static,
+    T: Serialize + 'static,
+    F: Fn(A) -> Fut + Send + Sync,
+    Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+{
+    fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
+        let arguments = input.parse()?;
+        Ok(Bound::Ready(Box::pin(async move { Output::new((self.0)(arguments).await?) })))
+    }
+}
+
+struct WithContext<F, A>(F, PhantomData<fn(A)>);
+
+impl<A, T, F, Fut> Bind for WithContext<F, A>
+where
+    A: DeserializeOwned + Send + 'static,
+    T: Serialize + 'static,
+    F: Fn(A, Context) -> Fut + Send + Sync,
+    Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+{
+    fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
+        let arguments = input.parse()?;
+        Ok(Bound::NeedsContext(Box::new(move |context| {
+            Box::pin(async move { Output::new((self.0)(arguments, context).await?) })
+        })))
+    }
+}

@@ -1,0 +1,167 @@
+//! The functions that a tool's options name, and what they answer.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::function::mismatch;
+use super::{Context, Output};
+use crate::arguments::Input;
+use crate::error::{Signal, ToolError};
+use crate::id::Id;
+use crate::policy::contain;
+use crate::sync::{BoxFuture, until};
+
+/// What becomes of a failure that the policies could not mend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnError {
+    /// Tell the model, unless the signal is `auth` or `bug`, which stop the run.
+    Recover,
+    /// End the run for good, and roll it back.
+    Fail,
+    /// Go on without the result.
+    Skip,
+}
+
+/// What `before` decides.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Before<T> {
+    /// Make the attempt.
+    Go,
+    /// The work is already done, and this is its result.
+    Done(T),
+    /// Do not make it. The model reads the reason.
+    Refuse(String),
+}
+
+/// What `verify`, or the application, found out about a write in doubt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict<T> {
+    /// It took effect, with this result.
+    Happened(T),
+    /// It did not take effect.
+    DidNotHappen,
+    /// There is no telling, so the doubt stays.
+    CannotTell,
+}
+
+/// The answer of a lookup that is sure either way: `None` means that the write did not happen.
+impl<T> From<Option<T>> for Verdict<T> {
+    fn from(found: Option<T>) -> Self {
+        found.map_or(Self::DidNotHappen, Self::Happened)
+    }
+}
+
+impl<T: Serialize + 'static> Verdict<T> {
+    pub(crate) fn erase(self) -> Result<Verdict<Output>, ToolError> {
+        Ok(match self {
+            Self::Happened(result) => Verdict::Happened(Output::new(result)?),
+            Self::DidNotHappen => Verdict::DidNotHappen,
+            Self::CannotTell => Verdict::CannotTell,
+        })
+    }
+}
+
+/// What a compensation knows about the write that it undoes.
+#[derive(Clone, Debug)]
+pub struct Undo<T> {
+    result: Option<T>,
+    snapshot: Option<String>,
+    write: Id,
+}
+
+impl<T> Undo<T> {
+    /// The write's result. It is `None` for one that failed after it took a snapshot.
+    pub fn result(&self) -> Option<&T> {
+        self.result.as_ref()
+    }
+
+    /// What the write passed to [`Context::snapshot`], if anything.
+    pub fn snapshot<S: DeserializeOwned>(&self) -> Result<Option<S>, ToolError> {
+        let snapshot = self.snapshot.as_deref().map(serde_json::from_str).transpose();
+        snapshot.map_err(|error| {
+            ToolError::new(Signal::Bug, format_args!("the snapshot has another type: {error}"))
+        })
+    }
+
+    /// The idempotency key that the write had. The compensation's own is in its [`Context`].
+    pub fn idempotency_key(&self) -> String {
+        self.write.to_string()
+    }
+}
+
+impl Undo<Output> {
+    pub(super) fn of(write: &super::Write) -> Self {
+        Self { result: write.result.clone(), snapshot: write.snapshot.clone(), write: write.id }
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(self) -> Result<Undo<T>, ToolError> {
+        let result =
+            self.result.as_ref().map(Output::parse).transpose().map_err(ToolError::refused)?;
+        Ok(Undo { result, snapshot: self.snapshot, write: self.write })
+    }
+}
+
+type Started<R> = Result<BoxFuture<'static, Result<R, ToolError>>, ToolError>;
+type Erased<X, R> = dyn Fn(&str, Context, X) -> Started<R> + Send + Sync;
+
+/// A function of the tool's arguments, a context and one more value `X`, which answers `R`.
+pub(super) struct Hook<X, R>(Arc<Erased<X, R>>);
+
+impl<X, R> Clone for Hook<X, R> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<X, R> Hook<X, R> {
+    pub(super) fn new<A: DeserializeOwned, Fut>(
+        function: impl Fn(A, Context, X) -> Result<Fut, ToolError> + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        Self(Arc::new(move |arguments, context, extra| {
+            let arguments = Input::accepted(arguments).parse().map_err(mismatch)?;
+            Ok(Box::pin(function(arguments, context, extra)?))
+        }))
+    }
+
+    /// Runs it within the context's deadline, and contains its panics.
+    pub(super) async fn call(
+        &self,
+        arguments: &str,
+        context: Context,
+        extra: X,
+    ) -> Result<R, ToolError> {
+        let limit = context.deadline();
+        let _running = context.running();
+        let future = pin!(async move { (self.0)(arguments, context, extra)?.await });
+        let result = until(limit, pin!(contain(future))).await;
+        result.unwrap_or_else(|| {
+            Err(ToolError::new(Signal::Timeout, "a hook gave no answer in time"))
+        })
+    }
+}
+
+pub(super) type Decide<T> = Arc<dyn Fn(&ToolError) -> T + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(super) struct Hooks {
+    pub(super) classify: Option<Decide<Option<Signal>>>,
+    pub(super) on_error: Option<Decide<OnError>>,
+    pub(super) before: Option<Hook<(), Before<Output>>>,
+    pub(super) check: Option<Hook<Output, ()>>,
+    pub(super) correct: Option<Hook<ToolError, Option<String>>>,
+    pub(super) verify: Option<Hook<(), Verdict<Output>>>,
+    pub(super) compensate: Option<Hook<Undo<Output>, ()>>,
+    pub(super) verify_compensation: Option<Hook<(), Verdict<Output>>>,
+}
+
+impl Hooks {
+    pub(super) fn any_takes_context(&self) -> bool {
+        self.before.is_some() || self.correct.is_some() || self.verify.is_some()
+    }
+}

@@ -1,0 +1,202 @@
+//! How a call ended, in words for the model and in types for the caller.
+
+use std::fmt::Write as _;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Output, function};
+use crate::arguments::Repair;
+use crate::error::{Signal, ToolError};
+use crate::id::Id;
+use crate::time::spell;
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[must_use]
+pub struct Outcome {
+    status: Status,
+    text: String,
+    is_json: bool,
+    pub(super) attempts: u32,
+    /// Absent from a plain success, which keeps that small.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    details: Option<Box<Details>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Details {
+    /// The whole result, where the text is cut or carries a note.
+    result: Option<String>,
+    error: Option<ToolError>,
+    degraded: Option<Degraded>,
+    pub(super) doubt: Option<Id>,
+    pub(super) repairs: Vec<Repair>,
+    /// The tool's name, where the call spelled it otherwise.
+    pub(crate) name: Option<String>,
+    /// The arguments after repair, or those that await approval.
+    pub(crate) arguments: Option<String>,
+}
+
+/// What an [`Outcome`] means for the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// There is a result.
+    Success,
+    /// The call failed, and the model may do something about it.
+    Feedback,
+    /// The call failed, and the run goes on without it.
+    Skipped,
+    /// The call did not run, because nobody has approved it.
+    NeedsApproval,
+    /// The run cannot go on until the cause is mended. It can then be resumed.
+    Stopped,
+    /// The run ends for good, and is rolled back.
+    Aborted,
+}
+
+/// How an answer falls short of the one that was asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Degraded {
+    /// The fallback of this name answered.
+    Fallback(String),
+    /// The last good result was served, and is this old.
+    Stale(Duration),
+    /// The step was skipped.
+    Skipped,
+}
+
+impl Outcome {
+    pub(super) fn success(
+        tool: &str,
+        output: Output,
+        degraded: Option<Degraded>,
+        max_output: Option<usize>,
+    ) -> Self {
+        let Output { text, is_json } = output;
+        let mut outcome =
+            Self { status: Status::Success, text, is_json, attempts: 0, details: None };
+        let shown = outcome.text.floor_char_boundary(max_output.unwrap_or(usize::MAX));
+        if degraded.is_none() && shown == outcome.text.len() {
+            return outcome;
+        }
+        let note = match &degraded {
+            Some(Degraded::Fallback(name)) => {
+                format!("[`{tool}` failed. This result is from its fallback `{name}`.]\n")
+            }
+            Some(Degraded::Stale(age)) => {
+                format!("[`{tool}` failed. This is a stale result, {} old.]\n", spell(*age))
+            }
+            Some(Degraded::Skipped) | None => String::new(),
+        };
+        let whole = std::mem::replace(&mut outcome.text, note);
+        outcome.text.push_str(&whole[..shown]);
+        if shown < whole.len() {
+            let _ = write!(
+                outcome.text,
+                "\n[Cut: these are the first {shown} of {} bytes.]",
+                whole.len()
+            );
+        }
+        *outcome.details_mut() = Details { result: Some(whole), degraded, ..Details::default() };
+        outcome
+    }
+
+    pub(crate) fn failure(status: Status, text: String, error: ToolError) -> Self {
+        let degraded = (status == Status::Skipped).then_some(Degraded::Skipped);
+        let details = Details { error: Some(error), degraded, ..Details::default() };
+        Self { status, text, is_json: false, attempts: 0, details: Some(Box::new(details)) }
+    }
+
+    /// A call that was turned away, with our own words for the model.
+    pub(crate) fn refusal(signal: Signal, text: String) -> Self {
+        let error = ToolError::new(signal, &text);
+        Self::failure(Status::Feedback, crate::error::scrub_secrets(&text).into_owned(), error)
+    }
+
+    pub(super) fn needs_approval(tool: &str, arguments: String) -> Self {
+        let mut outcome = Self::refusal(
+            Signal::Rejected,
+            format!("`{tool}` needs approval, and has not been run."),
+        );
+        outcome.status = Status::NeedsApproval;
+        let details = outcome.details_mut();
+        (details.name, details.arguments) = (Some(tool.to_owned()), Some(arguments));
+        outcome
+    }
+
+    pub(crate) fn details(&self) -> Option<&Details> {
+        self.details.as_deref()
+    }
+
+    pub(super) fn details_mut(&mut self) -> &mut Details {
+        self.details.get_or_insert_default()
+    }
+
+    /// What the outcome means for the run.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Whether there is a result.
+    pub fn is_success(&self) -> bool {
+        self.status == Status::Success
+    }
+
+    /// Whether the failure ends the run, rather than being feedback for the model.
+    pub fn ends_run(&self) -> bool {
+        matches!(self.status, Status::Stopped | Status::Aborted)
+    }
+
+    /// What the model reads: a `String` result as it is, any other as JSON, or the feedback.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Takes the [`text`](Self::text).
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// The whole result as a typed value, without the cut or the notes that the model sees.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
+        if let Some(error) = self.error() {
+            return Err(error.clone());
+        }
+        function::parse(
+            self.details().and_then(|details| details.result.as_ref()).unwrap_or(&self.text),
+            self.is_json,
+        )
+    }
+
+    /// Why the call failed. Unlike the text, it holds the cause.
+    pub fn error(&self) -> Option<&ToolError> {
+        self.details()?.error.as_ref()
+    }
+
+    /// How the answer falls short, if it does.
+    pub fn degraded(&self) -> Option<&Degraded> {
+        self.details()?.degraded.as_ref()
+    }
+
+    /// The write that may have happened, if the call left or met one.
+    pub fn doubt(&self) -> Option<Id> {
+        self.details()?.doubt
+    }
+
+    /// What was repaired in the name and the arguments.
+    pub fn repairs(&self) -> &[Repair] {
+        self.details().map_or(&[], |details| &details.repairs)
+    }
+
+    /// How many attempts were made, by the tool and its fallbacks.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+}
