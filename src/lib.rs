@@ -18,3 +18,6 @@ pub use resilience_core::tool::{
     Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Defaults, Degraded, Effect,
     OnError, Outcome, Output, Policy, Rate, Status, Tool, ToolBuilder, Toolbox, Undo, Verdict,
 };
+
+#[cfg(feature = "providers")]
+pub mod providers;

@@ -1,0 +1,155 @@
+use resilience_core::arguments::Dialect;
+use resilience_core::model::Request;
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::{Anthropic, Kept, Slot, VERSION_HEADER, output};
+use crate::providers::Reasoning;
+use crate::providers::settings::{non_empty, without_nulls};
+use crate::providers::transcript::{
+    Call, ModelTurn, Part, Source, Transcript, Turn, UserTurn, is_portable, non_blank,
+};
+
+/// The API demands a limit. A thinking budget comes on top.
+const DEFAULT_MAX_TOKENS: u32 = 8192;
+const MIN_THINKING_BUDGET: u32 = 1024;
+const FIRST_VERSION_WITHOUT_SAMPLING: &str = "2026-10-21";
+
+/// The body, and the fingerprint that the reply's thinking will be bound to.
+pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) {
+    let settings = &client.settings;
+    let transcript = Transcript::new(request, &client.origin(), |id| id.chars().all(is_portable));
+    let tools = non_empty(request.tools.iter().map(|tool| tool.export(Dialect::Anthropic)));
+
+    let mut prefix = Prefix::default();
+    prefix.extend(&json!([transcript.system, tools]));
+    let mut messages = Vec::new();
+    for turn in &transcript.turns {
+        let message = match turn {
+            Turn::User(turn) => user(turn),
+            Turn::Model(turn) => assistant(turn, &prefix),
+        };
+        prefix.extend(&message);
+        messages.push(message);
+    }
+
+    let (thinking, effort, budget) = match settings.reasoning {
+        None => (None, None, 0),
+        Some(Reasoning::Off | Reasoning::Budget(0)) => {
+            (Some(json!({ "type": "disabled" })), None, 0)
+        }
+        Some(Reasoning::Budget(_)) if is_in_a_tool_loop_without_thinking(&messages) => {
+            (None, None, 0)
+        }
+        Some(Reasoning::Budget(tokens)) => {
+            let budget = tokens.max(MIN_THINKING_BUDGET);
+            (Some(json!({ "type": "enabled", "budget_tokens": budget })), None, budget)
+        }
+        Some(level) => (Some(json!({ "type": "adaptive" })), Some(level.effort()), 0),
+    };
+    let takes_sampling = budget == 0
+        && effort.is_none()
+        && client.endpoint.header(VERSION_HEADER) < Some(FIRST_VERSION_WITHOUT_SAMPLING);
+    // A compatible server may force the format on every turn, so that no tool is ever called.
+    let format = request.output.filter(|_| tools.is_none()).and_then(output::format);
+    let output_config = (effort.is_some() || format.is_some())
+        .then(|| without_nulls(json!({ "effort": effort, "format": format })));
+
+    let body = without_nulls(json!({
+        "model": client.model,
+        "system": transcript.system,
+        "messages": messages,
+        "tools": tools,
+        "stream": request.stream.map(|_| true),
+        "max_tokens": settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.saturating_add(budget)),
+        "temperature": settings.temperature.filter(|_| takes_sampling),
+        "top_p": settings.top_p.filter(|_| takes_sampling),
+        "stop_sequences": settings.stop,
+        "thinking": thinking,
+        "output_config": output_config,
+    }));
+    (body, prefix.fingerprint())
+}
+
+/// All that precedes a turn.
+#[derive(Default)]
+struct Prefix(Xxh3Default);
+
+impl Prefix {
+    fn extend(&mut self, value: &Value) {
+        self.0.update(value.to_string().as_bytes());
+    }
+
+    fn fingerprint(&self) -> String {
+        format!("{:016x}", self.0.digest())
+    }
+}
+
+/// With a budget, the API refuses to continue a tool loop whose first step shows no thinking.
+fn is_in_a_tool_loop_without_thinking(messages: &[Value]) -> bool {
+    let opens_with = |message: &Value, kinds: &[&str]| {
+        kinds.iter().any(|kind| message["content"][0]["type"] == *kind)
+    };
+    // After the opening message come pairs of the model's turn and the answer to it.
+    let first_step =
+        messages.rchunks_exact(2).take_while(|step| opens_with(&step[1], &["tool_result"])).last();
+    first_step.is_some_and(|step| !opens_with(&step[0], &["thinking", "redacted_thinking"]))
+}
+
+fn user(turn: &UserTurn<'_>) -> Value {
+    let results = turn.results.iter().map(|result| {
+        json!({ "type": "tool_result", "tool_use_id": result.id, "content": result.text, "is_error": result.is_error })
+    });
+    let parts = turn.parts.iter().map(|part| match *part {
+        Part::Text(text) => text_block(text),
+        Part::Image(image) => {
+            let source = match image.into() {
+                Source::Remote(url) => json!({ "type": "url", "url": url }),
+                Source::Inline { media_type, data } => {
+                    json!({ "type": "base64", "media_type": media_type, "data": data })
+                }
+            };
+            json!({ "type": "image", "source": source })
+        }
+    });
+    json!({ "role": "user", "content": Value::from_iter(results.chain(parts)) })
+}
+
+fn assistant(turn: &ModelTurn<'_>, prefix: &Prefix) -> Value {
+    let content = turn
+        .native::<Kept>()
+        .filter(|kept| kept.prefix == prefix.fingerprint())
+        .and_then(|kept| as_received(turn, kept.layout))
+        .unwrap_or_else(|| {
+            turn.text.map(text_block).into_iter().chain(turn.calls.iter().map(call_block)).collect()
+        });
+    json!({ "role": "assistant", "content": content })
+}
+
+/// The turn with its thinking in place, unless it no longer fits its layout.
+fn as_received(turn: &ModelTurn<'_>, layout: Vec<Slot>) -> Option<Vec<Value>> {
+    let mut calls = turn.calls.iter();
+    let mut rest = turn.text;
+    let mut blocks = Vec::new();
+    for slot in layout {
+        match (slot, rest) {
+            (Slot::Thinking(block), _) => blocks.push(block),
+            (Slot::Call, _) => blocks.push(call_block(calls.next()?)),
+            (Slot::Text { .. }, None) => {}
+            (Slot::Text { bytes }, Some(text)) => {
+                let (piece, after) = text.split_at_checked(bytes)?;
+                blocks.extend(non_blank(piece).map(text_block));
+                rest = Some(after);
+            }
+        }
+    }
+    (calls.next().is_none() && rest.is_none_or(str::is_empty)).then_some(blocks)
+}
+
+fn text_block(text: &str) -> Value {
+    json!({ "type": "text", "text": text })
+}
+
+fn call_block(call: &Call<'_>) -> Value {
+    json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments })
+}

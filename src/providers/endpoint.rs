@@ -1,0 +1,147 @@
+//! Where requests go, and the credentials that they carry.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::OnceLock;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{ClientBuilder, Response, Url, redirect};
+use resilience_core::error::{Signal, ToolError, register_secret};
+use serde_json::Value;
+
+/// A header whose name ends in one of these holds a credential.
+const CREDENTIAL_WORDS: &[&str] = &["auth", "authorization", "key", "token", "secret", "cookie"];
+
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    base: Url,
+    headers: HeaderMap,
+    /// Built on first use, when the URL is final.
+    http: OnceLock<reqwest::Client>,
+}
+
+impl Endpoint {
+    pub(super) fn new(base_url: &str) -> Result<Self, ToolError> {
+        Ok(Self { base: parse_base(base_url)?, headers: HeaderMap::new(), http: OnceLock::new() })
+    }
+
+    pub(super) fn set_base(&mut self, base_url: &str) -> Result<(), ToolError> {
+        self.base = parse_base(base_url)?;
+        Ok(())
+    }
+
+    pub(super) fn set_header(&mut self, name: &str, value: &str) -> Result<(), ToolError> {
+        let name = HeaderName::try_from(name)
+            .map_err(|_| misconfigured("a header's name is not valid"))?;
+        let mut header = HeaderValue::try_from(value).map_err(|_| {
+            misconfigured(format!("the value of the `{name}` header holds a control character"))
+        })?;
+        header.set_sensitive(true);
+        if CREDENTIAL_WORDS.iter().any(|word| name.as_str().ends_with(word)) {
+            // The credential comes after its scheme, as in `Bearer KEY`.
+            register_secret(value.split_once(' ').map_or(value, |(_, credential)| credential));
+        }
+        self.headers
+            .try_insert(name, header)
+            .map_err(|_| misconfigured("there are too many headers"))?;
+        Ok(())
+    }
+
+    pub(super) fn set_transport(&mut self, builder: ClientBuilder) -> Result<(), ToolError> {
+        self.http = build(builder)?.into();
+        Ok(())
+    }
+
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub(super) fn host(&self) -> &str {
+        self.base.host_str().unwrap_or_default()
+    }
+
+    /// The base URL with more path segments. Its query stays.
+    pub(super) fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        url
+    }
+
+    /// The path segment for an API version, unless the base URL ends in one already.
+    pub(super) fn missing_version(&self, version: &'static str) -> Option<&'static str> {
+        let last = self.base.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        (!last.starts_with("v1")).then_some(version)
+    }
+
+    pub(super) async fn post(&self, url: Url, body: Value) -> Result<Response, ToolError> {
+        let request = self.http()?.post(url).json(&body).headers(self.headers.clone());
+        // The tree is larger than its text, and the wait is long.
+        drop(body);
+        Ok(request.send().await?)
+    }
+
+    fn http(&self) -> Result<&reqwest::Client, ToolError> {
+        if let Some(http) = self.http.get() {
+            return Ok(http);
+        }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("resilience-rs/", env!("CARGO_PKG_VERSION")));
+        if self.is_loopback() {
+            // A proxy would be shown the key, and could not reach the server anyway.
+            builder = builder.no_proxy();
+            if self.base.scheme() == "http" {
+                // Loading the system's certificates is slow, and fails where there are none.
+                builder = builder.tls_certs_only([]);
+            }
+        }
+        let http = build(builder)?;
+        Ok(self.http.get_or_init(|| http))
+    }
+
+    fn is_loopback(&self) -> bool {
+        let host = self.host().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    }
+}
+
+/// The base URL without its query, which may hold a credential.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}{}",
+            self.base.origin().ascii_serialization(),
+            self.base.path().trim_end_matches('/')
+        )
+    }
+}
+
+/// An error that only a change of configuration mends.
+pub(super) fn misconfigured(message: impl Into<String>) -> ToolError {
+    ToolError::new(Signal::Auth, message.into())
+}
+
+/// The errors never quote the text, in case a key was passed for the URL.
+fn parse_base(text: &str) -> Result<Url, ToolError> {
+    let url = Url::parse(text)
+        .map_err(|error| misconfigured(format!("the base URL is not valid: {error}")))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(misconfigured("the base URL must start with http:// or https://"));
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(misconfigured(
+            "the base URL must not hold a user or password: send them in a header",
+        ));
+    }
+    Ok(url)
+}
+
+fn build(builder: ClientBuilder) -> Result<reqwest::Client, ToolError> {
+    // reqwest would carry `x-api-key` and its like along to another host.
+    let built = builder.redirect(redirect::Policy::none()).build();
+    built.map_err(|error| {
+        misconfigured(format!("the HTTP client cannot be built: {}", ToolError::from(error)))
+    })
+}

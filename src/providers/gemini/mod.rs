@@ -1,0 +1,64 @@
+//! Google's Gemini API.
+
+mod reply;
+mod request;
+
+use resilience_core::model::Request;
+use serde::{Deserialize, Serialize};
+
+use super::Client;
+use super::protocol::{Decoder, Exchange, Protocol};
+
+/// What Gemini accepts in place of a signature on a call that another model made.
+pub(super) const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// A model behind Google's Gemini API.
+pub type Gemini = Client<GenerateContent>;
+
+/// The protocol of [`Gemini`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct GenerateContent;
+
+impl Protocol for GenerateContent {
+    const BASE_URL: &str = "https://generativelanguage.googleapis.com";
+    const URL_VARIABLE: &str = "GEMINI_BASE_URL";
+    const KEY_VARIABLES: &[&str] = &["GEMINI_API_KEY", "GOOGLE_API_KEY"];
+    const KEY_HEADER: (&str, &str) = ("x-goog-api-key", "");
+
+    fn provider(_: &Gemini) -> &'static str {
+        "gcp.gemini"
+    }
+
+    fn prepare(client: &Gemini, request: Request<'_>) -> Exchange<impl Decoder> {
+        let model = client.model.strip_prefix("models/").unwrap_or(&client.model);
+        let method =
+            if request.stream.is_some() { "streamGenerateContent" } else { "generateContent" };
+        let version = client.endpoint.missing_version("v1beta");
+        let mut url = client
+            .endpoint
+            .url(version.into_iter().chain(["models", &format!("{model}:{method}")]));
+        if request.stream.is_some() {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        Exchange {
+            url,
+            body: request::body(client, request),
+            decoder: reply::Reader::new(client.origin()),
+        }
+    }
+}
+
+/// The marks that Gemini put on a turn, and wants back.
+#[derive(Default, Serialize, Deserialize)]
+struct Kept {
+    text_signature: Option<String>,
+    /// One for each call.
+    calls: Vec<Marks>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Marks {
+    id: Option<String>,
+    signature: Option<String>,
+}

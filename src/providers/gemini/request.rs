@@ -1,0 +1,103 @@
+use resilience_core::arguments::Dialect;
+use resilience_core::model::Request;
+use serde_json::{Value, json};
+
+use super::{FOREIGN_SIGNATURE, Gemini, Kept, Marks};
+use crate::providers::Reasoning;
+use crate::providers::settings::{Settings, non_empty, without_nulls};
+use crate::providers::transcript::{ModelTurn, Part, Source, Transcript, Turn, UserTurn};
+
+pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
+    // Only Gemini's own ids are sent. Other calls are paired by their order.
+    let transcript = Transcript::new(request, &client.origin(), |_| true);
+    let mut kept = Kept::default();
+    let contents = transcript.turns.iter().map(|turn| match turn {
+        Turn::Model(turn) => {
+            kept = marks_of(turn);
+            model(turn, &kept)
+        }
+        Turn::User(turn) => user(turn, &kept),
+    });
+    let contents = Value::from_iter(contents);
+    let declarations = non_empty(request.tools.iter().map(|tool| tool.export(Dialect::Gemini)));
+    without_nulls(json!({
+        "systemInstruction": transcript.system.map(|text| json!({ "parts": [{ "text": text }] })),
+        "contents": contents,
+        "tools": declarations.map(|declarations| json!([{ "functionDeclarations": declarations }])),
+        "generationConfig": generation_config(&client.settings, request),
+    }))
+}
+
+fn generation_config(settings: &Settings, request: Request<'_>) -> Value {
+    // Models before Gemini 3 refuse a JSON answer together with tools.
+    let output = request.output.filter(|_| request.tools.is_empty());
+    let thinking = settings.reasoning.map(|reasoning| match reasoning {
+        Reasoning::Off => json!({ "thinkingBudget": 0 }),
+        Reasoning::Budget(tokens) => json!({ "thinkingBudget": tokens }),
+        level => json!({ "thinkingLevel": level.effort() }),
+    });
+    without_nulls(json!({
+        "temperature": settings.temperature,
+        "topP": settings.top_p,
+        "maxOutputTokens": settings.max_tokens,
+        "stopSequences": settings.stop,
+        "seed": settings.seed,
+        "thinkingConfig": thinking,
+        "responseMimeType": output.map(|_| "application/json"),
+        "responseSchema": output.map(|output| output.parameters(Dialect::Gemini)),
+    }))
+}
+
+/// Gemini's own marks, or else the stand-in that lets the first call of a step pass.
+fn marks_of(turn: &ModelTurn<'_>) -> Kept {
+    turn.native::<Kept>().filter(|kept| kept.calls.len() == turn.calls.len()).unwrap_or_else(|| {
+        let mut calls = vec![Marks::default(); turn.calls.len()];
+        if let Some(first) = calls.first_mut() {
+            first.signature = Some(FOREIGN_SIGNATURE.to_owned());
+        }
+        Kept { text_signature: None, calls }
+    })
+}
+
+fn model(turn: &ModelTurn<'_>, kept: &Kept) -> Value {
+    let text =
+        turn.text.map(|text| json!({ "text": text, "thoughtSignature": kept.text_signature }));
+    let calls = turn.calls.iter().zip(&kept.calls).map(|(call, marks)| {
+        let call =
+            without_nulls(json!({ "id": marks.id, "name": call.name, "args": call.arguments }));
+        json!({ "functionCall": call, "thoughtSignature": marks.signature })
+    });
+    json!({ "role": "model", "parts": Value::from_iter(text.into_iter().chain(calls).map(without_nulls)) })
+}
+
+fn user(turn: &UserTurn<'_>, before: &Kept) -> Value {
+    let results = turn.results.iter().zip(&before.calls).map(|(result, marks)| {
+        // Always a string: in an object, Gemini would read a `$ref` as a pointer.
+        let key = if result.is_error { "error" } else { "output" };
+        let response =
+            json!({ "id": marks.id, "name": result.name, "response": { key: result.text } });
+        json!({ "functionResponse": without_nulls(response) })
+    });
+    let parts = turn.parts.iter().map(|part| match *part {
+        Part::Text(text) => json!({ "text": text }),
+        Part::Image(image) => match image.into() {
+            Source::Remote(url) => {
+                json!({ "fileData": { "mimeType": media_type_of(url), "fileUri": url } })
+            }
+            Source::Inline { media_type, data } => {
+                json!({ "inlineData": { "mimeType": media_type, "data": data } })
+            }
+        },
+    });
+    json!({ "role": "user", "parts": Value::from_iter(results.chain(parts)) })
+}
+
+/// Gemini wants a type even for an image that it fetches itself. These are the ones that it reads.
+fn media_type_of(url: &str) -> String {
+    let path = url.split(['?', '#']).next().unwrap_or_default().to_ascii_lowercase();
+    let extension = path
+        .rsplit('.')
+        .next()
+        .filter(|extension| ["png", "webp", "heic", "heif"].contains(extension));
+    format!("image/{}", extension.unwrap_or("jpeg"))
+}

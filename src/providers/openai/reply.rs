@@ -1,0 +1,240 @@
+use std::collections::HashMap;
+
+use resilience_core::error::{Signal, ToolError};
+use resilience_core::model::{Native, Reply, ToolCall, Usage};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::Kept;
+use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
+
+/// A whole completion, or one chunk of it.
+#[derive(Deserialize)]
+pub(super) struct Completion {
+    choices: Option<Vec<Choice>>,
+    usage: Option<Tokens>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    index: Option<u64>,
+    message: Option<Delta>,
+    delta: Option<Delta>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Delta {
+    content: Option<Value>,
+    refusal: Option<String>,
+    tool_calls: Option<Vec<CallDelta>>,
+    reasoning: Option<Value>,
+    reasoning_content: Option<String>,
+    reasoning_details: Option<Vec<Value>>,
+}
+
+#[derive(Deserialize)]
+struct CallDelta {
+    index: Option<i64>,
+    id: Option<String>,
+    function: Option<Function>,
+    extra_content: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+struct Function {
+    name: Option<String>,
+    arguments: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    prompt_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    origin: String,
+    stage: Stage,
+    reply: Reply,
+    refusal: String,
+    kept: Kept,
+    /// The position in the reply of the call that each stream index now refers to.
+    open_calls: HashMap<Option<i64>, usize>,
+}
+
+impl Reader {
+    pub(super) fn new(origin: String) -> Self {
+        Self { origin, ..Self::default() }
+    }
+
+    fn add(&mut self, delta: Delta, is_whole: bool, progress: Progress<'_>) {
+        let text = delta.content.as_ref().map(text_of).unwrap_or_default();
+        let refusal = delta.refusal.unwrap_or_default();
+        let reasoning = delta.reasoning_content.unwrap_or_default();
+        let details = delta.reasoning_details.unwrap_or_default();
+        let calls = delta.tool_calls.unwrap_or_default();
+        let thinks = [delta.reasoning, delta.content].iter().flatten().any(|value| value != "");
+        // An empty delta is a keep-alive.
+        if thinks
+            || !(refusal.is_empty()
+                && reasoning.is_empty()
+                && details.is_empty()
+                && calls.is_empty())
+        {
+            progress(&text);
+        }
+        self.reply.text += &text;
+        self.refusal += &refusal;
+        self.kept.reasoning_content += &reasoning;
+        for detail in details {
+            self.add_detail(detail, is_whole);
+        }
+        for call in calls {
+            if is_whole {
+                self.open_calls.clear();
+            }
+            self.add_call(call);
+        }
+    }
+
+    fn add_call(&mut self, delta: CallDelta) {
+        let function = delta.function.unwrap_or_default();
+        let (id, name) = (delta.id.unwrap_or_default(), function.name.unwrap_or_default());
+        // Some servers send the object itself instead of its text.
+        let unquote = |raw: Box<RawValue>| {
+            serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned())
+        };
+        let arguments = function.arguments.map(unquote).unwrap_or_default();
+        // Some number every call 0, or none at all. Then only its id or name tells a new one.
+        let continues = |call: &ToolCall| match (id.as_str(), name.as_str()) {
+            (_, "") => true,
+            ("", _) => {
+                delta.index.is_some()
+                    && !(call.arguments.ends_with('}') && arguments.starts_with('{'))
+            }
+            (id, _) => call.id.is_empty() || call.id == id,
+        };
+        let calls = &mut self.reply.calls;
+        let open = self
+            .open_calls
+            .get(&delta.index)
+            .copied()
+            .filter(|&position| continues(&calls[position]));
+        let position = open.unwrap_or_else(|| {
+            calls.push(ToolCall {
+                id: String::new(),
+                name: String::new(),
+                arguments: String::new(),
+            });
+            calls.len() - 1
+        });
+        self.open_calls.extend([(delta.index, position), (None, position)]);
+        let call = &mut calls[position];
+        if call.id.is_empty() {
+            call.id = id;
+        }
+        // Some repeat the name in every chunk.
+        if call.name != name {
+            call.name += &name;
+        }
+        call.arguments += &arguments;
+        self.kept.extra_content.extend(delta.extra_content.map(|content| (position, content)));
+    }
+
+    /// OpenRouter streams a block of reasoning in pieces, and wants it back whole.
+    fn add_detail(&mut self, detail: Value, is_whole: bool) {
+        let continues = |open: &&mut Value| {
+            let same_block = open["type"] == detail["type"] && open["index"] == detail["index"];
+            !is_whole && same_block && detail["type"] != "reasoning.encrypted"
+        };
+        match (self.kept.reasoning_details.last_mut().filter(continues), detail) {
+            (Some(Value::Object(open)), Value::Object(piece)) => {
+                for (key, value) in piece {
+                    match (key.as_str(), open.get_mut(&key), value) {
+                        ("text" | "summary", Some(Value::String(text)), Value::String(more)) => {
+                            *text += &more
+                        }
+                        (_, Some(_), value) if value.is_null() || value == "" => {}
+                        (_, _, value) => drop(open.insert(key, value)),
+                    }
+                }
+            }
+            (_, detail) => self.kept.reasoning_details.push(detail),
+        }
+    }
+}
+
+impl Decoder for Reader {
+    type Payload = Completion;
+
+    fn read(&mut self, completion: Completion, progress: Progress<'_>) -> Result<(), ToolError> {
+        if let Some(tokens) = completion.usage {
+            let input_tokens = tokens.prompt_tokens.unwrap_or(0);
+            // Some servers count reasoning only in the total.
+            let written = tokens.total_tokens.unwrap_or(0).saturating_sub(input_tokens);
+            self.reply.usage = Usage {
+                input_tokens,
+                output_tokens: written.max(tokens.completion_tokens.unwrap_or(0)),
+            };
+        }
+        let Some(choice) =
+            completion.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0)
+        else {
+            return Ok(());
+        };
+        let has_begun = self.stage > Stage::Waiting;
+        self.stage = self.stage.max(Stage::Started);
+        match (choice.message, choice.delta) {
+            // In a stream, a message only repeats the deltas so far.
+            (Some(message), _) if !has_begun => self.add(message, true, progress),
+            (_, Some(delta)) => self.add(delta, false, progress),
+            _ => {}
+        }
+        match choice.finish_reason.as_deref() {
+            None | Some("") => return Ok(()),
+            Some(reason @ "content_filter") => return Err(stopped(Signal::ContentFilter, reason)),
+            Some(
+                reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource"),
+            ) => {
+                return Err(stopped(Signal::Transient, reason));
+            }
+            Some(reason) => {
+                self.reply.cut_off |= matches!(reason, "length" | "model_length" | "max_tokens")
+            }
+        }
+        self.stage = Stage::Finished;
+        Ok(())
+    }
+
+    fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    fn finish(self) -> Result<Reply, ToolError> {
+        if !self.refusal.is_empty() {
+            return Err(ToolError::new(
+                Signal::ContentFilter,
+                format!("the model refused: {}", self.refusal),
+            ));
+        }
+        let native = (self.kept != Kept::default())
+            .then(|| Native { origin: self.origin, data: json!(self.kept) });
+        Ok(Reply { native: native.map(Box::new), ..self.reply })
+    }
+}
+
+/// Content is a string, or a list of parts of which some are reasoning.
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => parts
+            .iter()
+            .filter(|part| part["type"] == "text")
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
+        other => other.as_str().unwrap_or_default().to_owned(),
+    }
+}

@@ -1,0 +1,129 @@
+use resilience_core::arguments::{Definition, Dialect};
+use resilience_core::model::Request;
+use serde_json::{Value, json};
+
+use super::{Kept, OpenAi, Vendor};
+use crate::providers::Reasoning;
+use crate::providers::gemini::FOREIGN_SIGNATURE;
+use crate::providers::settings::{non_empty, without_nulls};
+use crate::providers::transcript::{ModelTurn, Part, Source, Transcript, Turn, UserTurn};
+
+pub(super) fn body(client: &OpenAi, request: Request<'_>) -> Value {
+    let (settings, vendor) = (&client.settings, client.rules());
+    let dialect =
+        if client.protocol.strict_tools { Dialect::OpenAiStrict } else { Dialect::OpenAi };
+    // OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
+    let max_tokens = match vendor {
+        Vendor::OpenAi | Vendor::Azure | Vendor::Groq => "max_completion_tokens",
+        _ => "max_tokens",
+    };
+    let seed = if vendor == Vendor::Mistral { "random_seed" } else { "seed" };
+    let streams = request.stream.is_some();
+    without_nulls(json!({
+        "model": client.model,
+        "messages": messages(client, request),
+        "tools": non_empty(request.tools.iter().map(|tool| tool.export(dialect))),
+        "response_format": request.output.and_then(|output| response_format(output, request.tools, vendor)),
+        "stream": streams.then_some(true),
+        "stream_options": (streams && vendor != Vendor::Mistral).then(|| json!({ "include_usage": true })),
+        "temperature": settings.temperature,
+        "top_p": settings.top_p,
+        "stop": settings.stop,
+        "reasoning_effort": settings.reasoning.map(Reasoning::effort),
+        max_tokens: settings.max_tokens,
+        seed: settings.seed,
+    }))
+}
+
+fn response_format(output: &Definition, tools: &[Definition], vendor: Vendor) -> Option<Value> {
+    let schema = |dialect| {
+        let function = &output.export(dialect)["function"];
+        let format = json!({ "name": "answer", "schema": function["parameters"], "strict": function["strict"] });
+        json!({ "type": "json_schema", "json_schema": without_nulls(format) })
+    };
+    match vendor {
+        Vendor::OpenAi | Vendor::Azure => Some(schema(Dialect::OpenAiStrict)),
+        // The others refuse the pair, or force the format on every turn so that no tool is ever called.
+        _ if !tools.is_empty() => None,
+        Vendor::DeepSeek | Vendor::Groq => Some(json!({ "type": "json_object" })),
+        Vendor::Mistral | Vendor::Compatible => Some(schema(Dialect::OpenAi)),
+    }
+}
+
+fn messages(client: &OpenAi, request: Request<'_>) -> Vec<Value> {
+    let accepts_id: fn(&str) -> bool = match client.rules() {
+        Vendor::Mistral => {
+            |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        }
+        _ => |id| id.bytes().all(|byte| byte.is_ascii_graphic()),
+    };
+    let transcript = Transcript::new(request, &client.origin(), accepts_id);
+    let mut messages =
+        Vec::from_iter(transcript.system.map(|text| json!({ "role": "system", "content": text })));
+    for turn in &transcript.turns {
+        match turn {
+            Turn::User(turn) => messages.extend(user(turn)),
+            Turn::Model(turn) => messages.push(assistant(client, turn)),
+        }
+    }
+    messages
+}
+
+fn user(turn: &UserTurn<'_>) -> impl Iterator<Item = Value> {
+    let results = turn
+        .results
+        .iter()
+        .map(|result| json!({ "role": "tool", "tool_call_id": result.id, "content": result.text }));
+    let texts =
+        turn.parts.iter().map(|part| if let Part::Text(text) = part { Some(*text) } else { None });
+    // Servers without vision may take only a string.
+    let content = match texts.collect::<Option<Vec<_>>>() {
+        Some(texts) => texts.join("\n\n").into(),
+        None => turn.parts.iter().map(part).collect::<Value>(),
+    };
+    results.chain((!turn.parts.is_empty()).then(|| json!({ "role": "user", "content": content })))
+}
+
+fn part(part: &Part<'_>) -> Value {
+    let url = match *part {
+        Part::Text(text) => return json!({ "type": "text", "text": text }),
+        Part::Image(image) => match image.into() {
+            Source::Remote(url) => url.to_owned(),
+            Source::Inline { media_type, data } => format!("data:{media_type};base64,{data}"),
+        },
+    };
+    json!({ "type": "image_url", "image_url": { "url": url } })
+}
+
+fn assistant(client: &OpenAi, turn: &ModelTurn<'_>) -> Value {
+    let kept: Kept = turn.native().unwrap_or_default();
+    let calls = turn.calls.iter().map(|call| {
+        json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments_text } })
+    });
+    let mut calls = Vec::from_iter(calls);
+    if let Some(first) = calls.first_mut()
+        && client.endpoint.host().ends_with(".googleapis.com")
+    {
+        first["extra_content"] = json!({ "google": { "thought_signature": FOREIGN_SIGNATURE } });
+    }
+    for (position, content) in kept.extra_content {
+        if let Some(call) = calls.get_mut(position) {
+            call["extra_content"] = content;
+        }
+    }
+    let reasoning = match (client.rules(), kept.reasoning_content.as_str()) {
+        (Vendor::Groq, _) => None,
+        // DeepSeek's thinking mode demands some on every turn with calls.
+        (Vendor::DeepSeek, "") if !calls.is_empty() => Some(" "),
+        (_, "") => None,
+        (_, reasoning) => Some(reasoning),
+    };
+    let mut message = without_nulls(json!({
+        "role": "assistant",
+        "tool_calls": non_empty(calls),
+        "reasoning_content": reasoning,
+        "reasoning_details": non_empty(kept.reasoning_details),
+    }));
+    message["content"] = turn.text.into();
+    message
+}

@@ -1,0 +1,136 @@
+//! Reads an HTTP response, whole or as server-sent events.
+
+use std::pin::pin;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+use resilience_core::error::{Signal, ToolError};
+use resilience_core::model::Reply;
+use serde_json::{Value, json};
+use sse_stream::SseByteStream;
+
+use super::protocol::{Decoder, Progress, Stage};
+
+pub(super) async fn read(
+    response: Response,
+    mut decoder: impl Decoder,
+    stream: Option<Progress<'_>>,
+    max_bytes: usize,
+) -> Result<Reply, ToolError> {
+    let status = response.status();
+    if status.is_redirection() {
+        let message = format!(
+            "the server answered {status}; redirects are not followed, so check the base URL"
+        );
+        return Err(ToolError::new(Signal::Unknown, message));
+    }
+    if !status.is_success() {
+        return Err(ToolError::from_response(response).await);
+    }
+    let progress = stream.unwrap_or(&|_| {});
+    if is_event_stream(&response).unwrap_or(stream.is_some()) {
+        read_events(bounded(response, max_bytes), &mut decoder, progress).await?;
+    } else {
+        read_whole(bounded(response, max_bytes), &mut decoder, progress).await?;
+    }
+    decoder.finish()
+}
+
+/// What the server says that it sent, which is not always what it was asked for.
+fn is_event_stream(response: &Response) -> Option<bool> {
+    let media_type = response.headers().get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?;
+    match media_type.trim().to_ascii_lowercase().as_str() {
+        "text/event-stream" => Some(true),
+        "application/json" => Some(false),
+        _ => None,
+    }
+}
+
+fn bounded(response: Response, max_bytes: usize) -> impl Stream<Item = Result<Bytes, ToolError>> {
+    let mut left = max_bytes;
+    response.bytes_stream().map(move |chunk| {
+        let chunk = chunk?;
+        left = left.checked_sub(chunk.len()).ok_or_else(|| {
+            ToolError::new(Signal::Unknown, format!("the reply is larger than {max_bytes} bytes"))
+        })?;
+        Ok(chunk)
+    })
+}
+
+async fn read_whole(
+    body: impl Stream<Item = Result<Bytes, ToolError>>,
+    decoder: &mut impl Decoder,
+    progress: Progress<'_>,
+) -> Result<(), ToolError> {
+    let bytes: Vec<u8> = body.map_ok(Vec::from).try_concat().await?;
+    read_payload(&String::from_utf8_lossy(&bytes), decoder, progress)?;
+    match decoder.stage() {
+        Stage::Waiting => Err(broken("the response holds no reply")),
+        _ => Ok(()),
+    }
+}
+
+async fn read_events(
+    body: impl Stream<Item = Result<Bytes, ToolError>>,
+    decoder: &mut impl Decoder,
+    progress: Progress<'_>,
+) -> Result<(), ToolError> {
+    let mut events = pin!(SseByteStream::new(body));
+    while let Some(event) = events.try_next().await.map_err(stream_failure)? {
+        match (event.event.as_deref(), event.data.as_deref().unwrap_or_default().trim()) {
+            (Some("error"), data) => return Err(announced_failure(data)),
+            (Some("ping"), _) | (_, "") => {}
+            (_, "[DONE]") if decoder.stage() > Stage::Waiting => return Ok(()),
+            (_, "[DONE]") => break,
+            (_, data) => read_payload(data, decoder, progress)?,
+        }
+        if decoder.stage() == Stage::Closed {
+            break;
+        }
+    }
+    match decoder.stage() {
+        Stage::Waiting | Stage::Started => Err(broken("the stream ended before the reply did")),
+        Stage::Finished | Stage::Closed => Ok(()),
+    }
+}
+
+fn read_payload(
+    text: &str,
+    decoder: &mut impl Decoder,
+    progress: Progress<'_>,
+) -> Result<(), ToolError> {
+    if let Some(failure) = failure_in(text) {
+        return Err(failure);
+    }
+    // Parsed from the text once more, because a `Value` would not keep arguments as they were written.
+    let payload = serde_json::from_str(text)
+        .map_err(|error| broken(format!("the reply cannot be read: {error}")))?;
+    decoder.read(payload, progress)
+}
+
+fn failure_in(text: &str) -> Option<ToolError> {
+    ToolError::from_payload(&serde_json::from_str(text).ok()?)
+}
+
+/// The data of an `error` event may lack the envelope, or be no JSON at all.
+fn announced_failure(data: &str) -> ToolError {
+    let error = || serde_json::from_str(data).unwrap_or_else(|_| Value::from(data));
+    failure_in(data)
+        .or_else(|| ToolError::from_payload(&json!({ "error": error() })))
+        .unwrap_or_else(|| broken("the stream reported an error"))
+}
+
+fn stream_failure(error: sse_stream::Error) -> ToolError {
+    match error {
+        sse_stream::Error::Body(cause) => {
+            cause.downcast().map_or_else(|cause| broken(cause.to_string()), |own| *own)
+        }
+        other => broken(format!("the stream cannot be read: {other}")),
+    }
+}
+
+fn broken(message: impl Into<String>) -> ToolError {
+    ToolError::new(Signal::Transient, message.into())
+}
