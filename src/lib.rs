@@ -21,3 +21,25 @@ pub use resilience_core::tool::{
 
 #[cfg(feature = "providers")]
 pub mod providers;
+
+pub use resilience_core::agent::{
+    Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
+};
+pub use resilience_core::run::{
+    Approval, CallError, Decision, Journal, Limit, Report, Run, Runner, Start, Stop,
+};
+pub use resilience_core::tool::JournalError;
+
+/// What a model is asked and what it answers, for clients of your own and for tests.
+pub mod model {
+    pub use resilience_core::model::{
+        Capabilities, Image, Message, Model, Native, Reply, Request, ScriptedModel, ToolCall,
+        ToolResult, Usage,
+    };
+}
+
+/// What a [`Journal`] holds.
+pub mod journal {
+    pub use resilience_core::run::{History, RunRecord, RunStatus, StepKind, StepRecord};
+    pub use resilience_core::tool::{Step, Write, WriteState};
+}

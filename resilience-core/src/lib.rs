@@ -9,13 +9,16 @@ pub mod error;
 #[doc(hidden)]
 pub mod declare;
 
+pub mod agent;
 pub mod event;
 pub mod id;
 pub mod model;
 mod policy;
+pub mod run;
 mod sync;
 mod telemetry;
 pub mod time;
 pub mod tool;
 
+pub use policy::{Observer, Waits};
 pub use sync::BoxFuture;

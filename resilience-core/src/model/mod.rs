@@ -1,10 +1,17 @@
 //! What a model is asked, and what it answers.
 
+mod chain;
 mod message;
+mod scripted;
+mod shrink;
+mod stream;
 
 use std::fmt;
 
+pub(crate) use chain::{AnyModel, Chain, ModelSettings};
+pub use chain::{Completion, Route, Streamed};
 pub use message::{Image, Message, Native, Reply, ToolCall, ToolResult, Usage};
+pub use scripted::ScriptedModel;
 
 use crate::arguments::Definition;
 use crate::error::ToolError;

@@ -42,8 +42,10 @@ impl Waits {
         }
     }
 
-    pub(crate) fn drop_past(&mut self) {
+    /// Takes the waits that have not passed.
+    pub(crate) fn take_current(&mut self) -> Self {
         self.0.retain(|_, until| !until.remaining().is_zero());
+        std::mem::take(self)
     }
 }
 

@@ -107,7 +107,7 @@ impl Context {
         }
         let snapshot = serde_json::to_string(state).map_err(not_json)?;
         if let Some(entry) = &self.0.entry {
-            entry.save(|write: &mut Write| drop(write.snapshot.get_or_insert(snapshot))).await?;
+            entry.save(|write: &mut Write| _ = write.snapshot.get_or_insert(snapshot)).await?;
         }
         self.committed();
         Ok(())

@@ -103,8 +103,16 @@ impl MemoryLedger {
         ids.into_iter().for_each(|id| state.remove(id));
     }
 
-    pub(crate) fn has_doubt(&self, run: &str, counts: impl Fn(&Write) -> bool) -> bool {
-        lock(&self.state).of(run).any(|slot| slot.write.is_in_doubt() && counts(&slot.write))
+    pub(crate) fn has_doubt(&self, run: &str) -> bool {
+        lock(&self.state).of(run).any(|slot| slot.write.is_in_doubt())
+    }
+
+    pub(crate) fn doubts(&self) -> Vec<Write> {
+        let state = lock(&self.state);
+        let mut slots: Vec<_> =
+            state.slots.values().filter(|slot| slot.write.is_in_doubt()).collect();
+        slots.sort_by_key(|slot| slot.order);
+        slots.into_iter().map(|slot| slot.write.clone()).collect()
     }
 
     fn find(

@@ -70,6 +70,10 @@ pub enum Degraded {
     Stale(Duration),
     /// The step was skipped.
     Skipped,
+    /// The token limit cut the model's answer short.
+    CutOff,
+    /// The agent stopped, and this is its last-resort answer.
+    LastResort,
 }
 
 impl Outcome {
@@ -93,7 +97,7 @@ impl Outcome {
             Some(Degraded::Stale(age)) => {
                 format!("[`{tool}` failed. This is a stale result, {} old.]\n", spell(*age))
             }
-            Some(Degraded::Skipped) | None => String::new(),
+            _ => String::new(),
         };
         let whole = std::mem::replace(&mut outcome.text, note);
         outcome.text.push_str(&whole[..shown]);
@@ -129,6 +133,20 @@ impl Outcome {
         let details = outcome.details_mut();
         (details.name, details.arguments) = (Some(tool.to_owned()), Some(arguments));
         outcome
+    }
+
+    /// The tool and the canonical arguments, if the call has to be approved first.
+    pub(crate) fn awaiting_approval(&self) -> Option<(&str, &str)> {
+        let details = self.details().filter(|_| self.status == Status::NeedsApproval)?;
+        details.name.as_deref().zip(details.arguments.as_deref())
+    }
+
+    /// Roughly the bytes that it holds.
+    pub(crate) fn size(&self) -> usize {
+        let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let details =
+            |details: &Details| 512 + length(&details.result) + length(&details.arguments);
+        self.text.len() + self.details().map_or(0, details)
     }
 
     pub(crate) fn details(&self) -> Option<&Details> {

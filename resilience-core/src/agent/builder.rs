@@ -1,0 +1,255 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::output::Reader;
+use super::task::{LastResort, Limits, Settings};
+use super::{Agent, Guardrail, Stopped};
+use crate::error::scrub_secrets;
+use crate::model::{AnyModel, Chain, Model, ModelSettings};
+use crate::run::{Journal, Runner, Worker};
+use crate::tool::{Backoff, BuildError, Toolbox};
+
+/// Sets up an [`Agent`].
+#[must_use]
+pub struct AgentBuilder<T = String> {
+    parts: Parts,
+    reader: Result<Reader<T>, String>,
+    last_resort: Option<LastResort<T>>,
+}
+
+/// All that does not depend on the output type.
+struct Parts {
+    models: Vec<Arc<dyn AnyModel>>,
+    settings: ModelSettings,
+    tools: Toolbox,
+    system: Option<String>,
+    journal: Option<Journal>,
+    limits: Limits,
+    needs_images: bool,
+    input_guardrails: Vec<Guardrail>,
+    output_guardrails: Vec<Guardrail>,
+}
+
+impl AgentBuilder {
+    pub(super) fn new(model: impl Model) -> Self {
+        let parts = Parts {
+            models: vec![Arc::new(model)],
+            settings: ModelSettings::default(),
+            tools: Toolbox::default(),
+            system: None,
+            journal: None,
+            limits: Limits { steps: 50, tool_calls: 500, tokens: u64::MAX, time: None },
+            needs_images: false,
+            input_guardrails: Vec::new(),
+            output_guardrails: Vec::new(),
+        };
+        Self { parts, reader: Ok(Reader::Text(|text| text)), last_resort: None }
+    }
+
+    /// Asks for a final answer of type `T`. It is validated and repaired like a tool's arguments,
+    /// and asked for again, up to three times, if it does not fit.
+    pub fn output<T: DeserializeOwned + JsonSchema>(self) -> AgentBuilder<T> {
+        let reader = match self.last_resort {
+            None => Reader::json(),
+            Some(_) => {
+                Err("state `output` before `last_resort`, which has to give that type".to_owned())
+            }
+        };
+        AgentBuilder { parts: self.parts, reader, last_resort: None }
+    }
+}
+
+impl<T> AgentBuilder<T> {
+    /// Adds a model that takes over when those before it have failed.
+    pub fn fallback(mut self, model: impl Model) -> Self {
+        self.parts.models.push(Arc::new(model));
+        self
+    }
+
+    /// The tools on offer.
+    pub fn tools(mut self, tools: Toolbox) -> Self {
+        self.parts.tools = tools;
+        self
+    }
+
+    /// The system prompt.
+    pub fn system(mut self, prompt: impl AsRef<str>) -> Self {
+        self.parts.system = Some(scrub_secrets(prompt.as_ref()).into_owned());
+        self
+    }
+
+    /// Where its runs are kept. The default is memory.
+    pub fn journal(mut self, journal: Journal) -> Self {
+        self.parts.journal = Some(journal);
+        self
+    }
+
+    /// States that prompts will have images, so that [`build`](Self::build) refuses a model that cannot read them.
+    pub fn images(mut self) -> Self {
+        self.parts.needs_images = true;
+        self
+    }
+
+    /// How many more attempts each model gets after the first: 3 by default.
+    pub fn retry(mut self, retries: u32) -> Self {
+        self.parts.settings.retry = retries;
+        self
+    }
+
+    /// The pauses between a model's attempts.
+    pub fn backoff(mut self, backoff: Backoff) -> Self {
+        self.parts.settings.backoff = Some(backoff);
+        self
+    }
+
+    /// The limit of one model attempt: ten minutes by default, and none with `None`.
+    pub fn timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        self.parts.settings.timeout = timeout.into();
+        self
+    }
+
+    /// How long a stream may take to begin: two minutes by default.
+    pub fn first_token_timeout(mut self, timeout: Duration) -> Self {
+        self.parts.settings.first_token = timeout;
+        self
+    }
+
+    /// How long a stream may then be silent: one minute by default.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.parts.settings.idle = timeout;
+        self
+    }
+
+    /// How long new runs avoid a model that has failed, before one probes it: 30 s by default.
+    pub fn cooldown(mut self, cooldown: Duration) -> Self {
+        self.parts.settings.cooldown = cooldown;
+        self
+    }
+
+    /// Stops a run after this many model replies: 50 by default.
+    pub fn max_steps(mut self, steps: u32) -> Self {
+        self.parts.limits.steps = steps;
+        self
+    }
+
+    /// Stops a run before it makes more tool calls than this: 500 by default.
+    pub fn max_tool_calls(mut self, calls: u32) -> Self {
+        self.parts.limits.tool_calls = calls;
+        self
+    }
+
+    /// Asks the model no more once a run has used this many tokens, read and written.
+    pub fn max_tokens(mut self, tokens: u64) -> Self {
+        self.parts.limits.tokens = tokens;
+        self
+    }
+
+    /// Stops a run after this long, in mid-call if need be.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.parts.limits.time = Some(limit);
+        self
+    }
+
+    /// Adds a condition on the prompt, checked before any model sees it.
+    pub fn input_guardrail(mut self, guardrail: Guardrail) -> Self {
+        self.parts.input_guardrails.push(guardrail);
+        self
+    }
+
+    /// Adds a condition on the final answer, checked before the caller sees it.
+    pub fn output_guardrail(mut self, guardrail: Guardrail) -> Self {
+        self.parts.output_guardrails.push(guardrail);
+        self
+    }
+
+    /// The answer to give, marked as degraded, when every model is down or a limit is reached.
+    /// The run can still be resumed.
+    pub fn last_resort(mut self, answer: impl Fn(&Stopped) -> T + Send + Sync + 'static) -> Self {
+        self.last_resort = Some(Box::new(answer));
+        self
+    }
+
+    /// Fails if a model lacks what the agent needs, or a setting makes no sense.
+    pub fn build(self) -> Result<Agent<T>, BuildError> {
+        let Self { parts, reader, last_resort } = self;
+        let reader = reader.map_err(BuildError::new)?;
+        let output = reader.definition();
+        BuildError::if_any(parts.problems(output.is_some()))?;
+
+        let format = output.as_ref().map(|output| {
+            format!("Give your final answer as one JSON object, and nothing else, that fits this schema:\n{}", output.schema)
+        });
+        let system = parts
+            .system
+            .into_iter()
+            .chain(format)
+            .reduce(|first, second| format!("{first}\n\n{second}"));
+        let mut guards = Vec::new();
+        let mut install = |guardrails: Vec<Guardrail>| {
+            guardrails.into_iter().map(|guardrail| guardrail.install(&mut guards)).collect()
+        };
+        let settings = Settings {
+            limits: parts.limits,
+            input_guardrails: install(parts.input_guardrails),
+            output_guardrails: install(parts.output_guardrails),
+            reader,
+            last_resort,
+            blind_model: parts
+                .models
+                .iter()
+                .find(|model| !model.capabilities().images)
+                .map(|model| model.name().to_owned()),
+        };
+        let worker = Worker {
+            tools: parts.tools,
+            models: Some(Chain::new(parts.models, parts.settings)),
+            system,
+            output,
+            guards,
+        };
+        let runner =
+            Runner { worker: Arc::new(worker), journal: parts.journal.unwrap_or_default() };
+        Ok(Agent { runner, settings: Arc::new(settings) })
+    }
+}
+
+impl Parts {
+    fn problems(&self, is_typed: bool) -> Vec<String> {
+        let mut problems = Vec::new();
+        for model in &self.models {
+            let has = model.capabilities();
+            let lacks = [
+                (self.tools.tools().len() > 0 && !has.tools, "call tools"),
+                (self.needs_images && !has.images, "read images"),
+                (is_typed && !has.structured_output, "give structured output"),
+            ];
+            let lacks = lacks.into_iter().filter(|(lacks, _)| *lacks);
+            problems.extend(lacks.map(|(_, what)| {
+                format!("the model `{}` cannot {what}, which this agent needs", model.name())
+            }));
+        }
+        let ModelSettings { timeout, first_token, idle, backoff, .. } = self.settings;
+        let times = [
+            ("timeout", timeout),
+            ("first_token_timeout", Some(first_token)),
+            ("idle_timeout", Some(idle)),
+            ("time_limit", self.limits.time),
+        ];
+        let zero = times.into_iter().filter(|(_, time)| *time == Some(Duration::ZERO));
+        problems.extend(zero.map(|(name, _)| format!("`{name}` must be longer than zero")));
+        if backoff.is_some_and(|backoff| backoff.cap < backoff.start) {
+            problems.push("the `cap` of `backoff` is below its `start`".to_owned());
+        }
+        problems
+    }
+}
+
+impl<T> fmt::Debug for AgentBuilder<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentBuilder").field("tools", &self.parts.tools).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,118 @@
+//! The transcript, kept valid for whichever provider comes next.
+
+use std::collections::HashSet;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::error::scrub_secrets;
+use crate::id::Id;
+use crate::model::{Message, Reply, ToolCall, ToolResult};
+use crate::tool::Write;
+
+/// What has been said, and which writes are still in doubt. Save it with serde, and continue it with
+/// [`Task::continuing`](super::Task::continuing): its doubts then go on holding back repeats.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    /// The turns, oldest first.
+    pub messages: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) thread: Option<Id>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) doubts: Vec<Write>,
+}
+
+impl From<Vec<Message>> for Conversation {
+    fn from(messages: Vec<Message>) -> Self {
+        Self { messages, ..Self::default() }
+    }
+}
+
+/// Messages in which each call has an id of its own, an object for arguments, and exactly one result.
+#[derive(Default)]
+pub(super) struct Transcript {
+    messages: Vec<Message>,
+    ids: HashSet<Id>,
+}
+
+impl Transcript {
+    /// Takes in messages that an application may have edited.
+    pub(super) fn mend(messages: Vec<Message>) -> Self {
+        let mut transcript = Self::default();
+        let mut messages = messages.into_iter().peekable();
+        while let Some(message) = messages.next() {
+            match message {
+                Message::User { text, images } => {
+                    transcript
+                        .messages
+                        .push(Message::User { text: scrub_secrets(&text).into_owned(), images });
+                }
+                Message::Assistant(reply) => {
+                    let mut results = Vec::new();
+                    while let Some(Message::Tool(result)) =
+                        messages.next_if(|next| matches!(next, Message::Tool(_)))
+                    {
+                        results.push(result);
+                    }
+                    let mut result_of = |call: &ToolCall| match results
+                        .iter()
+                        .position(|result| result.id == call.id)
+                    {
+                        Some(index) => {
+                            let result = results.remove(index);
+                            (scrub_secrets(&result.text).into_owned(), result.is_error)
+                        }
+                        None => (
+                            "No result was recorded for this call. It may have run.".to_owned(),
+                            true,
+                        ),
+                    };
+                    let results = reply.calls.iter().map(&mut result_of).collect();
+                    transcript.push_turn(reply, results);
+                }
+                Message::Tool(_) => {}
+            }
+        }
+        transcript
+    }
+
+    pub(super) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(super) fn into_messages(self) -> Vec<Message> {
+        self.messages
+    }
+
+    pub(super) fn push_user(&mut self, text: String) {
+        self.messages.push(Message::user(text));
+    }
+
+    /// Adds a reply with the text of each call's result, and whether that is an error.
+    pub(super) fn push_turn(&mut self, mut reply: Reply, results: Vec<(String, bool)>) {
+        for call in &mut reply.calls {
+            let mut spare = self.ids.len();
+            while call.id.is_empty() || !self.ids.insert(Id::of(&[&call.id])) {
+                spare += 1;
+                call.id = format!("call_{spare:04}");
+            }
+            if !is_object(&call.arguments) {
+                "{}".clone_into(&mut call.arguments);
+            }
+        }
+        let turn = self.messages.len();
+        self.messages.extend(reply.calls.iter().zip(results).map(|(call, (text, is_error))| {
+            Message::Tool(ToolResult {
+                id: call.id.clone(),
+                name: call.name.clone(),
+                text,
+                is_error,
+            })
+        }));
+        self.messages.insert(turn, Message::Assistant(reply));
+    }
+}
+
+fn is_object(text: &str) -> bool {
+    text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}

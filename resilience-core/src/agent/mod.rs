@@ -1,0 +1,17 @@
+//! The agent loop: ask the model, run its calls, and go on until it answers.
+
+mod answer;
+mod builder;
+mod conversation;
+mod guardrail;
+mod output;
+mod repeats;
+mod task;
+mod turns;
+
+pub use answer::{Answer, Stopped, StoppedRun};
+pub use builder::AgentBuilder;
+pub use conversation::Conversation;
+pub use guardrail::Guardrail;
+pub use task::{Agent, Rollback, Task};
+pub use turns::Input;

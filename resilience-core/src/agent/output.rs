@@ -1,0 +1,74 @@
+//! Reads the model's final text as the agent's output type.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::arguments::{Definition, Input, Limits, Mismatch, Parameters};
+use crate::policy::contain_call;
+
+pub(super) enum Reader<T> {
+    Text(fn(String) -> T),
+    Json(Parameters, fn(Input<'_>) -> Result<T, Mismatch>),
+}
+
+/// Providers take only an object for a schema's root.
+#[derive(Deserialize, JsonSchema)]
+struct Wrapped<T> {
+    answer: T,
+}
+
+impl<T> Reader<T> {
+    pub(super) fn json() -> Result<Self, String>
+    where
+        T: DeserializeOwned + JsonSchema,
+    {
+        if schemars::schema_for!(T).get("type").is_some_and(|root| root == "object") {
+            return Ok(Self::Json(Parameters::of::<T>()?, |input| input.parse()));
+        }
+        Ok(Self::Json(Parameters::of::<Wrapped<T>>()?, |input| {
+            input.parse().map(|Wrapped { answer }| answer)
+        }))
+    }
+
+    pub(super) fn definition(&self) -> Option<Definition> {
+        let Self::Json(parameters, _) = self else { return None };
+        Some(Definition {
+            name: "answer".to_owned(),
+            description: "The final answer.".to_owned(),
+            schema: parameters.schema().clone(),
+        })
+    }
+
+    /// The output with the text that guardrails judge, or else feedback for the model.
+    pub(super) fn read(&self, text: &str, limits: &Limits) -> Result<(T, String), String> {
+        let (parameters, parse) = match self {
+            Self::Text(wrap) => return Ok((wrap(text.to_owned()), text.to_owned())),
+            Self::Json(parameters, parse) => (parameters, parse),
+        };
+        let read = contain_call(|| parameters.read(text, limits, true, parse))
+            .map_err(|bug| bug.feedback())?;
+        let accepted = read.map_err(|refusal| refusal.feedback)?;
+        // Escapes must not hide a phrase from a guardrail.
+        let mut words = Vec::new();
+        let value: Value = serde_json::from_str(&accepted.text).unwrap_or_default();
+        collect_words(&value, &mut words);
+        Ok((accepted.bound, words.join("\n")))
+    }
+}
+
+fn collect_words(value: &Value, words: &mut Vec<String>) {
+    match value {
+        Value::Null => {}
+        Value::String(text) => words.push(text.clone()),
+        Value::Array(items) => items.iter().for_each(|item| collect_words(item, words)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                words.push(format!("{name}:"));
+                collect_words(field, words);
+            }
+        }
+        other => words.push(other.to_string()),
+    }
+}

@@ -1,0 +1,246 @@
+//! An agent, and one task for it in this process.
+
+use std::fmt;
+use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::guardrail::Condition;
+use super::output::Reader;
+use super::{AgentBuilder, Answer, Conversation, Input, Stopped};
+use crate::event::EventKind;
+use crate::id::Id;
+use crate::model::{Image, Message, Model, Streamed};
+use crate::run::{Journal, Limit, Report, Run, RunOptions, Runner, Stop, Worker, run_options};
+use crate::sync::{BoxFuture, until};
+use crate::time::later;
+use crate::tool::Degraded;
+
+/// A model with tools, which works on a task until it has an answer of type `T`.
+///
+/// Clones share the models, the tools and the journal, and any number of runs may be under way.
+pub struct Agent<T = String> {
+    pub(super) runner: Runner,
+    pub(super) settings: Arc<Settings<T>>,
+}
+
+pub(super) type LastResort<T> = Box<dyn Fn(&Stopped) -> T + Send + Sync>;
+
+pub(super) struct Settings<T> {
+    pub(super) limits: Limits,
+    pub(super) input_guardrails: Vec<Condition<usize>>,
+    pub(super) output_guardrails: Vec<Condition<usize>>,
+    pub(super) reader: Reader<T>,
+    pub(super) last_resort: Option<LastResort<T>>,
+    /// A model of the chain that cannot read images.
+    pub(super) blind_model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) steps: u32,
+    pub(super) tool_calls: u32,
+    pub(super) tokens: u64,
+    pub(super) time: Option<Duration>,
+}
+
+impl Agent {
+    /// Starts an agent on `model`.
+    pub fn builder(model: impl Model) -> AgentBuilder {
+        AgentBuilder::new(model)
+    }
+}
+
+impl<T> Agent<T> {
+    /// A task that runs when it is awaited.
+    pub fn run(&self, prompt: impl AsRef<str>) -> Task<T> {
+        self.task(Some(Input::new(prompt.as_ref(), Vec::new(), Conversation::default())))
+    }
+
+    /// Takes up a run that stopped or was interrupted. No finished model or tool call is made again,
+    /// and the agent's limits count afresh.
+    pub fn resume(&self, run_id: impl Into<String>) -> Task<T> {
+        self.task(None).id(run_id)
+    }
+
+    /// Aborts a run that stopped, and compensates its writes, last first.
+    pub fn rollback(&self, run_id: impl Into<String>) -> Rollback {
+        Rollback { runner: self.runner.clone(), options: RunOptions::default() }.id(run_id)
+    }
+
+    /// Its journal, for approvals, doubts and history.
+    pub fn journal(&self) -> &Journal {
+        self.runner.journal()
+    }
+
+    /// What performs its requests, for a host of another kind.
+    #[doc(hidden)]
+    pub fn worker(&self) -> &Arc<Worker> {
+        &self.runner.worker
+    }
+
+    /// The time limit, which the host enforces.
+    #[doc(hidden)]
+    pub fn time_limit(&self) -> Option<Duration> {
+        self.settings.limits.time
+    }
+
+    fn task(&self, input: Option<Input>) -> Task<T> {
+        Task {
+            agent: self.clone(),
+            input,
+            options: RunOptions::default(),
+            stream: false,
+            cancel: None,
+        }
+    }
+}
+
+/// One run of an agent, which starts when this is awaited.
+#[must_use = "a task runs only when it is awaited"]
+pub struct Task<T = String> {
+    agent: Agent<T>,
+    /// `None` for a resumed run, whose input is in the journal.
+    input: Option<Input>,
+    options: RunOptions,
+    stream: bool,
+    cancel: Option<BoxFuture<'static, ()>>,
+}
+
+impl<T> Task<T> {
+    run_options!();
+
+    /// Adds a picture to the prompt. A resumed run keeps the prompt that it had.
+    pub fn image(mut self, image: Image) -> Self {
+        if let Some(input) = &mut self.input {
+            input.images.push(image);
+        }
+        self
+    }
+
+    /// Puts the prompt after an earlier conversation. A resumed run keeps the one that it had.
+    pub fn continuing(mut self, conversation: impl Into<Conversation>) -> Self {
+        if let Some(input) = &mut self.input {
+            input.earlier = conversation.into();
+        }
+        self
+    }
+
+    /// Streams the model's text as [`EventKind::Text`]. Where there are output guardrails, the answer
+    /// comes in one piece once it has passed them.
+    pub fn stream(mut self) -> Self {
+        self.stream = true;
+        self
+    }
+
+    /// Stops the run when `signal` completes. Unlike dropping the task, that still gives the transcript.
+    pub fn cancel_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.cancel = Some(Box::pin(signal));
+        self
+    }
+
+    async fn open(
+        agent: &Agent<T>,
+        input: &mut Option<Input>,
+        options: RunOptions,
+    ) -> Result<(Run, Id), Stop> {
+        let thread = |input: &Input| input.thread().unwrap_or_else(Id::random);
+        let new = input.as_ref().map(|input| (serde_json::to_string(input).ok(), thread(input)));
+        let (run, record) = agent.runner.open(options, new).await?;
+        if input.is_none() {
+            let stored = record.input.as_deref().and_then(|json| serde_json::from_str(json).ok());
+            *input =
+                Some(stored.ok_or_else(|| {
+                    Stop::Diverged(format!("`{}` is not an agent's run", record.id))
+                })?);
+        }
+        Ok((run, record.thread))
+    }
+
+    async fn perform(self) -> Result<Answer<T>, Stopped> {
+        let Self { agent, mut input, mut options, stream, cancel } = self;
+        let id = options.id.get_or_insert_with(|| Id::random().to_string()).clone();
+        let opened = Box::pin(Self::open(&agent, &mut input, options)).await;
+        let input = input.unwrap_or_default();
+        let (run, thread) = match opened {
+            Ok(opened) => opened,
+            Err(reason) => return Err(Stopped::at_once(reason, id, input.earlier)),
+        };
+        let streamed = match (stream, agent.settings.output_guardrails.is_empty()) {
+            (false, _) => Streamed::No,
+            (true, true) => Streamed::Shown,
+            (true, false) => Streamed::Withheld,
+        };
+        let limit = agent.time_limit().map(|limit| later(Instant::now(), limit));
+        let interrupt = pin!(async {
+            let cancelled = pin!(async {
+                if let Some(signal) = cancel { signal.await } else { pending().await }
+            });
+            until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
+        });
+        let answer = agent.drive(&run, input, thread, streamed, interrupt).await?;
+        if streamed == Streamed::Withheld
+            && answer.degraded != Some(Degraded::LastResort)
+            && let Some(Message::Assistant(reply)) = answer.conversation.messages.last()
+        {
+            run.host.announce("answer", EventKind::Text(reply.text.clone()));
+        }
+        Ok(answer)
+    }
+}
+
+impl<T: Send + 'static> IntoFuture for Task<T> {
+    type Output = Result<Answer<T>, Stopped>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.perform())
+    }
+}
+
+/// The rollback of an agent's run, which starts when this is awaited.
+#[must_use = "a rollback runs only when it is awaited"]
+pub struct Rollback {
+    runner: Runner,
+    options: RunOptions,
+}
+
+impl Rollback {
+    run_options!();
+}
+
+impl IntoFuture for Rollback {
+    type Output = Result<Report, Stop>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.runner.open(self.options, None).await?.0.rollback().await })
+    }
+}
+
+impl<T> Clone for Agent<T> {
+    fn clone(&self) -> Self {
+        Self { runner: self.runner.clone(), settings: Arc::clone(&self.settings) }
+    }
+}
+
+impl<T> fmt::Debug for Agent<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Agent").field("tools", self.runner.tools()).finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("id", &self.options.id).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Rollback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rollback").field("id", &self.options.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,344 @@
+//! The loop itself. It awaits nothing but its run, so it is the same under every host.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+
+use serde::{Deserialize, Serialize};
+
+use super::conversation::Transcript;
+use super::guardrail::enforce;
+use super::repeats::Repeats;
+use super::task::Settings;
+use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
+use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::id::Id;
+use crate::model::{Image, Message, Reply, Streamed, ToolCall, Usage};
+use crate::run::{Host, Limit, Run, RunStatus, Stop, ToolStep};
+use crate::tool::{Degraded, Outcome, Toolbox};
+
+/// How often a typed answer that does not fit is asked for again.
+const OUTPUT_RETRIES: u32 = 3;
+
+/// How many reads of one turn run at once.
+const PARALLEL_READS: usize = 64;
+
+/// What an agent is asked. A journal keeps it, so that a run can be resumed by its id alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub(super) prompt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) images: Vec<Image>,
+    #[serde(default)]
+    pub(super) earlier: Conversation,
+}
+
+impl Input {
+    /// A prompt with its images, after an earlier conversation that may be empty.
+    pub fn new(prompt: &str, images: Vec<Image>, earlier: Conversation) -> Self {
+        Self { prompt: scrub_secrets(prompt).into_owned(), images, earlier }
+    }
+
+    /// The [`RunRecord::thread`](crate::run::RunRecord::thread) of the conversation that it continues.
+    pub fn thread(&self) -> Option<Id> {
+        self.earlier.thread
+    }
+}
+
+struct Turns<'a, T, H> {
+    settings: &'a Settings<T>,
+    tools: &'a Toolbox,
+    run: &'a Run<H>,
+    streamed: Streamed,
+    transcript: Transcript,
+    /// The reply whose calls are under way, kept here so that an interruption loses no result.
+    open: Option<(Reply, Vec<Slot>)>,
+    usage: Usage,
+    repeats: Repeats,
+    /// What was spent since the run was last started or resumed.
+    steps: u32,
+    tool_calls: u32,
+    tokens: u64,
+}
+
+enum Slot {
+    Waiting,
+    Started,
+    Ended(ToolStep),
+    Stopped(Stop),
+}
+
+impl<T> Agent<T> {
+    /// Drives `run` to its end under any host. When `interrupt` completes, the run stops with its reason.
+    #[doc(hidden)]
+    pub async fn drive<H: Host>(
+        &self,
+        run: &Run<H>,
+        input: Input,
+        thread: Id,
+        streamed: Streamed,
+        interrupt: Pin<&mut impl Future<Output = Stop>>,
+    ) -> Result<Answer<T>, Stopped> {
+        let Input { prompt, images, earlier: Conversation { mut messages, doubts, .. } } = input;
+        messages.push(Message::User { text: prompt, images });
+        let mut turns = Turns {
+            settings: &self.settings,
+            tools: self.runner.tools(),
+            run,
+            streamed,
+            transcript: Transcript::mend(messages),
+            open: None,
+            usage: Usage::default(),
+            repeats: Repeats::default(),
+            steps: 0,
+            tool_calls: 0,
+            tokens: 0,
+        };
+        let inherited = doubts.clone();
+        let result = unless(interrupt, async {
+            run.inherit(inherited).await?;
+            turns.answer().await
+        })
+        .await;
+        turns.close_turn();
+
+        let result = match result {
+            Ok(answer) => run.set_status(RunStatus::Finished).await.map(|()| answer),
+            Err(stop) => {
+                run.note(&stop).await;
+                Err(stop)
+            }
+        };
+        let (result, report, doubts) = match run.report().await {
+            Ok(report) => (result, report.clone(), report.doubts),
+            Err(stop) => (result.and(Err(stop)), Default::default(), doubts),
+        };
+        let conversation = Conversation {
+            messages: turns.transcript.into_messages(),
+            thread: Some(thread),
+            doubts,
+        };
+        let (run_id, usage) = (run.id().to_owned(), turns.usage);
+        match result {
+            Ok((output, degraded)) => {
+                Ok(Answer { output, degraded, run_id, conversation, usage, report })
+            }
+            Err(reason) => self.last_resort(Stopped(Box::new(StoppedRun {
+                reason,
+                run_id,
+                conversation,
+                usage,
+                report,
+            }))),
+        }
+    }
+
+    /// Only an outage or a limit is papered over. A bad key or a bug has to be seen.
+    fn last_resort(&self, stopped: Stopped) -> Result<Answer<T>, Stopped> {
+        let applies = match &stopped.reason {
+            Stop::Model(error) => !error.signal().stops_run(),
+            reason => matches!(reason, Stop::Limit(_)),
+        };
+        let Some(answer) = self.settings.last_resort.as_ref().filter(|_| applies) else {
+            return Err(stopped);
+        };
+        let output = answer(&stopped);
+        let StoppedRun { run_id, conversation, usage, report, .. } = stopped.into_inner();
+        Ok(Answer {
+            output,
+            degraded: Some(Degraded::LastResort),
+            run_id,
+            conversation,
+            usage,
+            report,
+        })
+    }
+}
+
+async fn unless<T>(
+    mut interrupt: Pin<&mut impl Future<Output = Stop>>,
+    work: impl Future<Output = Result<T, Stop>>,
+) -> Result<T, Stop> {
+    let mut work = pin!(work);
+    poll_fn(|cx| match interrupt.as_mut().poll(cx) {
+        Poll::Ready(stop) => Poll::Ready(Err(stop)),
+        Poll::Pending => work.as_mut().poll(cx),
+    })
+    .await
+}
+
+impl<T, H: Host> Turns<'_, T, H> {
+    async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
+        self.check_input().await?;
+        let mut unfit_answers = 0;
+        loop {
+            let (reply, fallback, replayed) = self.ask_model().await?;
+            if !reply.calls.is_empty() {
+                self.run_calls(reply).await?;
+                continue;
+            }
+            let read = self.settings.reader.read(&reply.text, self.tools.limits());
+            let degraded = if reply.cut_off {
+                Some(Degraded::CutOff)
+            } else {
+                fallback.map(Degraded::Fallback)
+            };
+            match read {
+                Ok((output, text)) => {
+                    enforce(&self.settings.output_guardrails, self.run, "answer", &text).await?;
+                    self.transcript.push_turn(reply, Vec::new());
+                    return Ok((output, degraded));
+                }
+                Err(feedback) => {
+                    self.transcript.push_turn(reply, Vec::new());
+                    unfit_answers += u32::from(!replayed);
+                    if unfit_answers > OUTPUT_RETRIES {
+                        let why = format!("the final answer does not fit its schema: {feedback}");
+                        return Err(Stop::Model(ToolError::new(Signal::BadGeneration, why)));
+                    }
+                    self.transcript.push_user(format!(
+                        "Your final answer does not fit its schema. {feedback}\nAnswer again, with the JSON object alone."
+                    ));
+                }
+            }
+        }
+    }
+
+    async fn check_input(&self) -> Result<(), Stop> {
+        let messages = self.transcript.messages();
+        let has_images = messages
+            .iter()
+            .any(|message| matches!(message, Message::User { images, .. } if !images.is_empty()));
+        if let Some(model) = self.settings.blind_model.as_ref().filter(|_| has_images) {
+            return Err(Stop::Model(ToolError::new(
+                Signal::InvalidInput,
+                format_args!("`{model}` cannot read images"),
+            )));
+        }
+        match messages.last() {
+            Some(Message::User { text, .. }) => {
+                enforce(&self.settings.input_guardrails, self.run, "prompt", text).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The reply, the name of the fallback that gave it, and whether it was replayed.
+    async fn ask_model(&mut self) -> Result<(Reply, Option<String>, bool), Stop> {
+        if self.steps >= self.settings.limits.steps {
+            return Err(Stop::Limit(Limit::Steps));
+        }
+        if self.tokens >= self.settings.limits.tokens {
+            return Err(Stop::Limit(Limit::Tokens));
+        }
+        let (completion, replayed) =
+            self.run.model_step(self.transcript.messages(), self.streamed).await?;
+        self.usage += completion.usage;
+        if !replayed {
+            self.steps += 1;
+            self.tokens = self.tokens.saturating_add(completion.usage.total());
+        }
+        Ok((
+            completion.reply.map_err(Stop::Model)?,
+            completion.is_fallback.then_some(completion.model),
+            replayed,
+        ))
+    }
+
+    /// Runs neighbouring reads together, and each write alone in the model's order.
+    async fn run_calls(&mut self, reply: Reply) -> Result<(), Stop> {
+        let slots = reply.calls.iter().map(|_| Slot::Waiting).collect();
+        let (reply, slots) = self.open.insert((reply, slots));
+        // The last call of a reply that was cut short may look whole and still lack its end.
+        let whole = reply.calls.len() - usize::from(reply.cut_off);
+        if let Some(slot) = slots.get_mut(whole) {
+            let text = "The token limit cut this call off, so it was not run. Send a shorter one.";
+            *slot = Slot::Ended(ToolStep {
+                outcome: Outcome::refusal(Signal::InvalidInput, text.to_owned()),
+                replayed: false,
+            });
+        }
+        let mut next = 0;
+        while next < whole {
+            let allowed = self.settings.limits.tool_calls.saturating_sub(self.tool_calls) as usize;
+            if allowed == 0 {
+                return Err(Stop::Limit(Limit::ToolCalls));
+            }
+            let waiting = reply.calls[next..whole].iter().take(allowed.min(PARALLEL_READS));
+            let batch = next..next
+                + waiting.take_while(|call| self.tools.only_reads(&call.name)).count().max(1);
+            next = batch.end;
+            let (calls, slots) = (&reply.calls[batch.clone()], &mut slots[batch]);
+            let mut futures = Vec::with_capacity(calls.len());
+            for (call, slot) in calls.iter().zip(slots.iter_mut()) {
+                futures.push(Box::pin(fill(self.run, call, slot)));
+            }
+            self.run.host.join(futures).await;
+
+            // An abort goes before any other stop of the batch, which would leave the run resumable.
+            let mut stop = None;
+            for index in 0..calls.len() {
+                let ended = match &slots[index] {
+                    Slot::Ended(ToolStep { outcome, replayed }) => {
+                        self.tool_calls += u32::from(!replayed);
+                        self.run.obey(&calls[index].name, outcome).await
+                    }
+                    Slot::Stopped(stop) => Err(stop.clone()),
+                    Slot::Waiting | Slot::Started => Ok(()),
+                };
+                match ended {
+                    Err(abort @ Stop::RolledBack(_)) => return Err(abort),
+                    ended => stop = stop.or(ended.err()),
+                }
+            }
+            stop.map_or(Ok(()), Err)?;
+        }
+        if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }
+    }
+
+    /// Moves the open turn into the transcript. Returns whether the model is stuck on a failing call.
+    fn close_turn(&mut self) -> bool {
+        let Some((mut reply, slots)) = self.open.take() else { return false };
+        let mut is_stuck = false;
+        let mut result_of = |(call, slot): (&mut ToolCall, Slot)| {
+            let wrote = !self.tools.only_reads(&call.name);
+            let ToolStep { outcome, replayed } = match slot {
+                Slot::Ended(step) => step,
+                Slot::Stopped(Stop::Approval(_)) => {
+                    return ("This call awaits approval, and has not been run.".to_owned(), true);
+                }
+                Slot::Started | Slot::Stopped(Stop::Journal(_)) if wrote => {
+                    return ("The run stopped during this call. It may have happened, so do not repeat it.".to_owned(), true);
+                }
+                _ => {
+                    return (
+                        "The run stopped, so this call has no result. It changed nothing."
+                            .to_owned(),
+                        true,
+                    );
+                }
+            };
+            if let Some(details) = outcome.details() {
+                details.name.iter().for_each(|name| call.name.clone_from(name));
+                details.arguments.iter().for_each(|arguments| call.arguments.clone_from(arguments));
+            }
+            let is_error = !outcome.is_success();
+            let mut text = outcome.into_text();
+            if is_error {
+                is_stuck |= self.repeats.fail(call, &mut text) && !replayed;
+            } else {
+                self.repeats.succeed(call, wrote);
+            }
+            (text, is_error)
+        };
+        let results = reply.calls.iter_mut().zip(slots).map(&mut result_of).collect();
+        self.transcript.push_turn(reply, results);
+        is_stuck
+    }
+}
+
+async fn fill<H: Host>(run: &Run<H>, call: &ToolCall, slot: &mut Slot) {
+    *slot = Slot::Started;
+    *slot =
+        run.tool_step(&call.name, &call.arguments).await.map_or_else(Slot::Stopped, Slot::Ended);
+}

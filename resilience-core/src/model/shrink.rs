@@ -1,0 +1,56 @@
+//! Shortens tool results in a request that overflows the model's context. The transcript stays whole.
+
+use std::borrow::Cow;
+
+use super::{Message, Reply, ToolResult};
+
+/// The bytes kept at each level: of earlier results, and of those that the model has not read yet.
+const LEVELS: [(usize, usize); 5] =
+    [(usize::MAX, usize::MAX), (2000, usize::MAX), (100, usize::MAX), (100, 16_000), (100, 2000)];
+
+/// Feedback keeps this much at least, since it may say that a write is in doubt.
+const FEEDBACK: usize = 1000;
+
+/// Each message with the number of bytes that are kept of it, if it is a result that gets cut.
+fn cuts(messages: &[Message], level: usize) -> impl Iterator<Item = (&Message, Option<usize>)> {
+    let (earlier, latest) = LEVELS[level.min(LEVELS.len() - 1)];
+    let last_turn =
+        messages.iter().rposition(|message| !matches!(message, Message::Tool(_))).unwrap_or(0);
+    messages.iter().enumerate().map(move |(index, message)| {
+        let Message::Tool(result) = message else { return (message, None) };
+        let keep = if index > last_turn { latest } else { earlier };
+        let keep = if result.is_error { keep.max(FEEDBACK) } else { keep };
+        // The note that replaces the rest takes room too.
+        (message, (result.text.len() > keep.saturating_add(100)).then_some(keep))
+    })
+}
+
+/// The next level that makes the request shorter.
+pub(super) fn next_level(messages: &[Message], level: usize) -> Option<usize> {
+    let kept = |level| cuts(messages, level).map(|(_, keep)| keep);
+    (level + 1..LEVELS.len()).find(|next| kept(*next).ne(kept(level)))
+}
+
+pub(super) fn shrink(messages: &[Message], level: usize) -> Cow<'_, [Message]> {
+    if level == 0 {
+        return Cow::Borrowed(messages);
+    }
+    let shorten = |(message, keep): (&Message, Option<usize>)| match (message, keep) {
+        (Message::Tool(ToolResult { id, name, text, is_error }), Some(keep)) => {
+            let (start, length) = (&text[..text.floor_char_boundary(keep)], text.len());
+            let text = format!("{start}\n[Shortened from {length} bytes to fit the context.]");
+            Message::Tool(ToolResult {
+                id: id.clone(),
+                name: name.clone(),
+                text,
+                is_error: *is_error,
+            })
+        }
+        // Signed reasoning is bound to the history before it, which has now changed.
+        (Message::Assistant(reply), _) => {
+            Message::Assistant(Reply { native: None, ..reply.clone() })
+        }
+        _ => message.clone(),
+    };
+    cuts(messages, level).map(shorten).collect()
+}

@@ -1,0 +1,68 @@
+//! Watches one streamed attempt: passes its text on, and gives up when it goes quiet.
+
+use std::pin::pin;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Reply, Request};
+use crate::error::{Signal, ToolError};
+use crate::event::EventKind;
+use crate::sync::{lock, until};
+use crate::time::{later, spell};
+
+pub(super) struct Stream<'a> {
+    announce: &'a (dyn Fn(EventKind) + Sync),
+    /// Whether the consumer holds text that no finished reply stands behind.
+    partial: AtomicBool,
+}
+
+impl<'a> Stream<'a> {
+    pub(super) fn new(announce: &'a (dyn Fn(EventKind) + Sync)) -> Self {
+        Self { announce, partial: AtomicBool::new(false) }
+    }
+
+    pub(super) async fn watch(
+        self,
+        link: &super::chain::Link,
+        request: Request<'_>,
+        first_token: Duration,
+        idle: Duration,
+    ) -> Result<Reply, ToolError> {
+        let (began, heard) = (Instant::now(), Mutex::new(None));
+        let sink = |text: &str| {
+            *lock(&heard) = Some(Instant::now());
+            if !text.is_empty() {
+                self.partial.store(true, Relaxed);
+                (self.announce)(EventKind::Text(text.to_owned()));
+            }
+        };
+        let mut reply = pin!(link.complete(Request { stream: Some(&sink), ..request }));
+        loop {
+            let (since, patience) =
+                lock(&heard).map_or((began, first_token), |heard| (heard, idle));
+            let (now, limit) = (Instant::now(), later(since, patience));
+            if now >= limit {
+                return Err(ToolError::new(
+                    Signal::Timeout,
+                    format_args!("the stream was silent for {}", spell(patience)),
+                ));
+            }
+            // The first token may come at any moment, and the idle limit counts from then.
+            if let Some(reply) = until(Some(limit.min(later(now, idle))), reply.as_mut()).await {
+                self.partial.fetch_and(reply.is_err(), Relaxed);
+                return reply;
+            }
+        }
+    }
+}
+
+impl Drop for Stream<'_> {
+    fn drop(&mut self) {
+        if self.partial.load(Relaxed) {
+            (self.announce)(EventKind::TextDropped);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! All that a run's logic may ask of the world.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{RunStatus, Stop};
+use crate::error::ToolError;
+use crate::id::Id;
+use crate::model::{Completion, Message, Route, Streamed};
+use crate::policy::Waits;
+use crate::time::Timestamp;
+use crate::tool::{Outcome, Write};
+
+/// Where a run lives. Its futures need not be `Send`, and the run's logic starts no timer or task.
+pub trait Host {
+    /// Does what is asked, or repeats the response from before an interruption.
+    fn perform(&self, request: Request<'_>) -> impl Future<Output = Result<Performed, Stop>>;
+
+    /// Awaits all of `futures` together.
+    fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) -> impl Future<Output = ()>;
+}
+
+/// What a run asks of its host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request<'a> {
+    /// Call a tool, with its policies. Answered by [`Response::Tool`].
+    Tool {
+        /// As the model wrote it.
+        name: Cow<'a, str>,
+        /// As the model wrote them.
+        arguments: Cow<'a, str>,
+        /// The canonical arguments that have been approved.
+        approved: Option<String>,
+        /// What servers have asked of this run so far.
+        waits: Waits,
+    },
+    /// Get the next reply from the agent's models. Answered by [`Response::Model`].
+    Model {
+        /// The conversation so far.
+        messages: Cow<'a, [Message]>,
+        /// Whether to stream.
+        streamed: Streamed,
+        /// From the last step's completion.
+        route: Route,
+        /// What servers have asked of this run so far.
+        waits: Waits,
+    },
+    /// Run one of the agent's own guardrail functions. Answered by [`Response::Guard`].
+    Guard {
+        /// Which one.
+        index: usize,
+        /// What it judges.
+        text: Cow<'a, str>,
+    },
+    /// Wait for a decision on a call. Answered by [`Response::Approval`], or by [`Stop::Approval`].
+    Approval {
+        /// The tool's name.
+        tool: String,
+        /// The canonical arguments.
+        arguments: String,
+    },
+    /// Read the clock. Answered by [`Response::Time`].
+    Now,
+    /// Sleep until then.
+    Sleep(Timestamp),
+    /// Record where the run stands. [`RunStatus::RollingBack`] first waits for the calls under way.
+    Status(RunStatus),
+    /// List the run's writes, and then those with these ids. Answered by [`Response::Writes`].
+    Writes(Vec<Id>),
+    /// Put the doubts of an earlier conversation into the ledger, unless they are there.
+    Restore(Vec<Write>),
+    /// Ask `verify` about a write in doubt.
+    Resolve(Id),
+    /// Compensate a write.
+    Undo(Id),
+}
+
+/// What a host answers. Journals store these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    /// A call's outcome, and the waits that servers have asked for.
+    Tool(Outcome, Waits),
+    /// A model step's end, and the waits that servers have asked for.
+    Model(Box<Completion>, Waits),
+    /// A guardrail's objection, if it has one.
+    Guard(Option<ToolError>),
+    /// The decision, if one has been made.
+    Approval(Option<Decision>),
+    /// The time.
+    Time(Timestamp),
+    /// The JSON of a user's own step.
+    Value(String),
+    /// Writes.
+    Writes(Vec<Write>),
+    /// There is nothing to report.
+    Done,
+}
+
+impl Response {
+    /// Whether a resumed run takes it as given. What stopped the run is tried afresh instead.
+    pub fn is_final(&self) -> bool {
+        match self {
+            Self::Tool(outcome, _) => outcome.status() != crate::tool::Status::Stopped,
+            Self::Model(completion, _) => completion.reply.is_ok(),
+            Self::Guard(objection) => !objection.as_ref().is_some_and(is_outage),
+            Self::Approval(decision) => decision.is_some(),
+            Self::Time(_) | Self::Value(_) => true,
+            Self::Writes(_) | Self::Done => false,
+        }
+    }
+}
+
+/// Whether a guardrail failed to judge, rather than objected.
+pub(crate) fn is_outage(error: &ToolError) -> bool {
+    let signal = error.signal();
+    signal.is_retryable() || signal.stops_run() || signal == crate::error::Signal::Quota
+}
+
+/// A response, and where it came from.
+#[derive(Debug)]
+pub struct Performed {
+    /// The response.
+    pub response: Response,
+    /// Whether it dates from before the run was resumed. Such steps count against no limit.
+    pub replayed: bool,
+}
+
+/// A person's answer to a request for approval.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// The call may run, once, with exactly the arguments that were shown.
+    Approve,
+    /// It may not. The model reads the reason.
+    Deny(String),
+}

@@ -1,0 +1,320 @@
+//! The host in this process, over a journal in memory or on disk.
+
+use std::any::Any;
+use std::fmt;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{Notify, RwLock};
+use tokio::time::{Instant, sleep};
+
+use super::journal::missing;
+use super::replay::{Past, Replay};
+use super::{
+    Approval, Host, Journal, Opening, Performed, Request, Response, RunOptions, RunRecord,
+    RunStatus, Site, StepKind, StepRecord, Stop, Store, Worker,
+};
+use crate::error::scrub_secrets;
+use crate::event::{Event, EventKind};
+use crate::id::Id;
+use crate::policy::Waits;
+use crate::sync::{join_all, lock, until};
+use crate::time::{Timestamp, later};
+use crate::tool::{Ledger, Step};
+
+/// How long a new write waits for other branches of a resumed run to catch up with the journal.
+const CATCH_UP: Duration = Duration::from_secs(1);
+
+/// Hosts a run in this process.
+pub struct Local {
+    id: String,
+    worker: Arc<Worker>,
+    store: Arc<dyn Store>,
+    site: Site,
+    replay: Mutex<Replay>,
+    replayed: Notify,
+    /// Each tool call holds it for reading, so that a rollback can wait for them all.
+    status: RwLock<RunStatus>,
+    _lease: Box<dyn Any + Send + Sync>,
+}
+
+/// A step that has to be performed, and its record so far.
+pub(super) struct Begun<'a> {
+    pub(super) step: Step,
+    kind: StepKind,
+    name: &'a str,
+    arguments: &'a str,
+    started: Timestamp,
+}
+
+impl Local {
+    /// Opens the run that `options` name. If `new` is given, it is created where it is missing.
+    pub(crate) async fn open(
+        worker: &Arc<Worker>,
+        journal: &Journal,
+        options: RunOptions,
+        new: Option<(Option<String>, Id)>,
+    ) -> Result<(Self, RunRecord), Stop> {
+        let RunOptions { id, scope, data, observer } = options;
+        let (id, store) = (id.unwrap_or_else(|| Id::random().to_string()), Arc::clone(&journal.0));
+        let new = new.map(|(input, thread)| {
+            RunRecord::new(id.clone(), scope.clone(), input, thread, Timestamp::now())
+        });
+        let (record, steps, lease) = match store.open(&id, new.clone()).await? {
+            Opening::Opened { record, steps, lease } => (record, steps, lease),
+            Opening::Busy => return Err(Stop::Busy),
+            Opening::Missing => return Err(missing(&id).into()),
+        };
+        if (new.is_some() || scope.is_some()) && scope != record.scope {
+            return Err(Stop::Diverged(format!("`{id}` was started in another scope")));
+        }
+        if new.as_ref().is_some_and(|new| new.input != record.input) {
+            return Err(Stop::Diverged(format!("`{id}` was started for another task")));
+        }
+
+        let mut writes = store.writes(&id).await?;
+        for write in &mut writes {
+            // We hold the lease, so whoever was running it is gone.
+            if write.interrupt() {
+                let replaces = write.renew();
+                store.put(write.clone(), replaces).await?;
+            }
+        }
+        let host = Self {
+            id,
+            worker: Arc::clone(worker),
+            site: Site::new(&record, Arc::clone(&store) as Arc<dyn Ledger>, data, observer),
+            store,
+            replay: Mutex::new(Replay::new(steps, &writes)),
+            replayed: Notify::new(),
+            status: RwLock::new(record.status),
+            _lease: lease,
+        };
+        if matches!(record.status, RunStatus::Suspended | RunStatus::Stopped) {
+            host.set_status(RunStatus::Running).await?;
+        }
+        Ok((host, record))
+    }
+
+    pub(crate) fn announce(&self, name: &str, kind: EventKind) {
+        self.site.trail(0, &Waits::default()).announcer()(name, kind);
+    }
+
+    async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
+        let (at, is_final) =
+            (Timestamp::now(), status.is_over() || status == RunStatus::RollingBack);
+        if !is_final {
+            // Calls may still be under way beside the one that stopped, so this only takes a read.
+            let current = self.status.read().await;
+            let goes_on = !current.is_over() && *current != RunStatus::RollingBack;
+            return if goes_on {
+                Ok(self.store.set_status(&self.id, status, at).await?)
+            } else {
+                Ok(())
+            };
+        }
+        let mut current = self.status.write().await;
+        match (*current, status) {
+            (RunStatus::Finished, RunStatus::Finished) => return Ok(()),
+            (RunStatus::Finished, _) => return Err(self.finished()),
+            (RunStatus::RollingBack | RunStatus::RolledBack, RunStatus::Finished) => {
+                return Err(Stop::RolledBack(None));
+            }
+            _ => {}
+        }
+        let stored = self.store.set_status(&self.id, status, at);
+        *current = status;
+        if status == RunStatus::RollingBack {
+            self.worker.tools.void_results(&self.id);
+        }
+        Ok(stored.await?)
+    }
+
+    fn finished(&self) -> Stop {
+        Stop::Diverged(format!("`{}` has already finished", self.id))
+    }
+
+    /// Finds the step in the journal. Unless its response is there, the run must be able to go on.
+    pub(super) fn begin<'a>(
+        &self,
+        status: RunStatus,
+        kind: StepKind,
+        content: Id,
+        (name, arguments): (&'a str, &'a str),
+    ) -> Result<(Begun<'a>, Past), Stop> {
+        if matches!(status, RunStatus::RollingBack | RunStatus::RolledBack)
+            && kind != StepKind::Rollback
+        {
+            return Err(Stop::RolledBack(None));
+        }
+        let past = lock(&self.replay).take(content);
+        if !past.is_new {
+            self.replayed.notify_waiters();
+        }
+        if status == RunStatus::Finished && past.response.is_none() {
+            return Err(self.finished());
+        }
+        Ok((Begun { step: past.step, kind, name, arguments, started: Timestamp::now() }, past))
+    }
+
+    pub(super) async fn status(&self) -> RunStatus {
+        *self.status.read().await
+    }
+
+    pub(super) async fn end(
+        &self,
+        begun: Begun<'_>,
+        response: Response,
+        events: Vec<Event>,
+    ) -> Result<Response, Stop> {
+        let Begun { step, kind, name, arguments, started } = begun;
+        let name = match &response {
+            Response::Model(completion, _) => &completion.model,
+            Response::Tool(outcome, _) => {
+                outcome.details().and_then(|details| details.name.as_deref()).unwrap_or(name)
+            }
+            _ => events
+                .last()
+                .filter(|_| kind == StepKind::Rollback)
+                .map_or(name, |event| &event.name),
+        };
+        let name = scrub_secrets(&name[..name.floor_char_boundary(256)]).into_owned();
+        let arguments = if arguments.len() > self.worker.tools.limits().argument_bytes {
+            ""
+        } else {
+            arguments
+        };
+        let arguments = scrub_secrets(arguments).into_owned();
+        let record = StepRecord {
+            step,
+            kind,
+            name,
+            arguments,
+            started,
+            ended: Timestamp::now(),
+            events,
+            response: response.clone(),
+        };
+        self.store.append(&self.id, record).await?;
+        Ok(response)
+    }
+
+    /// A write that the journal does not know may be a changed form of one that it does.
+    async fn catch_up(&self) -> Result<(), Stop> {
+        let mut progress: Option<(usize, Instant)> = None;
+        loop {
+            let replayed = pin!(self.replayed.notified());
+            let Some((left, step, tool)) = lock(&self.replay).unmet_write() else { return Ok(()) };
+            let limit = progress
+                .filter(|(before, _)| *before == left)
+                .map_or_else(|| later(Instant::now(), CATCH_UP), |(_, limit)| limit);
+            progress = Some((left, limit));
+            if until(Some(limit), replayed).await.is_none() {
+                return Err(Stop::Diverged(format!(
+                    "it asks for a new write without having asked for `{tool}` as it did at step {step}; \
+                     restore the old steps, or roll the run back"
+                )));
+            }
+        }
+    }
+
+    async fn approval(&self, begun: Begun<'_>, is_new: bool) -> Result<Response, Stop> {
+        let step = begun.step;
+        let pending =
+            Approval::new(&self.id, step.number, begun.name, &scrub_secrets(begun.arguments));
+        if is_new {
+            self.end(begun, Response::Approval(None), Vec::new()).await?;
+        } else {
+            let (_, records) =
+                self.store.steps(&self.id).await?.ok_or_else(|| missing(&self.id))?;
+            if let Some(decided) = records
+                .into_iter()
+                .find(|record| record.step == step && record.decision().is_some())
+            {
+                return Ok(decided.response);
+            }
+        }
+        lock(&self.replay).put_back(step);
+        Err(Stop::Approval(pending))
+    }
+
+    async fn step(
+        &self,
+        request: &Request<'_>,
+        kind: StepKind,
+        content: Id,
+        label: (&str, &str),
+    ) -> Result<Performed, Stop> {
+        let status = self.status.read().await;
+        let (begun, past) = self.begin(*status, kind, content, label)?;
+        if let Some(response) = past.response {
+            return Ok(Performed { response, replayed: true });
+        }
+        let _under_way = (kind == StepKind::Tool).then_some(status);
+        if kind == StepKind::Tool && past.write.is_none() && self.worker.may_write(request) {
+            Box::pin(self.catch_up()).await?;
+        }
+        let response = match request {
+            Request::Approval { .. } => Box::pin(self.approval(begun, past.is_new)).await?,
+            Request::Now => self.end(begun, Response::Time(Timestamp::now()), Vec::new()).await?,
+            _ => match self.worker.perform(request, &self.site, begun.step, past.write).await? {
+                (Response::Done, events) if events.is_empty() => Response::Done,
+                (response, events) => self.end(begun, response, events).await?,
+            },
+        };
+        Ok(Performed { response, replayed: false })
+    }
+}
+
+impl Host for Local {
+    async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
+        let fresh = |response| Performed { response, replayed: false };
+        let (kind, content, label) = match &request {
+            Request::Tool { name, arguments, approved, .. } => {
+                let content =
+                    Id::of(&["tool", name, arguments, approved.as_deref().unwrap_or_default()]);
+                (StepKind::Tool, content, (&**name, &**arguments))
+            }
+            Request::Model { .. } => (StepKind::Model, Id::of(&["model"]), ("", "")),
+            Request::Guard { index, text } => (
+                StepKind::Guardrail,
+                Id::of(&["guard", &index.to_string(), text]),
+                ("guardrail", ""),
+            ),
+            Request::Approval { tool, arguments } => (
+                StepKind::Approval,
+                Id::of(&["approval", tool, arguments]),
+                (&**tool, &**arguments),
+            ),
+            Request::Now => (StepKind::Clock, Id::of(&["now"]), ("now", "")),
+            Request::Resolve(write) | Request::Undo(write) => {
+                (StepKind::Rollback, write.and("rollback"), ("", ""))
+            }
+            Request::Sleep(until) => {
+                Box::pin(sleep(until.remaining())).await;
+                return Ok(fresh(Response::Done));
+            }
+            Request::Status(status) => {
+                return Box::pin(self.set_status(*status)).await.map(|()| fresh(Response::Done));
+            }
+            Request::Writes(_) | Request::Restore(_) => {
+                let unrecorded = Step { number: 0, content: Id::of(&[]) };
+                return Ok(fresh(
+                    self.worker.perform(&request, &self.site, unrecorded, None).await?.0,
+                ));
+            }
+        };
+        self.step(&request, kind, content, label).await
+    }
+
+    async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {
+        join_all(futures).await;
+    }
+}
+
+impl fmt::Debug for Local {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").field("id", &self.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,269 @@
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use super::host::is_outage;
+use super::{
+    CallError, Decision, Host, Local, Performed, Report, Request, Response, RunStatus, Stop,
+};
+use crate::declare::Typed;
+use crate::error::{Signal, ToolError};
+use crate::id::Id;
+use crate::model::{Completion, Message, Route, Streamed};
+use crate::policy::Waits;
+use crate::sync::lock;
+use crate::time::Timestamp;
+use crate::tool::{Outcome, Status, Write};
+
+/// One task. Its calls share keys and doubts, are journalled, and can be rolled back together.
+///
+/// To resume it, start it again under the same id and run the same code: what had finished is
+/// answered from the journal. Dropping it without [`finish`](Self::finish) leaves it resumable.
+pub struct Run<H = Local> {
+    id: String,
+    pub(crate) host: H,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    tool_waits: Waits,
+    model_waits: Waits,
+    route: Route,
+    /// The doubts that it has met, which may be another run's.
+    doubts: BTreeSet<Id>,
+}
+
+/// A tool call that has ended.
+pub(crate) struct ToolStep {
+    pub(crate) outcome: Outcome,
+    pub(crate) replayed: bool,
+}
+
+fn unexpected() -> Stop {
+    Stop::Diverged("the journal holds another kind of step here".to_owned())
+}
+
+impl<H: Host> Run<H> {
+    #[doc(hidden)]
+    pub fn hosted(id: String, host: H) -> Self {
+        Self { id, host, memory: Mutex::default() }
+    }
+
+    /// The id by which it is resumed.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Calls a tool with the name and the argument text that a model wrote.
+    ///
+    /// The outcome is a result or feedback, for the model either way. An error ends your loop.
+    pub async fn call(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
+        let ended = match self.tool_step(name, arguments).await {
+            Ok(ToolStep { outcome, .. }) => self.obey(name, &outcome).await.map(|()| outcome),
+            Err(stop) => Err(stop),
+        };
+        if let Err(stop) = &ended {
+            self.note(stop).await;
+        }
+        ended
+    }
+
+    /// Calls a `#[tool]` function with Rust values: `run.invoke(charge, (order_id, 500))`.
+    pub fn invoke<T, Args, Signature>(
+        &self,
+        tool: T,
+        arguments: Args,
+    ) -> impl Future<Output = Result<T::Output, CallError>> + use<'_, H, T, Args, Signature>
+    where
+        T: Typed<Args, Signature, Output: DeserializeOwned>,
+    {
+        let (name, arguments) = (tool.name(), tool.encode(arguments));
+        async move {
+            let arguments = arguments
+                .map_err(|error| CallError::Failed(ToolError::new(Signal::InvalidInput, error)))?;
+            let outcome = self.call(name, &arguments).await?;
+            outcome.value().map_err(|error| match (outcome.status(), outcome.doubt()) {
+                (_, Some(write)) => CallError::InDoubt(write, error),
+                (Status::Skipped, _) => CallError::Skipped(error),
+                (Status::Success, _) => Stop::Tool { tool: name.to_owned(), error }.into(),
+                _ => CallError::Failed(error),
+            })
+        }
+    }
+
+    /// The time. A resumed run reads the same again.
+    pub async fn now(&self) -> Result<Timestamp, Stop> {
+        match self.host.perform(Request::Now).await?.response {
+            Response::Time(now) => Ok(now),
+            _ => Err(unexpected()),
+        }
+    }
+
+    /// Sleeps. A resumed run sleeps only for what is left.
+    pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {
+        let until = self.now().await?.after(duration);
+        self.host.perform(Request::Sleep(until)).await.map(drop)
+    }
+
+    /// What the run has done to the world so far.
+    pub async fn report(&self) -> Result<Report, Stop> {
+        let met = lock(&self.memory).doubts.iter().copied().collect();
+        Ok(Report::of(&self.id, self.writes(met).await?))
+    }
+
+    /// Ends the run. Starting it again repeats its answers, and runs nothing.
+    pub async fn finish(self) -> Result<Report, Stop> {
+        self.set_status(RunStatus::Finished).await?;
+        self.report().await
+    }
+
+    /// Aborts the run: settles its doubts where `verify` can, and compensates its writes, last first.
+    ///
+    /// Calling it again takes up what is left, such as a compensation that was refused.
+    pub async fn rollback(&self) -> Result<Report, Stop> {
+        self.set_status(RunStatus::RollingBack).await?;
+        let writes = self.writes(Vec::new()).await?;
+        let doubts: Vec<_> =
+            writes.iter().filter(|write| write.is_in_doubt()).map(|write| write.id).collect();
+        for doubt in doubts {
+            self.host.perform(Request::Resolve(doubt)).await?;
+        }
+        let last_first: Vec<_> = writes.iter().rev().map(|write| write.id).collect();
+        for write in last_first {
+            self.host.perform(Request::Undo(write)).await?;
+        }
+        self.set_status(RunStatus::RolledBack).await?;
+        self.report().await
+    }
+
+    async fn writes(&self, others: Vec<Id>) -> Result<Vec<Write>, Stop> {
+        match self.host.perform(Request::Writes(others)).await?.response {
+            Response::Writes(writes) => Ok(writes),
+            _ => Err(unexpected()),
+        }
+    }
+
+    pub(crate) async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
+        self.host.perform(Request::Status(status)).await.map(drop)
+    }
+
+    /// Records that the run has stopped. The stop matters more than a failure to record it.
+    pub(crate) async fn note(&self, stop: &Stop) {
+        let status = match stop {
+            Stop::RolledBack(_) | Stop::Busy => return,
+            Stop::Approval(_) => RunStatus::Suspended,
+            _ => RunStatus::Stopped,
+        };
+        let _ = self.set_status(status).await;
+    }
+
+    /// Takes over the doubts that an earlier run of the conversation left.
+    pub(crate) async fn inherit(&self, doubts: Vec<Write>) -> Result<(), Stop> {
+        lock(&self.memory).doubts.extend(doubts.iter().map(|doubt| doubt.id));
+        if doubts.is_empty() {
+            Ok(())
+        } else {
+            self.host.perform(Request::Restore(doubts)).await.map(drop)
+        }
+    }
+
+    /// Calls a tool, and gets it approved first where it needs that.
+    pub(crate) async fn tool_step(&self, name: &str, arguments: &str) -> Result<ToolStep, Stop> {
+        let mut approved = None;
+        loop {
+            let waits = lock(&self.memory).tool_waits.clone();
+            let request =
+                Request::Tool { name: name.into(), arguments: arguments.into(), approved, waits };
+            let Performed { response: Response::Tool(outcome, waits), replayed } =
+                self.host.perform(request).await?
+            else {
+                return Err(unexpected());
+            };
+            {
+                let mut memory = lock(&self.memory);
+                memory.tool_waits.merge(&waits);
+                memory.doubts.extend(outcome.doubt());
+            }
+            let Some((tool, arguments)) = outcome.awaiting_approval() else {
+                return Ok(ToolStep { outcome, replayed });
+            };
+            let request =
+                Request::Approval { tool: tool.to_owned(), arguments: arguments.to_owned() };
+            match self.host.perform(request).await? {
+                Performed { response: Response::Approval(Some(Decision::Approve)), .. } => {
+                    approved = Some(arguments.to_owned())
+                }
+                Performed {
+                    response: Response::Approval(Some(Decision::Deny(reason))),
+                    replayed,
+                } => {
+                    let text =
+                        format!("`{tool}` was denied approval, and has not been run. {reason}");
+                    return Ok(ToolStep {
+                        outcome: Outcome::refusal(Signal::Rejected, text.trim_end().to_owned()),
+                        replayed,
+                    });
+                }
+                _ => return Err(unexpected()),
+            }
+        }
+    }
+
+    /// Stops the run or rolls it back, where an outcome demands that.
+    pub(crate) async fn obey(&self, tool: &str, outcome: &Outcome) -> Result<(), Stop> {
+        match (outcome.status(), outcome.error().cloned()) {
+            (Status::Stopped, Some(error)) => Err(Stop::Tool { tool: tool.to_owned(), error }),
+            (Status::Aborted, error) => {
+                Box::pin(self.rollback()).await?;
+                Err(Stop::RolledBack(error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The next completion, and whether it was replayed.
+    pub(crate) async fn model_step(
+        &self,
+        messages: &[Message],
+        streamed: Streamed,
+    ) -> Result<(Box<Completion>, bool), Stop> {
+        let request = {
+            let memory = lock(&self.memory);
+            Request::Model {
+                messages: messages.into(),
+                streamed,
+                route: memory.route,
+                waits: memory.model_waits.clone(),
+            }
+        };
+        let Performed { response: Response::Model(completion, waits), replayed } =
+            self.host.perform(request).await?
+        else {
+            return Err(unexpected());
+        };
+        let mut memory = lock(&self.memory);
+        (memory.route, memory.model_waits) = (completion.route, waits);
+        Ok((completion, replayed))
+    }
+
+    pub(crate) async fn guard_step(&self, index: usize, text: &str) -> Result<(), Stop> {
+        match self.host.perform(Request::Guard { index, text: text.into() }).await?.response {
+            Response::Guard(None) => Ok(()),
+            Response::Guard(Some(error)) if is_outage(&error) => Err(Stop::Guardrail(error)),
+            Response::Guard(Some(error)) => {
+                Err(Stop::Guardrail(error.with_signal(Signal::Rejected)))
+            }
+            _ => Err(unexpected()),
+        }
+    }
+}
+
+impl<H> fmt::Debug for Run<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("id", &self.id).finish_non_exhaustive()
+    }
+}

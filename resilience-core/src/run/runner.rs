@@ -1,0 +1,172 @@
+//! Starts and resumes runs in this process.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{
+    CallError, Journal, Local, Response, Run, RunRecord, RunStatus, StepKind, Stop, Worker,
+};
+use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::id::Id;
+use crate::policy::Observer;
+use crate::sync::BoxFuture;
+use crate::tool::{CallerData, Toolbox};
+
+/// Starts runs for workflows and for your own model loop. Clones share the tools and the journal.
+#[derive(Clone, Debug)]
+pub struct Runner {
+    pub(crate) worker: Arc<Worker>,
+    pub(crate) journal: Journal,
+}
+
+impl Runner {
+    /// A runner whose journal is in memory.
+    pub fn new(tools: Toolbox) -> Self {
+        Self { worker: Arc::new(Worker::new(tools)), journal: Journal::default() }
+    }
+
+    /// Keeps its runs in `journal` instead.
+    #[must_use]
+    pub fn with_journal(self, journal: Journal) -> Self {
+        Self { journal, ..self }
+    }
+
+    /// Its journal, for approvals, doubts and history.
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// Its tools.
+    pub fn tools(&self) -> &Toolbox {
+        &self.worker.tools
+    }
+
+    /// Starts a run when awaited, or resumes the one with the [`id`](Start::id) that is given.
+    pub fn start(&self) -> Start {
+        Start { runner: self.clone(), options: RunOptions::default() }
+    }
+
+    /// Opens a run, and finishes its rollback if that was interrupted.
+    pub(crate) async fn open(
+        &self,
+        options: RunOptions,
+        new: Option<(Option<String>, Id)>,
+    ) -> Result<(Run, RunRecord), Stop> {
+        let (host, record) = Local::open(&self.worker, &self.journal, options, new).await?;
+        let run = Run::hosted(record.id.clone(), host);
+        if record.status == RunStatus::RollingBack {
+            Box::pin(run.rollback()).await?;
+        }
+        Ok((run, record))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct RunOptions {
+    pub(crate) id: Option<String>,
+    pub(crate) scope: Option<String>,
+    pub(crate) data: Option<CallerData>,
+    pub(crate) observer: Option<Observer>,
+}
+
+/// The setters of a type with a field `options: RunOptions`.
+macro_rules! run_options {
+    () => {
+        /// Names the run. If the journal already holds one of this id, that one is resumed.
+        pub fn id(mut self, id: impl Into<String>) -> Self {
+            self.options.id = Some(id.into());
+            self
+        }
+
+        /// Shares keys, doubts and cached results with the other runs of a customer or a tenant.
+        pub fn scope(mut self, scope: impl Into<String>) -> Self {
+            self.options.scope = Some(scope.into());
+            self
+        }
+
+        /// Attaches a value that tools read with [`Context::data`](crate::tool::Context::data).
+        /// It is not journalled, so attach it again when you resume.
+        pub fn data(mut self, data: impl std::any::Any + Send + Sync) -> Self {
+            self.options.data = Some(std::sync::Arc::new(data));
+            self
+        }
+
+        /// Calls `observer` with each event as it happens. It must not block.
+        pub fn on_event(
+            mut self,
+            observer: impl Fn(&$crate::event::Event) + Send + Sync + 'static,
+        ) -> Self {
+            self.options.observer = Some(std::sync::Arc::new(observer));
+            self
+        }
+    };
+}
+
+pub(crate) use run_options;
+
+/// A run that starts when this is awaited.
+#[must_use = "a run starts only when this is awaited"]
+pub struct Start {
+    runner: Runner,
+    options: RunOptions,
+}
+
+impl Start {
+    run_options!();
+}
+
+impl IntoFuture for Start {
+    type Output = Result<Run, Stop>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(
+            async move { Ok(self.runner.open(self.options, Some((None, Id::random()))).await?.0) },
+        )
+    }
+}
+
+impl fmt::Debug for Start {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Start").field("id", &self.options.id).finish_non_exhaustive()
+    }
+}
+
+impl Run {
+    /// Journals a step of your own, such as a call to your own model client, so that a resumed run
+    /// gets the same value without awaiting `work`. Steps of one name are matched in order.
+    ///
+    /// An error is not journalled, and a crash in mid-step runs it again: writes belong in tools.
+    pub async fn step<T, E>(
+        &self,
+        name: &str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, CallError>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        let status = self.host.status().await;
+        let (begun, past) =
+            self.host.begin(status, StepKind::Own, Id::of(&["own", name]), (name, ""))?;
+        let json = match past.response {
+            Some(Response::Value(json)) => json,
+            _ => {
+                let json = serde_json::to_string(
+                    &work.await.map_err(|error| CallError::Failed(error.into().into()))?,
+                );
+                let json =
+                    json.map_err(|error| CallError::Failed(ToolError::new(Signal::Bug, error)))?;
+                let json = scrub_secrets(&json).into_owned();
+                self.host.end(begun, Response::Value(json.clone()), Vec::new()).await?;
+                json
+            }
+        };
+        let changed =
+            |error| Stop::Diverged(format!("the step `{name}` now has another type: {error}"));
+        Ok(serde_json::from_str(&json).map_err(changed)?)
+    }
+}

@@ -1,0 +1,183 @@
+//! Why a run stops, and what it leaves behind.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ToolError;
+use crate::id::Id;
+use crate::tool::{JournalError, Write, WriteState};
+
+/// Why a run does not go on. Unless it was rolled back, nothing is undone and it can be resumed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// A tool failed in a way that only a person can mend: `auth` or `bug`.
+    Tool {
+        /// Its name.
+        tool: String,
+        /// The failure.
+        error: ToolError,
+    },
+    /// No model gave a usable reply.
+    Model(ToolError),
+    /// A call awaits a decision.
+    Approval(Approval),
+    /// One of the agent's limits was reached.
+    Limit(Limit),
+    /// A guardrail objected to the input or the answer, or could not judge it.
+    Guardrail(ToolError),
+    /// The application cancelled it.
+    Cancelled,
+    /// It was aborted and has been rolled back, for good. The error is that of `on_error = fail`.
+    RolledBack(Option<ToolError>),
+    /// What it now asks for does not fit what its journal holds.
+    Diverged(String),
+    /// Another process or task is driving it.
+    Busy,
+    /// The journal failed, or does not hold the run.
+    Journal(JournalError),
+}
+
+/// A call that awaits a decision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Approval {
+    /// The run's id.
+    pub run: String,
+    /// The step to decide on.
+    pub step: u64,
+    /// The tool's name.
+    pub tool: String,
+    /// The arguments that an approval covers, as JSON.
+    pub arguments: String,
+}
+
+impl Approval {
+    #[doc(hidden)]
+    pub fn new(run: &str, step: u64, tool: &str, arguments: &str) -> Self {
+        Self { run: run.to_owned(), step, tool: tool.to_owned(), arguments: arguments.to_owned() }
+    }
+}
+
+/// Which of an agent's limits was reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Limit {
+    /// Model steps.
+    Steps,
+    /// Tool calls.
+    ToolCalls,
+    /// Tokens.
+    Tokens,
+    /// Time.
+    Time,
+    /// The model kept repeating one failing call.
+    Repeats,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tool { tool, error } => {
+                write!(f, "`{tool}` stopped the run ({}): {error}", error.signal())
+            }
+            Self::Model(error) => {
+                write!(f, "no model gave a usable reply ({}): {error}", error.signal())
+            }
+            Self::Approval(Approval { tool, step, .. }) => {
+                write!(f, "`{tool}` awaits approval at step {step}")
+            }
+            Self::Limit(Limit::Steps) => f.write_str("the limit on steps was reached"),
+            Self::Limit(Limit::ToolCalls) => f.write_str("the limit on tool calls was reached"),
+            Self::Limit(Limit::Tokens) => f.write_str("the limit on tokens was reached"),
+            Self::Limit(Limit::Time) => f.write_str("the time limit was reached"),
+            Self::Limit(Limit::Repeats) => {
+                f.write_str("the model kept repeating a call that fails")
+            }
+            Self::Guardrail(error) => write!(f, "a guardrail stopped the run: {error}"),
+            Self::Cancelled => f.write_str("the run was cancelled"),
+            Self::RolledBack(Some(error)) => write!(f, "the run was rolled back: {error}"),
+            Self::RolledBack(None) => f.write_str("the run was rolled back"),
+            Self::Diverged(why) => write!(f, "the run cannot be resumed: {why}"),
+            Self::Busy => f.write_str("the run is being driven elsewhere"),
+            Self::Journal(error) => write!(f, "the journal failed: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl From<JournalError> for Stop {
+    fn from(error: JournalError) -> Self {
+        Self::Journal(error)
+    }
+}
+
+/// Why a typed call, or a step of your own, has no result.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum CallError {
+    /// It failed, and changed nothing.
+    Failed(ToolError),
+    /// It failed, but the write of this id may have happened.
+    InDoubt(Id, ToolError),
+    /// It failed, and its `on_error` says to go on without it.
+    Skipped(ToolError),
+    /// The run does not go on.
+    Stopped(Stop),
+}
+
+impl fmt::Display for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(error) => write!(f, "the call failed ({}): {error}", error.signal()),
+            Self::InDoubt(write, error) => {
+                write!(f, "the write {write} may have happened: {error}")
+            }
+            Self::Skipped(error) => write!(f, "the call was skipped: {error}"),
+            Self::Stopped(stop) => stop.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for CallError {}
+
+impl From<Stop> for CallError {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
+    }
+}
+
+/// What a run has done to the world, as far as anyone knows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Writes, or compensations, that may have happened. They are the application's to settle.
+    pub doubts: Vec<Write>,
+    /// Writes that are in place. After a rollback these have no compensation, or one that was
+    /// refused with [`Write::error`].
+    pub standing: Vec<Write>,
+    /// Writes that were compensated.
+    pub undone: Vec<Write>,
+}
+
+impl Report {
+    /// Of another run's writes, only the doubts that held this run back are its business.
+    pub(super) fn of(run: &str, writes: Vec<Write>) -> Self {
+        let mut report = Self::default();
+        for write in writes {
+            let is_own = write.run.as_deref() == Some(run);
+            if write.is_in_doubt() {
+                report.doubts.push(write);
+            } else if is_own && write.stands() {
+                report.standing.push(write);
+            } else if is_own && write.state == WriteState::Undone {
+                report.undone.push(write);
+            }
+        }
+        report
+    }
+}
