@@ -10,6 +10,7 @@ pub use resilience_core::error::{
     Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError, register_secret,
     scrub_secrets,
 };
+pub use resilience_macros::Classify;
 
 pub use resilience_core::event::{Event, EventKind, WaitReason};
 pub use resilience_core::id::Id;

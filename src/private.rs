@@ -3,3 +3,4 @@
 pub use resilience_core::declare::*;
 
 pub use resilience_core::__tool_error as tool_error;
+pub use resilience_core::error::derive;

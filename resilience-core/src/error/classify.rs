@@ -89,3 +89,5 @@ convert_by_classifying!(String, &str, Infallible);
 accept!(std::io::Error, tokio::time::error::Elapsed, serde_json::Error);
 #[cfg(feature = "reqwest")]
 accept!(reqwest::Error);
+#[cfg(feature = "sqlx")]
+accept!(sqlx::Error);

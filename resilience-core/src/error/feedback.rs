@@ -8,6 +8,9 @@ use super::text::cut;
 const MAX_BYTES: usize = 2000;
 const MAX_HINT_BYTES: usize = 1000;
 
+const PAGE_MARKS: &[&str] =
+    &["<!DOCTYPE", "<!doctype", "<html", "<HTML", "</body>", "</BODY>", "</h1>"];
+
 /// Whether errors with this signal are written for the model, which can act on what they say.
 pub(super) fn addresses_model(signal: Signal) -> bool {
     matches!(signal, Signal::InvalidInput | Signal::NotFound | Signal::Rejected)
@@ -15,11 +18,13 @@ pub(super) fn addresses_model(signal: Signal) -> bool {
 
 /// Whether text holds a URL or a page, which suggests that it was written for an operator.
 pub(super) fn looks_internal(text: &str) -> bool {
-    text.contains("://") || is_markup(text)
+    text.contains("://") || is_page(text)
 }
 
-pub(super) fn is_markup(text: &str) -> bool {
-    text.trim_start().starts_with('<') || text.contains("</")
+/// A message may well name a tag, so a page is known by how it begins or by the tags of a whole document.
+pub(super) fn is_page(text: &str) -> bool {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    text.starts_with('<') || PAGE_MARKS.iter().any(|mark| text.contains(mark))
 }
 
 pub(super) fn compose(

@@ -3,6 +3,8 @@
 mod chain;
 mod classify;
 #[doc(hidden)]
+pub mod derive;
+#[doc(hidden)]
 pub mod dispatch;
 mod feedback;
 mod foreign;

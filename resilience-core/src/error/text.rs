@@ -77,8 +77,11 @@ pub(super) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     [&text[..end], ELLIPSIS].concat().into()
 }
 
-/// Cuts text that is not scrubbed yet. The last word goes too, since it may be half of a credential.
+/// Cuts text that is not scrubbed yet. The end of the last word goes too, since half of a credential
+/// would go unrecognised.
 pub(super) fn cut_at_word(text: &str, limit: usize) -> String {
     let head = &text[..text.floor_char_boundary(limit)];
-    [head.trim_end_matches(|c: char| !c.is_whitespace() && c != '"'), ELLIPSIS].concat()
+    let word_start = head.trim_end_matches(|c: char| !c.is_whitespace() && c != '"').len();
+    let end = word_start.max(head.floor_char_boundary(head.len().saturating_sub(MAX_BYTES)));
+    [&head[..end], ELLIPSIS].concat()
 }

@@ -3,6 +3,8 @@
 mod io;
 #[cfg(feature = "reqwest")]
 mod reqwest;
+#[cfg(feature = "sqlx")]
+mod sqlx;
 
 use std::error::Error;
 
@@ -18,6 +20,10 @@ pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
     #[cfg(feature = "reqwest")]
     if let Some(error) = downcast(error) {
         return Some(reqwest::classify(error));
+    }
+    #[cfg(feature = "sqlx")]
+    if let Some(error) = downcast(error) {
+        return sqlx::classify(error);
     }
     if let Some(elapsed) = downcast::<Elapsed>(error) {
         return Some(ToolError::new(Signal::Timeout, elapsed));

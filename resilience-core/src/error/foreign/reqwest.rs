@@ -4,9 +4,10 @@ use http::HeaderMap;
 use reqwest::{Error, Response};
 
 use crate::error::chain::{causes, downcast};
-use crate::error::http::MAX_BODY_BYTES;
 use crate::error::text::cut_at_word;
 use crate::error::{Signal, ToolError};
+
+const MAX_BODY_BYTES: usize = 64 * 1024;
 
 /// Turns a failed response into a [`ToolError`] in one call.
 pub trait ResponseExt: Sized {
@@ -76,11 +77,5 @@ pub(super) fn classify(error: &Error) -> ToolError {
 
 /// reqwest reports a body that stopped arriving as it does one that is not the expected JSON.
 fn broke_off(error: &Error) -> bool {
-    error.is_decode()
-        && causes(error).skip(1).any(|cause| {
-            downcast::<Error>(cause).is_some_and(Error::is_body)
-                || downcast::<io::Error>(cause)
-                    .and_then(super::io::classify)
-                    .is_some_and(|e| e.is_retryable())
-        })
+    error.is_decode() && !causes(error).any(|cause| cause.is::<serde_json::Error>())
 }

@@ -1,41 +1,120 @@
-//! Classifying HTTP responses.
+//! Classifying HTTP responses: by the body's code, then by status, then by wording.
 
-use http::HeaderMap;
+mod envelope;
+mod table;
+mod wait;
+mod wording;
+
+use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use super::{Signal, ToolError};
-
-pub(super) const MAX_BODY_BYTES: usize = 64 * 1024;
+use self::envelope::Envelope;
+use self::table::UNSTATED;
+use self::wording::Wording;
+use super::{Signal, ToolError, feedback};
 
 impl ToolError {
-    /// Classifies a failed HTTP response.
+    /// Classifies a failed HTTP response, and finds the server's wait in its headers or its body.
+    ///
+    /// Under `invalid_input`, `not_found` and `rejected` the model reads the status and the
+    /// service's message. It never reads an HTML page.
     pub fn from_http(status: u16, headers: &HeaderMap, body: &str) -> Self {
-        let signal = match status {
-            401 => Signal::Auth,
-            402 => Signal::Quota,
-            403 | 409 => Signal::Rejected,
-            404 => Signal::NotFound,
-            408 | 504 => Signal::Timeout,
-            429 => Signal::RateLimit,
-            400..500 => Signal::InvalidInput,
-            500.. => Signal::Transient,
-            _ => Signal::Unknown,
-        };
-        let mut error = Self::new(signal, super::text::cut(body, MAX_BODY_BYTES))
-            .with_own_text(&format!("HTTP {status}"))
-            .with_status(status);
-        if let Some(wait) = headers.get("retry-after").and_then(|v| v.to_str().ok()?.parse().ok()) {
-            error = error.with_retry_after(std::time::Duration::from_secs(wait));
-        }
-        if headers.get("x-should-retry").is_some_and(|value| value == "false") {
-            error = error.without_retry();
-        }
-        if status == 503 { error.refused() } else { error }
+        let mut envelope = Envelope::of_body(body);
+        envelope.add_code(header(headers, "x-amzn-errortype"));
+        classify(Some(status), headers, &envelope).with_status(status)
     }
 
-    /// Classifies an error envelope inside a successful response or a stream event.
+    /// Classifies an error envelope inside a successful response or a stream event, by the rules of
+    /// [`from_http`](Self::from_http). Returns `None` if the payload is not an error.
+    ///
+    /// The service had accepted the request, so such an error never proves a refusal.
     pub fn from_payload(payload: &Value) -> Option<Self> {
-        let error = payload.get("error").filter(|error| !error.is_null())?;
-        Some(Self::new(Signal::Transient, error))
+        Some(classify(None, &HeaderMap::new(), &Envelope::of_payload(payload)?))
     }
+}
+
+fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> ToolError {
+    let wording = Wording::new(&envelope.message);
+    let advice = retry_advice(headers);
+    let signal = match signal_of(status, headers, envelope, &wording) {
+        Signal::InvalidInput | Signal::NotFound | Signal::Rejected if advice == Some(true) => {
+            Signal::Transient
+        }
+        signal => signal,
+    };
+
+    let mut error = describe(signal, status, envelope);
+    if let Some(wait) = wait::find(signal, headers, envelope) {
+        error = error.with_retry_after(wait);
+    }
+    if advice == Some(false) || status.is_some_and(|status| table::PERMANENT.contains(&status)) {
+        error = error.without_retry();
+    }
+    let may_have_run = wording.has_any(table::STILL_RUNNING);
+    match status {
+        Some(503) if signal != Signal::Timeout && !wording.has_any(table::LOST_UPSTREAM) => {
+            if may_have_run {
+                error.in_doubt()
+            } else {
+                error.refused()
+            }
+        }
+        Some(409) if may_have_run => error.in_doubt(),
+        // A 424 says that one step of several failed.
+        Some(400..424 | 425..500) => error,
+        _ => error.in_doubt(),
+    }
+}
+
+fn signal_of(
+    status: Option<u16>,
+    headers: &HeaderMap,
+    envelope: &Envelope,
+    wording: &Wording,
+) -> Signal {
+    if let Some(signal) = envelope.look_up(table::DECISIVE_CODES) {
+        return signal;
+    }
+    let status = match status {
+        _ if envelope.has_code(table::THROTTLING_CODES) => 429,
+        Some(402 | 403) if headers.contains_key("retry-after") => 429,
+        Some(403) if header(headers, "x-ratelimit-remaining") == Some("0") => 429,
+        Some(status @ 400..) => status,
+        Some(_) if !envelope.is_error => return Signal::Unknown,
+        _ => envelope.status.or(envelope.look_up(table::GENERIC_CODES)).unwrap_or(UNSTATED),
+    };
+    let applies = |rule: &&table::Rule| {
+        rule.statuses.contains(&status)
+            && wording.has_any(rule.phrases)
+            && !wording.has_any(rule.unless)
+            && !envelope.has_code(rule.unless_codes)
+    };
+    table::WORDING.iter().find(applies).map_or(table::by_status(status), |rule| rule.signal)
+}
+
+fn describe(signal: Signal, status: Option<u16>, envelope: &Envelope) -> ToolError {
+    let status_line = status.map(|status| match StatusCode::from_u16(status) {
+        Ok(known) if known.canonical_reason().is_some() => format!("HTTP {known}"),
+        _ => format!("HTTP {status}"),
+    });
+    let headed = |text: &str| match (&status_line, text) {
+        (Some(status_line), "") => status_line.clone(),
+        (Some(status_line), text) => format!("{status_line}: {text}"),
+        (None, text) => text.to_owned(),
+    };
+    let explanation = envelope.explanation();
+    let is_page = feedback::is_page(&explanation);
+    let for_model = feedback::addresses_model(signal) && !is_page && status < Some(500);
+    let error = ToolError::new(signal, headed(&explanation));
+    // The bare status stays readable, in case `with_signal` hands the error to the model.
+    if for_model { error } else { error.with_own_text(&headed("")) }
+}
+
+fn retry_advice(headers: &HeaderMap) -> Option<bool> {
+    let advice = header(headers, "x-should-retry").or(header(headers, "stripe-should-retry"))?;
+    advice.to_ascii_lowercase().parse().ok()
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
 }

@@ -1,5 +1,83 @@
+//! Credentials that nobody registered, recognised by their place or their shape.
+
 use std::borrow::Cow;
 
+use super::{merge, named, redact, span_of};
+
+/// How keys of well-known services begin.
+const KEY_PREFIXES: &[&str] = &[
+    "AIza",
+    "AKIA",
+    "eyJ",
+    "gho_",
+    "ghp_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "gsk_",
+    "hf_",
+    "rk_live_",
+    "sk-",
+    "sk_live_",
+    "sk_test_",
+    "whsec_",
+    "xai-",
+    "xoxb-",
+    "xoxp-",
+    "ya29.",
+];
+const MIN_KEY_BYTES: usize = 20;
+
+/// Takes time linear in the length of `text`.
 pub(in crate::error) fn scrub_credentials(text: &str) -> Cow<'_, str> {
-    text.into()
+    let mut spans = named::values(text);
+    let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '<' | '>'));
+    for word in words {
+        let found = user_info(word).chain(query_values(word)).chain(known_keys(word));
+        spans.extend(found.map(|part| span_of(part, text)));
+    }
+    spans.extend(private_keys(text).map(|part| span_of(part, text)));
+    redact(text, &merge(spans))
+}
+
+fn user_info(word: &str) -> impl Iterator<Item = &str> {
+    let parts = word.split("://");
+    parts.clone().zip(parts.skip(1)).filter_map(|(scheme, rest)| {
+        let authority = rest.split(['/', '?', '#']).next()?;
+        // People leave `/`, `?` and `@` unescaped in passwords, which then run past the authority.
+        let has_password = authority.split_once(':').is_some_and(|(host, after)| {
+            let is_web = scheme.ends_with("http") || scheme.ends_with("https");
+            let is_port = is_web && after.bytes().all(|byte| byte.is_ascii_digit());
+            !is_port && !host.starts_with('[')
+        });
+        Some(if has_password { rest } else { authority }.rsplit_once('@')?.0)
+    })
+}
+
+/// Every value of a query or a fragment, since any of them may be a key or a signature.
+fn query_values(word: &str) -> impl Iterator<Item = &str> {
+    let (path, query) = word.split_once(['?', '#']).unwrap_or(word.split_at(word.len()));
+    let query = query.trim_end_matches([')', '\'', '`', ',', '.', ':', ';', '\\']);
+    let is_url = path.contains("://");
+    let has_query = word[path.len()..].starts_with('?');
+    query.split('&').filter_map(move |parameter| match parameter.split_once('=') {
+        Some((name, value)) => (is_url || name.starts_with(char::is_alphabetic)).then_some(value),
+        None => (is_url && has_query).then_some(parameter),
+    })
+}
+
+fn known_keys(word: &str) -> impl Iterator<Item = &str> {
+    word.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '.'))
+        .map(|part| part.trim_end_matches('.'))
+        .filter(|part| part.len() >= MIN_KEY_BYTES)
+        .filter(|part| KEY_PREFIXES.iter().any(|prefix| part.starts_with(prefix)))
+        .filter(|part| part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()))
+}
+
+fn private_keys(text: &str) -> impl Iterator<Item = &str> {
+    text.split("-----BEGIN ").skip(1).filter_map(|block| {
+        let (label, rest) = block.split_once("-----")?;
+        rest.split("-----END").next().filter(|_| label.contains("PRIVATE KEY"))
+    })
 }

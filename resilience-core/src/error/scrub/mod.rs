@@ -3,6 +3,7 @@
 mod credentials;
 mod forms;
 mod json;
+mod named;
 mod secrets;
 
 use std::borrow::Cow;
@@ -14,6 +15,12 @@ pub use secrets::{register_secret, scrub_secrets};
 pub(super) const REDACTED: &str = "[redacted]";
 
 type Span = Range<usize>;
+
+/// Where `part`, which is a slice of `text`, lies in it.
+fn span_of(part: &str, text: &str) -> Span {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
 
 /// Sorts spans, and joins those that overlap or touch.
 fn merge(mut spans: Vec<Span>) -> Vec<Span> {

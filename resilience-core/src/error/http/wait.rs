@@ -1,0 +1,121 @@
+//! Finding how long a server wants its client to wait.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use http::HeaderMap;
+use serde_json::Value;
+
+use super::envelope::Envelope;
+use super::header;
+use crate::error::Signal;
+use crate::error::tool_error::MAX_WAIT;
+
+/// What comes before a wait in a message.
+const LEADS: &[&str] = &[
+    "again in ",
+    "again after ",
+    "retry in ",
+    "retry after ",
+    "available in ",
+    "resets in ",
+    "wait ",
+];
+const FILLERS: &[&str] = &["about", "and", "approximately", "at", "for", "least"];
+const MAX_MESSAGE_BYTES: usize = 2048;
+const MAX_DURATION_WORDS: usize = 6;
+
+/// A reset above this many seconds is a point in time (September 2001), not a delay.
+const EPOCH_THRESHOLD: f64 = 1e9;
+
+pub(super) fn find(signal: Signal, headers: &HeaderMap, envelope: &Envelope) -> Option<Duration> {
+    let is_limit = matches!(signal, Signal::RateLimit | Signal::Quota);
+    retry_after(headers)
+        .or(envelope.wait)
+        .or_else(|| (is_limit || signal.is_retryable()).then(|| in_message(&envelope.message))?)
+        .or_else(|| is_limit.then(|| until_reset(signal, headers))?)
+}
+
+pub(super) fn from_json(value: &Value) -> Option<Duration> {
+    value.as_str().map_or_else(|| seconds(value.as_f64()?), delay)
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let in_milliseconds = |name| seconds(header(headers, name)?.parse::<f64>().ok()? / 1000.0);
+    in_milliseconds("retry-after-ms").or_else(|| in_milliseconds("x-ms-retry-after-ms")).or_else(
+        || {
+            let value = header(headers, "retry-after")?;
+            delay(value).or_else(|| until_date(value, headers))
+        },
+    )
+}
+
+/// Reset headers come with every response, so only those of a limit that is used up count.
+fn until_reset(signal: Signal, headers: &HeaderMap) -> Option<Duration> {
+    let resets = headers.keys().map(|name| name.as_str()).filter(|name| {
+        name.contains("reset") && (name.contains("ratelimit") || name.contains("rate-limit"))
+    });
+    let used_up = resets.filter(|reset| {
+        match header(headers, &reset.trim_end_matches("-after").replace("reset", "remaining")) {
+            Some(remaining) => remaining.parse() == Ok(0.0),
+            None => signal == Signal::RateLimit,
+        }
+    });
+    used_up.filter_map(|reset| reset_time(header(headers, reset)?, headers)).max()
+}
+
+fn reset_time(value: &str, headers: &HeaderMap) -> Option<Duration> {
+    let since_epoch = match value.parse::<f64>() {
+        Ok(milliseconds) if milliseconds >= EPOCH_THRESHOLD * 1000.0 => milliseconds / 1000.0,
+        Ok(seconds) if seconds >= EPOCH_THRESHOLD => seconds,
+        _ => return delay(value).or_else(|| until_date(value, headers)),
+    };
+    Some(until(UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(since_epoch).ok()?)?, headers))
+}
+
+fn until_date(value: &str, headers: &HeaderMap) -> Option<Duration> {
+    let rfc_3339 = || humantime::parse_rfc3339(value).ok();
+    Some(until(httpdate::parse_http_date(value).ok().or_else(rfc_3339)?, headers))
+}
+
+/// Measured on the server's clock if it shows one, since ours may differ.
+fn until(time: SystemTime, headers: &HeaderMap) -> Duration {
+    let sent = header(headers, "date").and_then(|date| httpdate::parse_http_date(date).ok());
+    time.duration_since(sent.unwrap_or_else(SystemTime::now)).unwrap_or_default()
+}
+
+fn in_message(message: &str) -> Option<Duration> {
+    let message = message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_ascii_lowercase();
+    let mut tails = LEADS.iter().flat_map(|lead| message.split(lead).skip(1));
+    tails.find_map(|tail| {
+        let sentence = tail.split(". ").next()?;
+        let words: Vec<_> = (sentence.split_whitespace())
+            .map(|word| word.trim_matches(['.', ',', ';', '!', '~', ')', '"']))
+            .filter(|word| !FILLERS.contains(word))
+            .map(|word| match word {
+                "a" | "an" | "one" => "1",
+                "millisecond" | "milliseconds" => "ms",
+                "second(s" => "s",
+                word => word,
+            })
+            .take(MAX_DURATION_WORDS)
+            .collect();
+        (1..=words.len()).rev().find_map(|count| with_units(&words[..count].join(" ")))
+    })
+}
+
+/// A number of seconds, or a duration such as `6m0s`.
+fn delay(text: &str) -> Option<Duration> {
+    text.parse().map_or_else(|_| with_units(text), seconds)
+}
+
+fn with_units(text: &str) -> Option<Duration> {
+    // humantime can panic on a sum near 2^64 seconds, which short numbers in short text cannot reach.
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && !c.is_whitespace());
+    let is_short = text.len() <= 64 && numbers.all(|number| number.len() <= 10);
+    is_short.then(|| humantime::parse_duration(text).ok())?
+}
+
+fn seconds(seconds: f64) -> Option<Duration> {
+    let bounded = seconds.is_finite().then(|| seconds.min(MAX_WAIT.as_secs_f64()))?;
+    Duration::try_from_secs_f64(bounded).ok()
+}

@@ -1,0 +1,179 @@
+//! A struct or one variant, with its options resolved against its fields.
+
+use std::time::Duration;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use resilience_rules::{Signal, parse_duration};
+use syn::ext::IdentExt;
+use syn::{
+    Data, DeriveInput, Error, Expr, ExprLit, ExprPath, Fields, Ident, Lit, Member, Result, Type,
+};
+
+use super::attr::{self, Class, Stated};
+use super::hint::Hint;
+use super::mistakes::{Mistakes, suggest};
+
+pub(super) struct Case<'a> {
+    /// `Self` or `Self::Variant`.
+    pub(super) path: TokenStream,
+    pub(super) fields: Vec<Field<'a>>,
+    pub(super) source: Source<'a>,
+    pub(super) hint: Option<Hint<'a>>,
+    pub(super) wait: Option<Wait>,
+    pub(super) refused: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Field<'a> {
+    pub(super) member: Member,
+    /// The field's own name, or `_0`, `_1` and so on.
+    pub(super) binding: Ident,
+    pub(super) ty: &'a Type,
+    is_source: bool,
+}
+
+/// Where the signal comes from.
+pub(super) enum Source<'a> {
+    Signal(Signal),
+    Field(Field<'a>),
+    FunctionOfSelf(ExprPath),
+    FunctionOfFields(ExprPath),
+}
+
+pub(super) enum Wait {
+    Fixed(Duration),
+    Computed(TokenStream),
+}
+
+pub(super) fn all<'a>(input: &'a DeriveInput, mistakes: &mut Mistakes) -> Vec<Case<'a>> {
+    let default = Stated::read(&input.attrs, mistakes);
+    let mut read = |path, name, attrs: &[_], fields| {
+        let own = Stated::read(attrs, mistakes);
+        let has_own_class = own.class.is_some();
+        Case::read(path, name, fields, own.or(&default), has_own_class, mistakes)
+    };
+    match &input.data {
+        Data::Struct(data) => Vec::from_iter(read(quote!(Self), &input.ident, &[], &data.fields)),
+        Data::Enum(data) => (data.variants.iter())
+            .filter_map(|variant| {
+                let name = &variant.ident;
+                read(quote!(Self::#name), name, &variant.attrs, &variant.fields)
+            })
+            .collect(),
+        Data::Union(data) => {
+            mistakes.at(data.union_token, "`Classify` is derived for enums and structs");
+            Vec::new()
+        }
+    }
+}
+
+impl<'a> Case<'a> {
+    fn read(
+        path: TokenStream,
+        name: &Ident,
+        fields: &'a Fields,
+        stated: Stated,
+        has_own_class: bool,
+        mistakes: &mut Mistakes,
+    ) -> Option<Self> {
+        for attr in fields.iter().flat_map(|field| &field.attrs).filter(|attr| attr::is_ours(attr))
+        {
+            mistakes.at(
+                attr,
+                format!("`#[classify]` belongs on `{name}`, where it can name this field"),
+            );
+        }
+        let fields = Field::all(fields);
+        let source = match stated.class {
+            Some((_, Class::Signal(signal))) => Some(Source::Signal(signal)),
+            Some((_, Class::With(function))) if has_own_class => {
+                Some(Source::FunctionOfFields(function))
+            }
+            Some((_, Class::With(function))) => Some(Source::FunctionOfSelf(function)),
+            Some((key, Class::Transparent)) => {
+                let blamed = if has_own_class { &key } else { name };
+                mistakes.keep(inner_error(&fields, blamed)).map(Source::Field)
+            }
+            None if stated.is_damaged => None,
+            None => {
+                let advice =
+                    "add one such as `#[classify(transient)]` to it, or to the type as a default";
+                mistakes.at(name, format!("`{name}` has no class; {advice}"));
+                None
+            }
+        };
+        let hint = stated.hint.map(|hint| Hint::read(&hint, &fields, mistakes));
+        let wait = stated.wait.and_then(|wait| mistakes.keep(Wait::read(&wait, &fields)));
+        Some(Self { path, fields, source: source?, hint, wait, refused: stated.refused.is_some() })
+    }
+}
+
+impl<'a> Field<'a> {
+    fn all(fields: &'a Fields) -> Vec<Self> {
+        let field = |(field, member): (&'a syn::Field, Member)| Self {
+            binding: match &member {
+                Member::Named(name) => name.clone(),
+                Member::Unnamed(index) => format_ident!("_{}", index.index),
+            },
+            ty: &field.ty,
+            // As thiserror finds it.
+            is_source: field.ident.as_ref().is_some_and(|name| name == "source")
+                || field
+                    .attrs
+                    .iter()
+                    .any(|attr| attr.path().is_ident("source") || attr.path().is_ident("from")),
+            member,
+        };
+        fields.iter().zip(fields.members()).map(field).collect()
+    }
+
+    /// The field that an attribute calls `name`, which is a number in a tuple.
+    pub(super) fn named(name: &str, fields: &[Self], blamed: impl ToTokens) -> Result<Self> {
+        let names: Vec<_> = fields.iter().map(Self::name).collect();
+        let found = names.iter().position(|field| field == name).map(|index| fields[index].clone());
+        found.ok_or_else(|| {
+            let advice = match names.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+                [] => "there are no fields here".to_owned(),
+                names => suggest(name, names),
+            };
+            Error::new_spanned(blamed, format!("no field is named `{name}`; {advice}"))
+        })
+    }
+
+    fn name(&self) -> String {
+        match &self.member {
+            Member::Named(name) => name.unraw().to_string(),
+            Member::Unnamed(index) => index.index.to_string(),
+        }
+    }
+}
+
+/// By Rust's naming, such a word is a constant in scope, and not a misspelt field.
+pub(super) fn is_constant(name: &str) -> bool {
+    name.starts_with(char::is_uppercase)
+}
+
+fn inner_error<'a>(fields: &[Field<'a>], blamed: &Ident) -> Result<Field<'a>> {
+    let inner = fields.iter().find(|field| fields.len() == 1 || field.is_source);
+    let message = "`transparent` needs a single field, or one marked `#[source]` or `#[from]`";
+    inner.cloned().ok_or_else(|| Error::new(blamed.span(), message))
+}
+
+impl Wait {
+    fn read(wait: &Expr, fields: &[Field<'_>]) -> Result<Self> {
+        let field = match wait {
+            Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => {
+                let fixed = parse_duration(&text.value());
+                return fixed.map(Self::Fixed).map_err(|error| Error::new(text.span(), error));
+            }
+            Expr::Lit(ExprLit { lit: Lit::Int(index), .. }) => Some(index.to_string()),
+            Expr::Path(name) => name.path.get_ident().map(|name| name.unraw().to_string()),
+            _ => None,
+        };
+        Ok(Self::Computed(match field.filter(|name| !is_constant(name)) {
+            Some(name) => Field::named(&name, fields, wait)?.binding.into_token_stream(),
+            None => wait.into_token_stream(),
+        }))
+    }
+}
