@@ -111,6 +111,7 @@ fn only_a_clear_refusal_is_proof() {
     for code in ["rate_limit_exceeded", "insufficient_quota", "card_declined", "invalid_api_key"] {
         assert!(!reply(502, &[], &json!({"code": code}).to_string()).proves_refusal(), "{code}");
     }
+    assert!(reply(503, &[], "Maintenance in progress").proves_refusal());
     assert!(!reply(409, &[], "A request with this key is still running.").proves_refusal());
     assert!(!reply(409, &[], r#"{"code":"idempotency_key_in_use"}"#).proves_refusal());
     assert!(
@@ -125,7 +126,9 @@ fn the_model_reads_explanations_and_never_pages() {
     let fields =
         json!({"title": "Invalid", "errors": [{"pointer": "#/age"}], "trace": "at db.rs:7"});
     let feedback = reply(422, &[], &fields.to_string()).feedback();
-    assert_eq!(feedback, r##"HTTP 422 Unprocessable Entity: Invalid [{"pointer":"#/age"}]"##);
+    assert_eq!(feedback, r##"HTTP 422 Unprocessable Entity: Invalid; [{"pointer":"#/age"}]"##);
+    let listed = r#"{"message":["age is too low"],"error":"Bad Request","hint":"Use 18."}"#;
+    assert!(reply(400, &[], listed).feedback().ends_with(r#"["age is too low"]; Use 18."#));
     assert!(reply(400, &[], r#"{"age":["too low"]}"#).feedback().contains("too low"));
 
     let page = reply(404, &[], "<html><body>nginx at 10.0.0.7</body></html>");

@@ -60,6 +60,17 @@ async fn an_endless_body_is_not_read_to_its_end() {
 }
 
 #[tokio::test]
+async fn a_stalled_body_is_not_waited_for() {
+    let url = serve(|mut stream| async move {
+        stream.write_all(b"HTTP/1.1 503 Busy\r\n\r\n").await.unwrap();
+        stream.read(&mut [0]).await
+    });
+    let response = get(&url.await).send().await.unwrap();
+    tokio::time::pause();
+    assert!(ToolError::from_response(response).await.proves_refusal());
+}
+
+#[tokio::test]
 async fn a_refused_connection_is_proof() {
     // Bound and not listening, so that nothing else can take the port.
     let socket = TcpSocket::new_v4().unwrap();

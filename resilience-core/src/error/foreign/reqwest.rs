@@ -1,4 +1,5 @@
 use std::io;
+use std::time::Duration;
 
 use http::HeaderMap;
 use reqwest::{Error, Response};
@@ -8,6 +9,9 @@ use crate::error::text::cut_at_word;
 use crate::error::{Signal, ToolError};
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
+
+/// A stalled body must not turn a clear refusal into a timeout.
+const MAX_BODY_TIME: Duration = Duration::from_secs(5);
 
 /// Turns a failed response into a [`ToolError`] in one call.
 pub trait ResponseExt: Sized {
@@ -28,24 +32,27 @@ impl ResponseExt for Response {
 }
 
 impl ToolError {
-    /// Classifies a failed response as [`from_http`](Self::from_http) does, from at most 64 KiB of
-    /// its body. If the body breaks off, what arrived is used.
+    /// Classifies a failed response as [`from_http`](Self::from_http) does, from what arrives of its
+    /// body within 5 seconds, up to 64 KiB.
     pub async fn from_response(mut response: Response) -> Self {
         let mut bytes = Vec::new();
-        let mut complete = false;
-        while !complete && bytes.len() < MAX_BODY_BYTES {
-            match response.chunk().await {
-                Ok(Some(chunk)) => bytes.extend(chunk.iter().take(MAX_BODY_BYTES - bytes.len())),
-                Ok(None) => complete = true,
-                Err(_) => break,
-            }
-        }
-        let mut body = String::from_utf8_lossy(&bytes);
-        if !complete {
-            body = cut_at_word(&body, MAX_BODY_BYTES).into();
-        }
+        let reading = tokio::time::timeout(MAX_BODY_TIME, read_body(&mut response, &mut bytes));
+        let is_whole = reading.await.unwrap_or(false);
+        let body = String::from_utf8_lossy(&bytes);
+        let body = if is_whole { body } else { cut_at_word(&body, MAX_BODY_BYTES).into() };
         Self::from_http(response.status().as_u16(), response.headers(), &body)
     }
+}
+
+/// Returns whether the body ended within the limit.
+async fn read_body(response: &mut Response, bytes: &mut Vec<u8>) -> bool {
+    while bytes.len() < MAX_BODY_BYTES {
+        match response.chunk().await {
+            Ok(Some(chunk)) => bytes.extend(chunk.iter().take(MAX_BODY_BYTES - bytes.len())),
+            end => return end.is_ok(),
+        }
+    }
+    false
 }
 
 /// The text of a reqwest error names the URL, so the model is never given it.

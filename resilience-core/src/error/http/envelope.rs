@@ -25,9 +25,12 @@ const STATUS_PATHS: &[&str] = &["code", "status", "status_code", "error_code"];
 const MESSAGE_PATHS: &[&str] =
     &["message", "Message", "error_description", "detail", "description", "msg", "title"];
 
-/// Where services say which fields were wrong.
-const DETAIL_PATHS: &[&str] =
-    &["errors", "detail", "details/*/fieldViolations", "invalid-params", "issues", "fields"];
+/// Where services say more, such as which fields were wrong. Others may hold a stack trace.
+#[rustfmt::skip]
+const DETAIL_PATHS: &[&str] = &[
+    "error", "errors", "message", "detail", "details", "description", "reason", "decline_code",
+    "invalid-params", "issues", "fields", "violations", "hint", "allowed", "suggestions",
+];
 const WAIT_PATHS: &[&str] =
     &["details/*/retryDelay", "retry_after", "retryAfter", "parameters/retry_after"];
 
@@ -94,8 +97,9 @@ impl Envelope {
         }
         find(CODE_PATHS).chain([error]).for_each(|code| envelope.add_code(code.as_str()));
 
-        let details = find(DETAIL_PATHS).filter(|detail| !detail.is_string() && is_present(detail));
-        envelope.details.extend(details.map(Value::to_string));
+        let details = find(DETAIL_PATHS).filter(|detail| is_present(detail) && !detail.is_boolean());
+        let details = details.map(|detail| detail.as_str().map_or_else(|| detail.to_string(), str::to_owned));
+        envelope.details = details.filter(|detail| !envelope.message.starts_with(detail)).collect();
         if envelope.message.is_empty() && envelope.details.is_empty() && is_present(error) {
             envelope.details.push(object.to_string());
         }
@@ -141,7 +145,7 @@ impl Envelope {
 
     pub(super) fn explanation(&self) -> String {
         let parts = [&self.message].into_iter().chain(&self.details).map(String::as_str);
-        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
     }
 }
 

@@ -50,16 +50,9 @@ fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> To
     if advice == Some(false) || status.is_some_and(|status| table::PERMANENT.contains(&status)) {
         error = error.without_retry();
     }
-    let may_have_run = wording.has_any(table::STILL_RUNNING);
     match status {
-        Some(503) if signal != Signal::Timeout && !wording.has_any(table::LOST_UPSTREAM) => {
-            if may_have_run {
-                error.in_doubt()
-            } else {
-                error.refused()
-            }
-        }
-        Some(409) if may_have_run => error.in_doubt(),
+        Some(409) if wording.has_any(table::STILL_RUNNING) => error.in_doubt(),
+        Some(503) if !wording.has_any(table::LOST_UPSTREAM) => error.refused(),
         // A 424 says that one step of several failed.
         Some(400..424 | 425..500) => error,
         _ => error.in_doubt(),

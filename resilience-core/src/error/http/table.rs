@@ -166,5 +166,5 @@ pub(super) const STILL_RUNNING: &[&str] = &[
 #[rustfmt::skip]
 pub(super) const LOST_UPSTREAM: &[&str] = &[
     "connection termination", "connection reset", "remote reset", "timeout", "timed out",
-    "backend fetch failed", "backend read error",
+    "backend fetch failed", "backend read error", "still running", "still processing",
 ];
