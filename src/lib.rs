@@ -39,6 +39,11 @@ pub mod model {
     };
 }
 
+#[doc = include_str!("../docs/telemetry.md")]
+pub mod telemetry {
+    pub use resilience_core::telemetry::record_content;
+}
+
 /// What a [`Journal`] holds.
 pub mod journal {
     pub use resilience_core::run::{History, RunRecord, RunStatus, StepKind, StepRecord};

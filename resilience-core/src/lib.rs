@@ -16,7 +16,7 @@ pub mod model;
 mod policy;
 pub mod run;
 mod sync;
-mod telemetry;
+pub mod telemetry;
 pub mod time;
 pub mod tool;
 

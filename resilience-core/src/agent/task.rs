@@ -181,7 +181,9 @@ impl<T> Task<T> {
             });
             until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
         });
-        let answer = agent.drive(&run, input, thread, streamed, interrupt).await?;
+        let answer = agent.drive(&run, input, thread, streamed, interrupt).await;
+        run.host.watch.end_agent(&answer);
+        let answer = answer?;
         if streamed == Streamed::Withheld
             && answer.degraded != Some(Degraded::LastResort)
             && let Some(Message::Assistant(reply)) = answer.conversation.messages.last()

@@ -1,5 +1,6 @@
 //! Gets one reply out of a model and its fallbacks.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::policy::{Attempts, Budget, Policies, Retry, Trail};
 use crate::sync::{BoxFuture, lock};
+use crate::telemetry::CallWatch;
 use crate::time::later;
 
 /// The pause before a chain whose models have all failed is tried again.
@@ -135,7 +137,7 @@ impl Chain {
         route: Route,
         trail: &mut Trail<'_>,
     ) -> Completion {
-        let usage = Mutex::new(Usage::default());
+        let mut usage = Usage::default();
         let current = route.current.filter(|current| *current < self.links.len());
         let order = || {
             current
@@ -169,22 +171,27 @@ impl Chain {
                     );
                 }
                 let mut shrunk = if Some(index) == current { route.shrunk } else { 0 };
-                let error =
-                    match self.ask(link, request, streamed, &mut shrunk, &usage, trail).await {
-                        Ok(reply) => {
-                            *lock(&link.down_until) = None;
-                            let (route, usage) =
-                                (Route { current: Some(index), shrunk }, *lock(&usage));
-                            return Completion {
-                                reply: Ok(reply),
-                                model: link.label.clone(),
-                                usage,
-                                is_fallback: index > 0,
-                                route,
-                            };
-                        }
-                        Err(error) => error,
-                    };
+                let watch = CallWatch::model(trail.origin, &*link.model, request);
+                let spent = Mutex::default();
+                let reply = watch
+                    .around(pin!(self.ask(link, request, streamed, &mut shrunk, &spent, trail)))
+                    .await;
+                watch.end_model(&reply, *lock(&spent));
+                usage += *lock(&spent);
+                let error = match reply {
+                    Ok(reply) => {
+                        *lock(&link.down_until) = None;
+                        let route = Route { current: Some(index), shrunk };
+                        return Completion {
+                            reply: Ok(reply),
+                            model: link.label.clone(),
+                            usage,
+                            is_fallback: index > 0,
+                            route,
+                        };
+                    }
+                    Err(error) => error,
+                };
                 let signal = error.signal();
                 let falls_back = signal.falls_back() || signal == Signal::NotFound;
                 if falls_back && !matches!(signal, Signal::ContextOverflow | Signal::BadGeneration)
@@ -204,7 +211,6 @@ impl Chain {
             || (String::new(), ToolError::new(Signal::Bug, "there is no model")),
             |(link, error)| (link.label.clone(), error),
         );
-        let usage = *lock(&usage);
         Completion { reply: Err(error), model, usage, is_fallback: false, route }
     }
 

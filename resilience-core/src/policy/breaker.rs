@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use crate::error::{Signal, ToolError};
 use crate::sync::lock;
+use crate::telemetry::{self, BreakerState};
 use crate::time::later;
 
 /// Stops calling a service that keeps failing, and lets one probe through after a pause.
@@ -24,6 +25,16 @@ enum State {
     Closed { faults: u32 },
     Open { until: Instant },
     Probing,
+}
+
+impl State {
+    fn shown(self) -> BreakerState {
+        match self {
+            Self::Closed { .. } => BreakerState::Closed,
+            Self::Open { .. } => BreakerState::Open,
+            Self::Probing => BreakerState::Probing,
+        }
+    }
 }
 
 /// What an attempt says about the service.
@@ -53,6 +64,7 @@ pub(crate) struct Pass<'a> {
 
 impl Breaker {
     pub(crate) fn new(name: &str, options: BreakerOptions) -> Self {
+        telemetry::new_breaker(name);
         let state = Mutex::new(State::Closed { faults: 0 });
         Self { name: name.to_owned(), options, healthy: AtomicBool::new(true), state }
     }
@@ -108,6 +120,9 @@ impl Breaker {
     }
 
     fn enter(&self, state: &mut State, next: State) {
+        if next.shown() != state.shown() {
+            telemetry::breaker(&self.name, next.shown());
+        }
         *state = next;
         self.healthy.store(next == State::Closed { faults: 0 }, Relaxed);
     }

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::PATIENCE;
 use crate::event::{Event, EventKind, WaitReason};
-use crate::telemetry;
+use crate::telemetry::{self, Origin};
 use crate::time::{Timestamp, later};
 
 /// Receives the events of a run as they happen.
@@ -55,7 +55,7 @@ pub(crate) struct Trail<'a> {
     pub(crate) deadline: Option<Instant>,
     pub(crate) waits: Waits,
     pub(crate) attempts: u32,
-    step: u64,
+    pub(crate) origin: Origin<'a>,
     observer: Option<&'a Observer>,
     /// `None` where no journal wants them.
     events: Option<Vec<Event>>,
@@ -63,8 +63,12 @@ pub(crate) struct Trail<'a> {
 
 impl<'a> Trail<'a> {
     /// A trail whose events are kept for the journal.
-    pub(crate) fn recorded(step: u64, observer: Option<&'a Observer>, waits: Waits) -> Self {
-        Self { step, observer, waits, events: Some(Vec::new()), ..Self::default() }
+    pub(crate) fn recorded(
+        origin: Origin<'a>,
+        observer: Option<&'a Observer>,
+        waits: Waits,
+    ) -> Self {
+        Self { origin, observer, waits, events: Some(Vec::new()), ..Self::default() }
     }
 
     /// Brings the deadline forward to at most `limit` from now.
@@ -100,7 +104,7 @@ impl<'a> Trail<'a> {
     }
 
     pub(crate) fn emit(&mut self, name: &str, kind: EventKind) {
-        telemetry::event(name, &kind);
+        telemetry::event(self.origin, name, &kind);
         if self.events.is_none() {
             return;
         }
@@ -112,7 +116,7 @@ impl<'a> Trail<'a> {
 
     /// Tells the observer alone, and does not borrow the trail.
     pub(crate) fn announcer(&self) -> impl Fn(&str, EventKind) -> Event + Send + Sync + use<'a> {
-        let (step, observer) = (self.step, self.observer);
+        let (step, observer) = (self.origin.step, self.observer);
         move |name, kind| {
             let event = Event { at: Timestamp::now(), step, name: name.to_owned(), kind };
             if let Some(observer) = observer {

@@ -20,6 +20,7 @@ use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::policy::Waits;
 use crate::sync::{join_all, lock, until};
+use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
 use crate::tool::{Ledger, Step};
 
@@ -36,6 +37,7 @@ pub struct Local {
     replayed: Notify,
     /// Each tool call holds it for reading, so that a rollback can wait for them all.
     status: RwLock<RunStatus>,
+    pub(crate) watch: RunWatch,
     _lease: Box<dyn Any + Send + Sync>,
 }
 
@@ -89,6 +91,7 @@ impl Local {
             replay: Mutex::new(Replay::new(steps, &writes)),
             replayed: Notify::new(),
             status: RwLock::new(record.status),
+            watch: RunWatch::new(&record, worker.models.as_ref()),
             _lease: lease,
         };
         if matches!(record.status, RunStatus::Suspended | RunStatus::Stopped) {
@@ -109,6 +112,7 @@ impl Local {
             let current = self.status.read().await;
             let goes_on = !current.is_over() && *current != RunStatus::RollingBack;
             return if goes_on {
+                self.watch.status(status);
                 Ok(self.store.set_status(&self.id, status, at).await?)
             } else {
                 Ok(())
@@ -125,6 +129,7 @@ impl Local {
         }
         let stored = self.store.set_status(&self.id, status, at);
         *current = status;
+        self.watch.status(status);
         if status == RunStatus::RollingBack {
             self.worker.tools.void_results(&self.id);
         }
@@ -258,10 +263,13 @@ impl Local {
         let response = match request {
             Request::Approval { .. } => Box::pin(self.approval(begun, past.is_new)).await?,
             Request::Now => self.end(begun, Response::Time(Timestamp::now()), Vec::new()).await?,
-            _ => match self.worker.perform(request, &self.site, begun.step, past.write).await? {
-                (Response::Done, events) if events.is_empty() => Response::Done,
-                (response, events) => self.end(begun, response, events).await?,
-            },
+            _ => {
+                let work = pin!(self.worker.perform(request, &self.site, begun.step, past.write));
+                match self.watch.around(work).await? {
+                    (Response::Done, events) if events.is_empty() => Response::Done,
+                    (response, events) => self.end(begun, response, events).await?,
+                }
+            }
         };
         Ok(Performed { response, replayed: false })
     }

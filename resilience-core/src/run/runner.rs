@@ -1,6 +1,7 @@
 //! Starts and resumes runs in this process.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -155,8 +156,9 @@ impl Run {
         let json = match past.response {
             Some(Response::Value(json)) => json,
             _ => {
+                let value = self.host.watch.around(pin!(work)).await;
                 let json = serde_json::to_string(
-                    &work.await.map_err(|error| CallError::Failed(error.into().into()))?,
+                    &value.map_err(|error| CallError::Failed(error.into().into()))?,
                 );
                 let json =
                     json.map_err(|error| CallError::Failed(ToolError::new(Signal::Bug, error)))?;

@@ -11,6 +11,7 @@ use crate::id::Id;
 use crate::model::{self, Chain};
 use crate::policy::{Attempts, DEFAULT_TIMEOUT, Observer, Policies, Retry, Trail, Waits};
 use crate::sync::BoxFuture;
+use crate::telemetry::Origin;
 use crate::tool::{Call, Caller, CallerData, JournalError, Ledger, Step, Toolbox};
 
 /// A guardrail function.
@@ -48,7 +49,8 @@ impl Site {
     }
 
     pub(crate) fn trail(&self, step: u64, waits: &Waits) -> Trail<'_> {
-        Trail::recorded(step, self.observer.as_ref(), waits.clone())
+        let origin = Origin { run: self.caller.run.as_deref(), step };
+        Trail::recorded(origin, self.observer.as_ref(), waits.clone())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The path of one call, from the model's words to the words for the model.
 
 use std::borrow::Cow;
+use std::pin::pin;
 use std::sync::Arc;
 
 use super::execute::{Execution, Halt};
@@ -14,6 +15,7 @@ use crate::error::{Signal, ToolError, scrub_secrets};
 use crate::event::EventKind;
 use crate::id::Id;
 use crate::policy::{Trail, contain_call};
+use crate::telemetry::CallWatch;
 
 /// On whose behalf calls are made.
 #[derive(Clone)]
@@ -61,7 +63,9 @@ impl<'a> Call<'a> {
 impl Toolbox {
     pub(crate) async fn perform(&self, call: &Call<'_>, trail: &mut Trail<'_>) -> Outcome {
         let resolved = self.0.names.resolve(call.name, self.limits());
-        let name = resolved.as_ref().map_or(call.name, |(index, _)| self.0.tools[*index].name());
+        let known = resolved.as_ref().ok().map(|(index, _)| self.0.tools[*index].name());
+        let name = known.unwrap_or(call.name);
+        let watch = CallWatch::tool(trail.origin, known, call.arguments);
         if trail.is_observed() {
             trail.emit(
                 name,
@@ -77,11 +81,12 @@ impl Toolbox {
                     Ok(Accepted { text, mut repairs, bound }) => {
                         repairs.splice(0..0, renamed);
                         repairs.iter().for_each(|repair| {
+                            let _entered = watch.enter();
                             trail.emit(name, EventKind::Repaired(repair.clone()))
                         });
                         trail.limit(tool.options.deadline);
                         let mut execution = Execution::new(&self.0, call, trail);
-                        let result = execution.run(tool, &text, bound).await;
+                        let result = watch.around(pin!(execution.run(tool, &text, bound))).await;
                         let mut outcome = self.conclude(tool, &text, result, &mut execution);
                         if !repairs.is_empty() {
                             let details = outcome.details_mut();
@@ -95,6 +100,7 @@ impl Toolbox {
             }
         };
         outcome.attempts = trail.attempts;
+        watch.end_tool(trail.origin, known, &outcome);
         if trail.is_observed() {
             let signal = outcome.error().map(ToolError::signal);
             trail.emit(name, EventKind::Finished { text: outcome.text().to_owned(), signal });

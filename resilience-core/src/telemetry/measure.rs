@@ -1,0 +1,107 @@
+//! The measurements that go to `metrics`. Each label is one of our words or a name that the
+//! application chose, so no model can multiply them.
+
+use std::time::Duration;
+
+use crate::event::EventKind;
+use crate::model::Usage;
+
+pub(super) const IS_ON: bool = cfg!(feature = "metrics");
+
+const CALLS: &str = "resilience_calls_total";
+const DURATION: &str = "resilience_call_duration_seconds";
+const SIGNALS: &str = "resilience_signals_total";
+const RECOVERIES: &str = "resilience_recoveries_total";
+const TOKENS: &str = "resilience_tokens_total";
+const RUNS: &str = "resilience_runs_total";
+const BREAKER: &str = "resilience_breaker_state";
+
+/// The values of the breaker's gauge.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum BreakerState {
+    Closed = 0,
+    Probing = 1,
+    Open = 2,
+}
+
+/// Takes a measurement under the feature, and only checks its arguments without it.
+macro_rules! measure {
+    ($kind:ident($metric:ident, $($label:literal => $value:expr),+).$method:ident($amount:expr)) => {{
+        #[cfg(feature = "metrics")]
+        {
+            describe();
+            metrics::$kind!($metric, $($label => $value),+).$method($amount);
+        }
+        #[cfg(not(feature = "metrics"))]
+        let _ = || ($metric, $($value,)+ $amount);
+    }};
+}
+
+pub(super) fn call(
+    kind: &'static str,
+    name: &str,
+    outcome: &'static str,
+    error_type: Option<&'static str>,
+    elapsed: Duration,
+) {
+    let error_type = error_type.unwrap_or("none");
+    measure!(counter(
+        CALLS, "kind" => kind, "name" => name.to_owned(), "outcome" => outcome, "error_type" => error_type
+    ).increment(1));
+    measure!(histogram(DURATION, "kind" => kind, "name" => name.to_owned()).record(elapsed));
+}
+
+pub(super) fn event(name: &str, kind: &EventKind) {
+    let action = match kind {
+        EventKind::Attempted { error: Some(error), .. } => {
+            let signal = error.signal().as_str();
+            return measure!(
+                counter(SIGNALS, "name" => name.to_owned(), "signal" => signal).increment(1)
+            );
+        }
+        EventKind::Repaired(_) => "repair",
+        EventKind::Waiting { .. } => "wait",
+        EventKind::Hedged => "hedge",
+        EventKind::FellBack { .. } => "fallback",
+        EventKind::Corrected => "correct",
+        EventKind::Verified { .. } => "verify",
+        EventKind::Compensated { error: None } => "compensate",
+        EventKind::Shrunk => "shrink",
+        _ => return,
+    };
+    measure!(counter(RECOVERIES, "name" => name.to_owned(), "action" => action).increment(1));
+}
+
+pub(super) fn tokens(model: &str, usage: Usage) {
+    for (kind, tokens) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
+        measure!(counter(TOKENS, "name" => model.to_owned(), "type" => kind).increment(tokens));
+    }
+}
+
+pub(super) fn run(kind: &'static str, status: &'static str) {
+    measure!(counter(RUNS, "kind" => kind, "status" => status).increment(1));
+}
+
+/// With no `state` it only makes the gauge appear: an older breaker of this name may be open.
+pub(super) fn breaker(name: &str, state: Option<BreakerState>) {
+    match state {
+        Some(state) => measure!(gauge(BREAKER, "name" => name.to_owned()).set(state as u8)),
+        None => measure!(gauge(BREAKER, "name" => name.to_owned()).increment(0)),
+    }
+}
+
+#[cfg(feature = "metrics")]
+fn describe() {
+    use metrics::{Unit, describe_counter, describe_gauge, describe_histogram};
+
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        describe_counter!(CALLS, "Calls of tools and models, by how they ended.");
+        describe_histogram!(DURATION, Unit::Seconds, "How long calls took, with their retries.");
+        describe_counter!(SIGNALS, "Attempts that failed, whether or not their call did.");
+        describe_counter!(RECOVERIES, "What the policies did about failures and slowness.");
+        describe_counter!(TOKENS, "Tokens that models read and wrote.");
+        describe_counter!(RUNS, "Runs, by where they stood when they were left.");
+        describe_gauge!(BREAKER, "0 while a breaker is closed, 1 while it probes, 2 while open.");
+    });
+}
