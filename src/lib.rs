@@ -23,6 +23,9 @@ pub use resilience_core::tool::{
 #[cfg(feature = "providers")]
 pub mod providers;
 
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
+
 pub use resilience_core::agent::{
     Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
 };

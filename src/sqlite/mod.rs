@@ -1,0 +1,41 @@
+//! A journal in a file, so that runs survive their process.
+
+mod error;
+mod file;
+mod lease;
+mod record;
+mod runs;
+mod store;
+mod writer;
+mod writes;
+
+use std::path::Path;
+
+use self::file::IfMissing;
+use self::store::SqliteStore;
+use crate::{Journal, JournalError};
+
+/// Opens the journal at `path`, and creates it if there is none. Several processes may share it.
+///
+/// A file that is damaged, newer than this library or no journal is refused, and left as it is.
+///
+/// ```no_run
+/// # async fn example(tools: resilience::Toolbox) -> Result<(), resilience::JournalError> {
+/// let journal = resilience::sqlite::open("runs.db").await?;
+/// let runner = resilience::Runner::new(tools).with_journal(journal);
+/// # Ok(()) }
+/// ```
+pub async fn open(path: impl AsRef<Path>) -> Result<Journal, JournalError> {
+    start(path.as_ref(), IfMissing::Create).await
+}
+
+/// Opens the journal at `path` as [`open`] does, but never creates one.
+pub async fn open_existing(path: impl AsRef<Path>) -> Result<Journal, JournalError> {
+    start(path.as_ref(), IfMissing::Refuse).await
+}
+
+async fn start(path: &Path, if_missing: IfMissing) -> Result<Journal, JournalError> {
+    let path = path.to_owned();
+    let open = move || SqliteStore::start(&path, if_missing).map_err(|error| error.at(&path));
+    writer::blocking(open).await.map(Journal::new)
+}

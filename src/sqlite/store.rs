@@ -1,0 +1,227 @@
+//! The journal's operations as jobs for the writer.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use resilience_core::BoxFuture;
+use resilience_core::run::{Opening, RunRecord, RunStatus, StepKind, StepRecord, Store};
+use resilience_core::tool::{Ledger, Write};
+use rusqlite::Connection;
+
+use super::error::Result;
+use super::file::{self, IfMissing};
+use super::lease::Driver;
+use super::writer::{Access, Pending, Writer, blocking};
+use super::{runs, writes};
+use crate::{Id, JournalError, Timestamp};
+
+type Stored<'a, T> = BoxFuture<'a, std::result::Result<T, JournalError>>;
+
+/// The pauses, in milliseconds, before a run counts as another driver's. One that has just been
+/// dropped there is free only when that driver's queue has been worked off.
+const HANDOVER: [u64; 5] = [2, 10, 40, 150, 300];
+
+/// How many runs one transaction prunes, so that live runs get their turns in between.
+const PRUNED_AT_ONCE: u32 = 256;
+
+pub(super) struct SqliteStore(Arc<Shared>);
+
+struct Shared {
+    writer: Writer,
+    leases: Mutex<Leases>,
+}
+
+#[derive(Default)]
+struct Leases {
+    open: HashSet<String>,
+    issued: i64,
+}
+
+/// Keeps other tasks from a run, and once it is in the table, other processes.
+struct Lease {
+    shared: Arc<Shared>,
+    run: String,
+    /// Keeps a release that had to be retried from ending a later lease.
+    serial: i64,
+}
+
+enum Found {
+    Run(RunRecord, Vec<StepRecord>),
+    Busy,
+    Missing,
+}
+
+impl SqliteStore {
+    pub(super) fn start(path: &Path, if_missing: IfMissing) -> Result<Self> {
+        let (connection, path) = file::connect(path, if_missing)?;
+        let writer = Writer::start(connection, path)?;
+        Ok(Self(Arc::new(Shared { writer, leases: Mutex::default() })))
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl Fn(&Connection) -> Result<T> + Send + 'static,
+    ) -> Stored<'static, T> {
+        Box::pin(self.0.writer.submit(access, move |db, _| work(db)).wait())
+    }
+}
+
+impl Shared {
+    fn leases(&self) -> MutexGuard<'_, Leases> {
+        self.leases.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Lease {
+    fn take(shared: &Arc<Shared>, run: &str) -> Option<Self> {
+        let mut leases = shared.leases();
+        leases.issued += 1;
+        let is_free = leases.open.insert(run.to_owned());
+        is_free.then(|| Self {
+            shared: Arc::clone(shared),
+            run: run.to_owned(),
+            serial: leases.issued,
+        })
+    }
+
+    fn register(&self, new: Option<RunRecord>) -> Pending<Found> {
+        let (id, serial) = (self.run.clone(), self.serial);
+        self.shared.writer.submit(Access::Write, move |db, driver| {
+            let record = match (runs::get(db, &id)?, &new) {
+                (Some(stored), _) => stored,
+                (None, Some(new)) => runs::save(db, new).map(|()| new.clone())?,
+                (None, None) => return Ok(Found::Missing),
+            };
+            if !driver.acquire(db, &id, serial)? {
+                return Ok(Found::Busy);
+            }
+            Ok(Found::Run(record, runs::steps(db, &id)?))
+        })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (run, serial) = (self.run.clone(), self.serial);
+        self.shared.writer.insist(move |db, driver| driver.release(db, &run, serial));
+        self.shared.leases().open.remove(&self.run);
+    }
+}
+
+impl Ledger for SqliteStore {
+    fn get(&self, id: Id) -> Stored<'_, Option<Write>> {
+        self.ask(Access::Read, move |db| writes::get(db, id))
+    }
+
+    fn holder(&self, hold: Id) -> Stored<'_, Option<Write>> {
+        self.ask(Access::Read, move |db| writes::holder(db, hold))
+    }
+
+    fn writes<'a>(&'a self, run: &'a str) -> Stored<'a, Vec<Write>> {
+        let run = run.to_owned();
+        self.ask(Access::Read, move |db| writes::of_run(db, &run))
+    }
+
+    fn put(&self, write: Write, replaces: u64) -> Stored<'static, bool> {
+        self.ask(Access::Synced, move |db| writes::put(db, &write, replaces))
+    }
+}
+
+impl Store for SqliteStore {
+    fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening> {
+        let Some(lease) = Lease::take(&self.0, id) else {
+            return Box::pin(async { Ok(Opening::Busy) });
+        };
+        let mut pending = lease.register(new.clone());
+        Box::pin(async move {
+            let mut pauses = HANDOVER.into_iter().map(Duration::from_millis);
+            loop {
+                let pause = match (pending.wait().await?, pauses.next()) {
+                    (Found::Run(record, steps), _) => {
+                        return Ok(Opening::Opened { record, steps, lease: Box::new(lease) });
+                    }
+                    (Found::Missing, _) => return Ok(Opening::Missing),
+                    (Found::Busy, None) => return Ok(Opening::Busy),
+                    (Found::Busy, Some(pause)) => pause,
+                };
+                // The other driver needs real time, also where tokio's clock is paused.
+                let sleep = move || {
+                    std::thread::sleep(pause);
+                    Ok(())
+                };
+                blocking(sleep).await?;
+                pending = lease.register(new.clone());
+            }
+        })
+    }
+
+    fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
+        // A power cut can only take the newest of these, and a resumed run does them again without
+        // harm: a write's own record answers for it. Replies and decisions cannot be had again.
+        let access = match step.kind {
+            StepKind::Tool | StepKind::Guardrail | StepKind::Clock | StepKind::Rollback => {
+                Access::Write
+            }
+            _ => Access::Synced,
+        };
+        let run = run.to_owned();
+        self.ask(access, move |db| runs::append(db, &run, &step))
+    }
+
+    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
+        let run = run.to_owned();
+        self.ask(Access::Synced, move |db| runs::set_status(db, &run, status, at))
+    }
+
+    fn runs(&self) -> Stored<'_, Vec<RunRecord>> {
+        self.ask(Access::Read, runs::oldest_first)
+    }
+
+    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
+        let run = run.to_owned();
+        self.ask(Access::Read, move |db| {
+            runs::get(db, &run)?.map(|record| Ok((record, runs::steps(db, &run)?))).transpose()
+        })
+    }
+
+    fn doubts(&self) -> Stored<'_, Vec<Write>> {
+        self.ask(Access::Read, writes::doubts)
+    }
+
+    fn prune(&self, before: Timestamp) -> Stored<'_, usize> {
+        let shared = Arc::clone(&self.0);
+        let prune_after = move |after| {
+            shared.writer.submit(Access::Shrink, move |db, driver| prune(db, driver, before, after))
+        };
+        let mut pending = prune_after(0);
+        Box::pin(blocking(move || {
+            let mut total = 0;
+            while let (pruned, Some(last)) = pending.block()? {
+                total += pruned;
+                pending = prune_after(last);
+            }
+            Ok(total)
+        }))
+    }
+}
+
+/// Prunes some runs after number `after`. Returns how many, and the last that it looked at.
+fn prune(
+    db: &Connection,
+    driver: &Driver,
+    before: Timestamp,
+    after: i64,
+) -> Result<(usize, Option<i64>)> {
+    let ended = runs::ended(db, before, after, PRUNED_AT_ONCE)?;
+    let mut pruned = 0;
+    for (number, id) in &ended {
+        if driver.is_free(db, id)? && writes::delete_settled(db, id)? {
+            runs::delete(db, *number)?;
+            pruned += 1;
+        }
+    }
+    Ok((pruned, ended.last().map(|(number, _)| *number)))
+}

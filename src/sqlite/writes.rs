@@ -1,0 +1,76 @@
+//! The tables `writes` and `holds`.
+
+use resilience_core::tool::{Write, WriteState};
+use rusqlite::Connection;
+
+use super::error::{Error, Result};
+use super::record::{all, decode, encode, execute, one};
+use crate::Id;
+
+pub(super) fn get(db: &Connection, id: Id) -> Result<Option<Write>> {
+    one(db, "SELECT record, checksum FROM writes WHERE id = ?", [id.to_string()], decode)
+}
+
+pub(super) fn holder(db: &Connection, hold: Id) -> Result<Option<Write>> {
+    // The outer join turns a hold that has lost its write into an error.
+    let sql = "SELECT record, checksum FROM holds LEFT JOIN writes ON writes.id = holds.write
+               WHERE holds.id = ?";
+    match one::<Write>(db, sql, [hold.to_string()], decode)? {
+        Some(write) if write.holds.iter().all(|held| held.id != hold) => {
+            Err(Error::Damaged(format!("the hold {hold} names the wrong write")))
+        }
+        holder => Ok(holder),
+    }
+}
+
+pub(super) fn of_run(db: &Connection, run: &str) -> Result<Vec<Write>> {
+    all(db, "SELECT record, checksum FROM writes WHERE run = ? ORDER BY position", [run], decode)
+}
+
+pub(super) fn doubts(db: &Connection) -> Result<Vec<Write>> {
+    all(db, "SELECT record, checksum FROM writes WHERE in_doubt ORDER BY position", [], decode)
+}
+
+/// Does what `Ledger::put` promises.
+pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool> {
+    let stored = get(db, write.id)?;
+    if stored.as_ref().map_or(0, |stored| stored.version) != replaces {
+        return Ok(false);
+    }
+    let held = stored.as_ref().map_or(&[][..], |stored| &stored.holds);
+    let gained: Vec<_> = write.holds.iter().filter(|hold| !held.contains(hold)).collect();
+    for hold in &gained {
+        if holder(db, hold.id)?.is_some_and(|holder| holder.id != write.id) {
+            return Ok(false);
+        }
+    }
+
+    let id = write.id.to_string();
+    for lost in held.iter().filter(|hold| !write.holds.contains(hold)) {
+        execute(db, "DELETE FROM holds WHERE id = ?", [lost.id.to_string()])?;
+    }
+    for hold in gained {
+        execute(db, "INSERT OR IGNORE INTO holds VALUES (?, ?)", (hold.id.to_string(), &id))?;
+    }
+    // A write that starts again is inserted anew, which makes it the last.
+    if stored.is_some() && (write.is_void() || write.state == WriteState::Running) {
+        execute(db, "DELETE FROM writes WHERE id = ?", [&id])?;
+    }
+    if !write.is_void() {
+        let (record, checksum) = encode(write)?;
+        let sql = "INSERT INTO writes VALUES (NULL, ?1, ?2, ?3, ?4, ?5) ON CONFLICT (id)
+                   DO UPDATE SET run = ?2, in_doubt = ?3, record = ?4, checksum = ?5";
+        execute(db, sql, (&id, &write.run, write.is_in_doubt(), record, checksum))?;
+    }
+    Ok(true)
+}
+
+/// Deletes the writes of a run unless one is in doubt, and returns whether it did.
+pub(super) fn delete_settled(db: &Connection, run: &str) -> Result<bool> {
+    if of_run(db, run)?.iter().any(Write::is_in_doubt) {
+        return Ok(false);
+    }
+    execute(db, "DELETE FROM holds WHERE write IN (SELECT id FROM writes WHERE run = ?)", [run])?;
+    execute(db, "DELETE FROM writes WHERE run = ?", [run])?;
+    Ok(true)
+}
