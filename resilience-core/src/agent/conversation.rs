@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::error::scrub_secrets;
 use crate::id::Id;
@@ -114,5 +114,6 @@ impl Transcript {
 }
 
 fn is_object(text: &str) -> bool {
-    text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+    // Skipping over the values would let through a lone surrogate or a number that no provider can read.
+    serde_json::from_str::<Map<String, Value>>(text).is_ok()
 }

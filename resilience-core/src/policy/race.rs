@@ -42,7 +42,7 @@ pub(super) async fn first_success<T>(
     .await;
     match result {
         Err(error) if error.signal().falls_back() && first_ended => second.await,
-        Err(error) if error.signal().falls_back() => first.await,
+        Err(error) if !error.signal().stops_run() && !first_ended => first.await,
         result => result,
     }
 }

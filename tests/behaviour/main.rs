@@ -1,0 +1,15 @@
+//! Policies, side effects, runs and the agent loop, on a paused clock.
+
+mod agent;
+mod calls;
+mod doubt;
+mod fallback;
+mod hooks;
+mod keys;
+mod models;
+mod protection;
+mod retry;
+mod rollback;
+mod runs;
+mod service;
+mod simulation;
