@@ -13,12 +13,14 @@ use xxhash_rust::xxh3::xxh3_128;
 pub struct Id(u128);
 
 impl Id {
-    pub(crate) fn random() -> Self {
+    #[doc(hidden)]
+    pub fn random() -> Self {
         Self(u128::from(random()) << 64 | u128::from(random()))
     }
 
     /// A fingerprint of `parts`. Journals store these, so the function must never change.
-    pub(crate) fn of(parts: &[&str]) -> Self {
+    #[doc(hidden)]
+    pub fn of(parts: &[&str]) -> Self {
         parts.iter().fold(Self(0), |id, part| id.and(part))
     }
 

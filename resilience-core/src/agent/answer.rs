@@ -65,6 +65,12 @@ impl Stopped {
     }
 }
 
+impl From<StoppedRun> for Stopped {
+    fn from(run: StoppedRun) -> Self {
+        Self(Box::new(run))
+    }
+}
+
 impl Deref for Stopped {
     type Target = StoppedRun;
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunStatus, Stop};
+use super::{RunStatus, StepKind, Stop};
 use crate::error::ToolError;
 use crate::id::Id;
 use crate::model::{Completion, Message, Route, Streamed};
@@ -38,7 +38,7 @@ pub enum Request<'a> {
     },
     /// Get the next reply from the agent's models. Answered by [`Response::Model`].
     Model {
-        /// The conversation so far.
+        /// The conversation so far. Until the run stops, it only grows.
         messages: Cow<'a, [Message]>,
         /// Whether to stream.
         streamed: Streamed,
@@ -75,6 +75,28 @@ pub enum Request<'a> {
     Resolve(Id),
     /// Compensate a write.
     Undo(Id),
+}
+
+impl Request<'_> {
+    /// The kind and the fingerprint by which a resumed run finds it again, if it is a step.
+    pub fn identity(&self) -> Option<(StepKind, Id)> {
+        Some(match self {
+            Self::Tool { name, arguments, approved, .. } => {
+                let approved = approved.as_deref().unwrap_or_default();
+                (StepKind::Tool, Id::of(&["tool", name, arguments, approved]))
+            }
+            Self::Model { .. } => (StepKind::Model, Id::of(&["model"])),
+            Self::Guard { index, text } => {
+                (StepKind::Guardrail, Id::of(&["guard", &index.to_string(), text]))
+            }
+            Self::Approval { tool, arguments } => {
+                (StepKind::Approval, Id::of(&["approval", tool, arguments]))
+            }
+            Self::Now => (StepKind::Clock, Id::of(&["now"])),
+            Self::Resolve(write) | Self::Undo(write) => (StepKind::Rollback, write.and("rollback")),
+            Self::Sleep(_) | Self::Status(_) | Self::Writes(_) | Self::Restore(_) => return None,
+        })
+    }
 }
 
 /// What a host answers. Journals store these.

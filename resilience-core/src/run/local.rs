@@ -4,13 +4,12 @@ use std::any::Any;
 use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use tokio::sync::{Notify, RwLock};
 use tokio::time::{Instant, sleep};
 
 use super::journal::missing;
-use super::replay::{Past, Replay};
+use super::replay::{CATCH_UP, Past, Replay};
 use super::{
     Approval, Host, Journal, Opening, Performed, Request, Response, RunOptions, RunRecord,
     RunStatus, Site, StepKind, StepRecord, Stop, Store, Worker,
@@ -23,9 +22,6 @@ use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
 use crate::tool::{Ledger, Step};
-
-/// How long a new write waits for other branches of a resumed run to catch up with the journal.
-const CATCH_UP: Duration = Duration::from_secs(1);
 
 /// Hosts a run in this process.
 pub struct Local {
@@ -88,7 +84,10 @@ impl Local {
             worker: Arc::clone(worker),
             site: Site::new(&record, Arc::clone(&store) as Arc<dyn Ledger>, data, observer),
             store,
-            replay: Mutex::new(Replay::new(steps, &writes)),
+            replay: Mutex::new(Replay::new(
+                steps.into_iter().map(|record| (record.step, record.response)),
+                &writes,
+            )),
             replayed: Notify::new(),
             status: RwLock::new(record.status),
             watch: RunWatch::new(&record, worker.models.as_ref()),
@@ -105,27 +104,19 @@ impl Local {
     }
 
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
-        let (at, is_final) =
-            (Timestamp::now(), status.is_over() || status == RunStatus::RollingBack);
-        if !is_final {
+        let at = Timestamp::now();
+        if !status.is_final() {
             // Calls may still be under way beside the one that stopped, so this only takes a read.
             let current = self.status.read().await;
-            let goes_on = !current.is_over() && *current != RunStatus::RollingBack;
-            return if goes_on {
+            if current.changes_to(status, &self.id)? {
                 self.watch.status(status);
-                Ok(self.store.set_status(&self.id, status, at).await?)
-            } else {
-                Ok(())
-            };
+                self.store.set_status(&self.id, status, at).await?;
+            }
+            return Ok(());
         }
         let mut current = self.status.write().await;
-        match (*current, status) {
-            (RunStatus::Finished, RunStatus::Finished) => return Ok(()),
-            (RunStatus::Finished, _) => return Err(self.finished()),
-            (RunStatus::RollingBack | RunStatus::RolledBack, RunStatus::Finished) => {
-                return Err(Stop::RolledBack(None));
-            }
-            _ => {}
+        if !current.changes_to(status, &self.id)? {
+            return Ok(());
         }
         let stored = self.store.set_status(&self.id, status, at);
         *current = status;
@@ -136,10 +127,6 @@ impl Local {
         Ok(stored.await?)
     }
 
-    fn finished(&self) -> Stop {
-        Stop::Diverged(format!("`{}` has already finished", self.id))
-    }
-
     /// Finds the step in the journal. Unless its response is there, the run must be able to go on.
     pub(super) fn begin<'a>(
         &self,
@@ -148,17 +135,9 @@ impl Local {
         content: Id,
         (name, arguments): (&'a str, &'a str),
     ) -> Result<(Begun<'a>, Past), Stop> {
-        if matches!(status, RunStatus::RollingBack | RunStatus::RolledBack)
-            && kind != StepKind::Rollback
-        {
-            return Err(Stop::RolledBack(None));
-        }
-        let past = lock(&self.replay).take(content);
+        let past = lock(&self.replay).begin(&self.id, status, kind, content)?;
         if !past.is_new {
             self.replayed.notify_waiters();
-        }
-        if status == RunStatus::Finished && past.response.is_none() {
-            return Err(self.finished());
         }
         Ok((Begun { step: past.step, kind, name, arguments, started: Timestamp::now() }, past))
     }
@@ -210,16 +189,13 @@ impl Local {
         let mut progress: Option<(usize, Instant)> = None;
         loop {
             let replayed = pin!(self.replayed.notified());
-            let Some((left, step, tool)) = lock(&self.replay).unmet_write() else { return Ok(()) };
+            let Some((left, diverged)) = lock(&self.replay).unmet_write() else { return Ok(()) };
             let limit = progress
                 .filter(|(before, _)| *before == left)
                 .map_or_else(|| later(Instant::now(), CATCH_UP), |(_, limit)| limit);
             progress = Some((left, limit));
             if until(Some(limit), replayed).await.is_none() {
-                return Err(Stop::Diverged(format!(
-                    "it asks for a new write without having asked for `{tool}` as it did at step {step}; \
-                     restore the old steps, or roll the run back"
-                )));
+                return Err(diverged);
             }
         }
     }
@@ -277,43 +253,28 @@ impl Local {
 
 impl Host for Local {
     async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
-        let fresh = |response| Performed { response, replayed: false };
-        let (kind, content, label) = match &request {
-            Request::Tool { name, arguments, approved, .. } => {
-                let content =
-                    Id::of(&["tool", name, arguments, approved.as_deref().unwrap_or_default()]);
-                (StepKind::Tool, content, (&**name, &**arguments))
-            }
-            Request::Model { .. } => (StepKind::Model, Id::of(&["model"]), ("", "")),
-            Request::Guard { index, text } => (
-                StepKind::Guardrail,
-                Id::of(&["guard", &index.to_string(), text]),
-                ("guardrail", ""),
-            ),
-            Request::Approval { tool, arguments } => (
-                StepKind::Approval,
-                Id::of(&["approval", tool, arguments]),
-                (&**tool, &**arguments),
-            ),
-            Request::Now => (StepKind::Clock, Id::of(&["now"]), ("now", "")),
-            Request::Resolve(write) | Request::Undo(write) => {
-                (StepKind::Rollback, write.and("rollback"), ("", ""))
-            }
+        if let Some((kind, content)) = request.identity() {
+            let label = match &request {
+                Request::Tool { name, arguments, .. } => (&**name, &**arguments),
+                Request::Approval { tool, arguments } => (&**tool, &**arguments),
+                Request::Guard { .. } => ("guardrail", ""),
+                Request::Now => ("now", ""),
+                _ => ("", ""),
+            };
+            return self.step(&request, kind, content, label).await;
+        }
+        let response = match &request {
             Request::Sleep(until) => {
                 Box::pin(sleep(until.remaining())).await;
-                return Ok(fresh(Response::Done));
+                Response::Done
             }
             Request::Status(status) => {
-                return Box::pin(self.set_status(*status)).await.map(|()| fresh(Response::Done));
+                Box::pin(self.set_status(*status)).await?;
+                Response::Done
             }
-            Request::Writes(_) | Request::Restore(_) => {
-                let unrecorded = Step { number: 0, content: Id::of(&[]) };
-                return Ok(fresh(
-                    self.worker.perform(&request, &self.site, unrecorded, None).await?.0,
-                ));
-            }
+            _ => self.worker.perform(&request, &self.site, Step::unrecorded(), None).await?.0,
         };
-        self.step(&request, kind, content, label).await
+        Ok(Performed { response, replayed: false })
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {

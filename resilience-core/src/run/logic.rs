@@ -109,6 +109,22 @@ impl<H: Host> Run<H> {
         self.host.perform(Request::Sleep(until)).await.map(drop)
     }
 
+    /// Awaits `branches` together, and returns their outputs in the same order. Unlike the
+    /// combinators of other crates, it is sound under every host.
+    pub async fn join_all<F: Future>(
+        &self,
+        branches: impl IntoIterator<Item = F>,
+    ) -> Vec<F::Output> {
+        let branches: Vec<_> = branches.into_iter().collect();
+        let mut outputs: Vec<_> = branches.iter().map(|_| None).collect();
+        let mut futures = Vec::with_capacity(branches.len());
+        for (branch, output) in branches.into_iter().zip(&mut outputs) {
+            futures.push(async move { *output = Some(branch.await) });
+        }
+        self.host.join(futures).await;
+        outputs.into_iter().flatten().collect()
+    }
+
     /// What the run has done to the world so far.
     pub async fn report(&self) -> Result<Report, Stop> {
         let met = lock(&self.memory).doubts.iter().copied().collect();

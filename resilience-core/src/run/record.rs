@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Response};
+use super::{Decision, Response, Stop};
 use crate::error::ToolError;
 use crate::event::Event;
 use crate::id::Id;
@@ -67,6 +67,30 @@ impl RunStatus {
     /// Whether it has ended for good.
     pub fn is_over(self) -> bool {
         matches!(self, Self::RolledBack | Self::Finished)
+    }
+
+    /// Whether its rollback has begun or ended.
+    #[doc(hidden)]
+    pub fn is_aborted(self) -> bool {
+        matches!(self, Self::RollingBack | Self::RolledBack)
+    }
+
+    /// Whether it takes no new call.
+    #[doc(hidden)]
+    pub fn is_final(self) -> bool {
+        self.is_aborted() || self == Self::Finished
+    }
+
+    /// Whether `run`, which stands here, takes on `next` when its logic asks for that.
+    #[doc(hidden)]
+    pub fn changes_to(self, next: Self, run: &str) -> Result<bool, Stop> {
+        match (self, next) {
+            _ if !next.is_final() => Ok(!self.is_final()),
+            (Self::Finished, Self::Finished) => Ok(false),
+            (Self::Finished, _) => Err(Stop::finished(run)),
+            (_, Self::Finished) if self.is_aborted() => Err(Stop::RolledBack(None)),
+            _ => Ok(true),
+        }
     }
 }
 

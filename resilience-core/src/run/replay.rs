@@ -4,12 +4,18 @@
 //! and a read that was added or removed does no harm.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
 
-use super::{Response, StepRecord};
+use super::{Response, RunStatus, StepKind, Stop};
 use crate::id::Id;
 use crate::tool::{Step, Write, WriteState};
 
-pub(super) struct Replay {
+/// How long a new write waits for other branches of a resumed run to catch up with the journal.
+pub const CATCH_UP: Duration = Duration::from_secs(1);
+
+/// The earlier steps of a run that its logic has yet to ask for again.
+#[derive(Debug)]
+pub struct Replay {
     next_number: u64,
     past: HashMap<Id, VecDeque<Past>>,
     /// The tools of earlier writes that the resumed logic has not asked for again, by step number.
@@ -17,20 +23,24 @@ pub(super) struct Replay {
 }
 
 /// What is known about a step before it is performed.
-pub(super) struct Past {
-    pub(super) step: Step,
+#[derive(Debug)]
+pub struct Past {
+    /// Which step it is.
+    pub step: Step,
     /// The response that a resumed run takes as given.
-    pub(super) response: Option<Response>,
+    pub response: Option<Response>,
     /// The write that it had begun.
-    pub(super) write: Option<Id>,
-    pub(super) is_new: bool,
+    pub write: Option<Id>,
+    /// Whether it has never been asked for.
+    pub is_new: bool,
 }
 
 impl Replay {
-    pub(super) fn new(records: Vec<StepRecord>, writes: &[Write]) -> Self {
+    /// Starts over on the responses and the writes that a run has recorded.
+    pub fn new(records: impl IntoIterator<Item = (Step, Response)>, writes: &[Write]) -> Self {
         let mut steps = BTreeMap::new();
         let blank = |step| Past { step, response: None, write: None, is_new: false };
-        for StepRecord { step, response, .. } in records {
+        for (step, response) in records {
             let past = steps.entry(step.number).or_insert_with(|| blank(step));
             // Of two decisions that raced, the first stands.
             past.response = past.response.take().or(response.is_final().then_some(response));
@@ -59,8 +69,26 @@ impl Replay {
         Self { next_number, past, unmet_writes }
     }
 
+    /// Finds a step. Unless its response is there, the run must be able to go on.
+    pub fn begin(
+        &mut self,
+        run: &str,
+        status: RunStatus,
+        kind: StepKind,
+        content: Id,
+    ) -> Result<Past, Stop> {
+        if status.is_aborted() && kind != StepKind::Rollback {
+            return Err(Stop::RolledBack(None));
+        }
+        let past = self.take(content);
+        if status == RunStatus::Finished && past.response.is_none() {
+            return Err(Stop::finished(run));
+        }
+        Ok(past)
+    }
+
     /// The earliest unmatched step with this content, or else a new one.
-    pub(super) fn take(&mut self, content: Id) -> Past {
+    fn take(&mut self, content: Id) -> Past {
         if let Some(past) = self.past.get_mut(&content).and_then(VecDeque::pop_front) {
             self.unmet_writes.remove(&past.step.number);
             return past;
@@ -75,7 +103,7 @@ impl Replay {
     }
 
     /// Leaves a step that is still open for the next request like it.
-    pub(super) fn put_back(&mut self, step: Step) {
+    pub fn put_back(&mut self, step: Step) {
         self.past.entry(step.content).or_default().push_front(Past {
             step,
             response: None,
@@ -84,10 +112,13 @@ impl Replay {
         });
     }
 
-    /// How many earlier writes have not been asked for again, and the first of them.
-    pub(super) fn unmet_write(&self) -> Option<(usize, u64, String)> {
-        self.unmet_writes
-            .first_key_value()
-            .map(|(number, tool)| (self.unmet_writes.len(), *number, tool.clone()))
+    /// How many earlier writes have not been asked for again, and the stop if it stays that way.
+    pub fn unmet_write(&self) -> Option<(usize, Stop)> {
+        let (step, tool) = self.unmet_writes.first_key_value()?;
+        let why = format!(
+            "it asks for a new write without having asked for `{tool}` as it did at step {step}; \
+             restore the old steps, or roll the run back"
+        );
+        Some((self.unmet_writes.len(), Stop::Diverged(why)))
     }
 }

@@ -78,6 +78,12 @@ pub enum Limit {
     Repeats,
 }
 
+impl Stop {
+    pub(super) fn finished(run: &str) -> Self {
+        Self::Diverged(format!("`{run}` has already finished"))
+    }
+}
+
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -117,7 +123,8 @@ impl From<JournalError> for Stop {
 }
 
 /// Why a typed call, or a step of your own, has no result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CallError {
     /// It failed, and changed nothing.
@@ -166,7 +173,8 @@ pub struct Report {
 
 impl Report {
     /// Of another run's writes, only the doubts that held this run back are its business.
-    pub(super) fn of(run: &str, writes: Vec<Write>) -> Self {
+    #[doc(hidden)]
+    pub fn of(run: &str, writes: Vec<Write>) -> Self {
         let mut report = Self::default();
         for write in writes {
             let is_own = write.run.as_deref() == Some(run);

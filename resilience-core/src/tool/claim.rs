@@ -133,7 +133,12 @@ impl Open {
             }
             change(write);
         });
-        saved.await
+        let asked = Timestamp::now();
+        saved.await?;
+        // The attempt's clock starts only now, so a slow ledger must not eat into the settling time.
+        let mut write = lock(&self.0.write);
+        write.ends = write.ends.map(|ends| ends.after(Timestamp::now().since(asked)));
+        Ok(())
     }
 }
 

@@ -37,7 +37,8 @@ pub enum Before<T> {
 }
 
 /// What `verify`, or the application, found out about a write in doubt.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict<T> {
     /// It took effect, with this result.
     Happened(T),
@@ -55,7 +56,8 @@ impl<T> From<Option<T>> for Verdict<T> {
 }
 
 impl<T: Serialize + 'static> Verdict<T> {
-    pub(crate) fn erase(self) -> Result<Verdict<Output>, ToolError> {
+    #[doc(hidden)]
+    pub fn erase(self) -> Result<Verdict<Output>, ToolError> {
         Ok(match self {
             Self::Happened(result) => Verdict::Happened(Output::new(result)?),
             Self::DidNotHappen => Verdict::DidNotHappen,

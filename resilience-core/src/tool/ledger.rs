@@ -94,6 +94,14 @@ pub struct Step {
     pub content: Id,
 }
 
+impl Step {
+    /// Stands for a request that is no step.
+    #[doc(hidden)]
+    pub fn unrecorded() -> Self {
+        Self { number: 0, content: Id::of(&[]) }
+    }
+}
+
 /// Where a [`Write`] stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -143,14 +151,49 @@ impl Write {
 
     /// Records that whoever ran it is gone: cancelled, crashed or overdue. Returns whether it was running.
     pub(crate) fn interrupt(&mut self) -> bool {
+        self.interrupt_at(Timestamp::now())
+    }
+
+    /// The same, for a host with a clock of its own.
+    #[doc(hidden)]
+    pub fn interrupt_at(&mut self, now: Timestamp) -> bool {
         self.state = match self.state {
             WriteState::Running => WriteState::InDoubt,
             WriteState::Undoing => WriteState::UndoInDoubt,
             _ => return false,
         };
-        let now = Timestamp::now();
         self.ends = Some(self.ends.map_or(now, |ends| ends.min(now)));
         true
+    }
+
+    /// Keeps a running attempt from ever being overdue, for a host that notices a lost worker by
+    /// itself and then interrupts it.
+    #[doc(hidden)]
+    pub fn watch(&mut self) {
+        if matches!(self.state, WriteState::Running | WriteState::Undoing) {
+            self.ends = None;
+        }
+    }
+
+    /// Whether its tool had a compensation when it ran.
+    pub fn is_compensable(&self) -> bool {
+        self.compensable
+    }
+
+    /// Takes the application's word on its doubt.
+    #[doc(hidden)]
+    pub fn settle(&mut self, verdict: Verdict<Output>) -> Result<(), JournalError> {
+        if !self.is_in_doubt() {
+            return Err(refusal(self.id, "is not in doubt"));
+        }
+        if self.may_be_running() {
+            return Err(refusal(
+                self.id,
+                "may still be running; wait for its timeout, or resume its run",
+            ));
+        }
+        self.conclude(verdict);
+        Ok(())
     }
 
     /// Whether an attempt may be under way in some process.
@@ -202,21 +245,18 @@ pub(crate) async fn settle(
     id: Id,
     verdict: Verdict<Output>,
 ) -> Result<(), JournalError> {
-    let refuse = |why: &str| Err(JournalError::new(format_args!("the write {id} {why}")));
-    let Some(mut write) = ledger.get(id).await? else { return refuse("is not known") };
-    if !write.is_in_doubt() {
-        return refuse("is not in doubt");
-    }
-    if write.may_be_running() {
-        return refuse("may still be running; wait for its timeout, or resume its run");
-    }
-    write.conclude(verdict);
+    let mut write = ledger.get(id).await?.ok_or_else(|| refusal(id, "is not known"))?;
+    write.settle(verdict)?;
     let replaces = write.renew();
     if ledger.put(write, replaces).await? {
         Ok(())
     } else {
-        refuse("changed meanwhile; look at it again")
+        Err(refusal(id, "changed meanwhile; look at it again"))
     }
+}
+
+fn refusal(write: Id, why: &str) -> JournalError {
+    JournalError::new(format_args!("the write {write} {why}"))
 }
 
 /// The journal could not do what was asked.

@@ -30,6 +30,9 @@ pub struct Outcome {
 pub(crate) struct Details {
     /// The whole result, where the text is cut or carries a note.
     result: Option<String>,
+    /// The size of a result that was too large for its host to keep whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dropped: Option<usize>,
     error: Option<ToolError>,
     degraded: Option<Degraded>,
     pub(super) doubt: Option<Id>,
@@ -102,14 +105,25 @@ impl Outcome {
         let whole = std::mem::replace(&mut outcome.text, note);
         outcome.text.push_str(&whole[..shown]);
         if shown < whole.len() {
-            let _ = write!(
-                outcome.text,
-                "\n[Cut: these are the first {shown} of {} bytes.]",
-                whole.len()
-            );
+            outcome.note_cut(shown, whole.len());
         }
         *outcome.details_mut() = Details { result: Some(whole), degraded, ..Details::default() };
         outcome
+    }
+
+    fn note_cut(&mut self, shown: usize, whole: usize) {
+        let _ = write!(self.text, "\n[Cut: these are the first {shown} of {whole} bytes.]");
+    }
+
+    /// Keeps no more of a result than `limit` bytes for the model, for a host that cannot carry it.
+    #[doc(hidden)]
+    pub fn drop_result(&mut self, limit: usize) {
+        let whole = self.details_mut().result.take().map_or(self.text.len(), |whole| whole.len());
+        self.details_mut().dropped = Some(whole);
+        if self.text.len() > limit {
+            self.text.truncate(self.text.floor_char_boundary(limit));
+            self.note_cut(self.text.len(), whole);
+        }
     }
 
     pub(crate) fn failure(status: Status, text: String, error: ToolError) -> Self {
@@ -186,6 +200,12 @@ impl Outcome {
     pub fn value<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
         if let Some(error) = self.error() {
             return Err(error.clone());
+        }
+        if let Some(bytes) = self.details().and_then(|details| details.dropped) {
+            let why = format!(
+                "the call succeeded, but its result of {bytes} bytes is too large for this host"
+            );
+            return Err(ToolError::new(Signal::Bug, why));
         }
         function::parse(
             self.details().and_then(|details| details.result.as_ref()).unwrap_or(&self.text),
