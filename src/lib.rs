@@ -34,6 +34,8 @@ pub use resilience_core::run::{
 };
 pub use resilience_core::tool::JournalError;
 
+pub use resilience_macros::{tool, toolbox, tools};
+
 /// What a model is asked and what it answers, for clients of your own and for tests.
 pub mod model {
     pub use resilience_core::model::{

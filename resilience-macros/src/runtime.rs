@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 use std::{env, fs};
 
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote_spanned};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use toml_span::Value;
 
 const PACKAGE: &str = "resilience-rs";
@@ -16,16 +16,33 @@ const DEPENDENCY_TABLES: [&str; 3] = ["dependencies", "dev-dependencies", "build
 
 /// The absolute path of the user-facing crate, such as `::resilience`.
 pub(crate) fn path() -> TokenStream {
-    path_at(Span::call_site())
+    let name = format_ident!("{}", crate_name());
+    quote!(::#name)
 }
 
-/// The same, for an expression whose errors should point at `span`.
-pub(crate) fn path_at(span: Span) -> TokenStream {
+/// The hidden module that expansions call, for an expression whose errors should point at `span`.
+pub(crate) fn private(span: Span) -> TokenStream {
     let name = format_ident!("{}", crate_name(), span = span);
-    quote_spanned!(span=> ::#name)
+    quote_spanned!(span=> ::#name::__private)
 }
 
-fn crate_name() -> String {
+/// A span that shows errors at the user's token, while lints know that the user did not write it.
+pub(crate) fn generated(at: Span) -> Span {
+    Span::call_site().located_at(at)
+}
+
+/// A variable that the user's own names can neither see nor hide.
+pub(crate) fn local(name: &str) -> Ident {
+    local_at(name, Span::call_site())
+}
+
+/// The same variable, with its errors shown at the user's token.
+pub(crate) fn local_at(name: &str, at: Span) -> Ident {
+    Ident::new(name, Span::mixed_site().located_at(at))
+}
+
+/// The first word of [`path`].
+pub(crate) fn crate_name() -> String {
     // An editor keeps one macro process alive across crates, and across edits of their manifests.
     static NAMES: Mutex<BTreeMap<(PathBuf, Option<SystemTime>), String>> =
         Mutex::new(BTreeMap::new());

@@ -152,6 +152,12 @@ impl Rules<'_> {
             ("fallback_on", options.fallback_on.is_some(), "`fallback` or `stale`", falls_back),
             ("slow", options.slow.is_some(), "`breaker`", options.breaker.is_some()),
             ("settle", options.settle.is_some(), "`verify` or `compensate`", settles),
+            (
+                "verify_compensation",
+                options.verify_compensation,
+                "`compensate`",
+                options.compensate,
+            ),
         ] {
             if stated && !accompanied {
                 let message =

@@ -31,6 +31,7 @@ pub struct Options {
     pub key: Vec<String>,
     pub verify: bool,
     pub compensate: bool,
+    pub verify_compensation: bool,
     pub approval: bool,
     pub max_output: Option<usize>,
     pub repair: Option<bool>,

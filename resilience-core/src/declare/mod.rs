@@ -1,5 +1,29 @@
 //! What the expansions of `#[tool]`, `#[tools]` and `toolbox!` call. None of it is for direct use.
+//!
+//! A tool function returns a [`Tagged`] future, whose tag is a hidden type that implements
+//! [`Declared`]. So the compiler can follow any path to a function on to that tool's policy.
+#![allow(missing_docs, missing_debug_implementations, reason = "only generated code uses it")]
 
+mod answer;
+mod descriptor;
+mod function;
+mod json;
+mod list;
+mod offer;
 mod typed;
 
-pub use typed::Typed;
+pub use answer::{Classification, Deferred, Immediate, PlainValue, Returned, Shape, Split};
+pub use descriptor::{Declared, Description, Free, Reads, Summary, build, describe};
+pub use function::{Signature, Tagged, ToolFn};
+pub use json::{Checked, is_parameter, plain, with_context};
+pub use list::{Entry, Names, Tools, first_repeat, toolbox, type_of};
+pub use offer::{Optional, Required, call};
+pub use typed::{Encode, Encoded, Object, Takes, Typed, correct};
+
+pub use resilience_rules::{Backoff, BreakerOptions, Effect, Promise, Rate, Signal};
+pub use serde_json::value::Serializer as ToValue;
+pub use {schemars, serde};
+
+pub use crate::arguments::Parameters;
+pub use crate::error::ToolError;
+pub use crate::tool::{Context, OnError, Tool, ToolBuilder, Verdict};

@@ -1,3 +1,15 @@
+//! From Rust values back to the arguments that a model would send.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde::ser::Error as _;
+use serde_json::value::RawValue;
+use serde_json::{Error, Value};
+
+use super::{Declared, ToolFn};
+use crate::error::{Signal, ToolError};
+use crate::tool::{Context, ToolBuilder};
+
 /// A `#[tool]` function, seen as something that a workflow calls with Rust values.
 ///
 /// `Args` is the tuple of its parameters without `self` and `Context`, or a bare value for one.
@@ -15,5 +27,74 @@ pub trait Typed<Args, Signature> {
     fn name(&self) -> &'static str;
 
     /// The arguments as a model would send them.
-    fn encode(&self, args: Args) -> Result<String, serde_json::Error>;
+    fn encode(&self, args: Args) -> Result<String, Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F, Args, Signature> Typed<Args, Signature> for F
+where
+    F: ToolFn<Signature, Descriptor: Takes<Args> + Encode<Args>>,
+{
+    type Output = F::Success;
+
+    fn name(&self) -> &'static str {
+        F::Descriptor::NAME
+    }
+
+    fn encode(&self, args: Args) -> Encoded {
+        F::Descriptor::encode(args)
+    }
+}
+
+/// The descriptor of a tool that declares `Args`. It has one impl, so literals infer their types.
+pub trait Takes<Args> {}
+
+pub trait Encode<Args> {
+    fn encode(args: Args) -> Encoded;
+}
+
+pub type Encoded = Result<String, Error>;
+
+/// A JSON object that is being written.
+#[derive(Default)]
+pub struct Object(Vec<String>);
+
+impl Object {
+    pub fn property(mut self, name: &str, value: &impl Serialize) -> Result<Self, Error> {
+        self.0.push(format!("{}:{}", Value::from(name), serde_json::to_string(value)?));
+        Ok(self)
+    }
+
+    pub fn flatten(self, value: &impl Serialize) -> Result<Self, Error> {
+        match serde_json::to_value(value)? {
+            Value::Null => Ok(self),
+            Value::Object(properties) => properties
+                .iter()
+                .try_fold(self, |object, (name, value)| object.property(name, value)),
+            _ => Err(Error::custom("only a struct or a map can be flattened")),
+        }
+    }
+
+    pub fn finish(self) -> Encoded {
+        Ok(format!("{{{}}}", self.0.join(",")))
+    }
+}
+
+/// [`ToolBuilder::correct`], for arguments that are read as `A` but amended as encoded parameters.
+pub fn correct<A, Fut>(
+    builder: ToolBuilder,
+    amend: impl Fn(A, Context, ToolError) -> Fut + Send + Sync + 'static,
+) -> ToolBuilder
+where
+    A: DeserializeOwned,
+    Fut: Future<Output = Result<Option<Encoded>, ToolError>> + Send + 'static,
+{
+    let bug = |error: Error| ToolError::new(Signal::Bug, format_args!("in `correct`: {error}"));
+    builder.correct(move |asked: Box<RawValue>, context, error| {
+        let amended = serde_json::from_str(asked.get()).map(|asked| amend(asked, context, error));
+        async move {
+            let amended = amended.map_err(bug)?.await?;
+            amended.map(|text| RawValue::from_string(text?)).transpose().map_err(bug)
+        }
+    })
 }

@@ -1,0 +1,100 @@
+//! The checks that need more than one option, or an option and the signature.
+
+use std::mem;
+
+use proc_macro2::Span;
+use resilience_rules::Violation;
+use syn::ext::IdentExt;
+use syn::{Error, Ident};
+
+use super::mistakes::{Mistakes, suggest};
+use super::parse::Tool;
+
+/// Also resolves `key` to the names that the model uses.
+pub(super) fn check(tool: &mut Tool<'_>, mistakes: &mut Mistakes) {
+    if tool.signature.flaw.is_none() {
+        tool.stated.options.key = key(tool, mistakes);
+    }
+    for violation in tool.stated.options.check() {
+        if !follows_from_unread_option(tool, &violation) {
+            mistakes.push(Error::new(place_of(tool, violation.option), violation.message));
+        }
+    }
+}
+
+/// Drops each fallback that names a method of the block which is not among its `tools`.
+pub(super) fn check_sibling_fallbacks(
+    tool: &mut Tool<'_>,
+    tools: &[Ident],
+    mistakes: &mut Mistakes,
+) {
+    for path in mem::take(&mut tool.stated.fallbacks) {
+        match tool.sibling(&path) {
+            Some(method) if !tools.contains(method) => {
+                let message = format!("`{method}` is not a tool of this block; mark it `#[tool]`");
+                mistakes.at(&path, message);
+            }
+            _ => tool.stated.fallbacks.push(path),
+        }
+    }
+}
+
+/// Methods under `#[cfg]` may never meet, so they are left for `toolbox!` to compare.
+pub(super) fn check_sibling_names(
+    tool: &mut Tool<'_>,
+    earlier: &[Tool<'_>],
+    mistakes: &mut Mistakes,
+) {
+    let certain = |tool: &Tool<'_>| tool.conditions().is_empty();
+    let name = &tool.stated.options.name;
+    let twin = earlier.iter().find(|other| other.stated.options.name == *name && certain(other));
+    if let Some(twin) = twin.filter(|_| certain(tool)) {
+        let message = format!("`{}` is also named {name:?}; give one another `name`", twin.ident());
+        mistakes.push(Error::new(place_of(tool, "name"), message));
+        // Or else `toolbox!` would report the pair again.
+        tool.stated.options.name = format!("{name}{}", earlier.len());
+    }
+}
+
+fn key(tool: &Tool<'_>, mistakes: &mut Mistakes) -> Vec<String> {
+    let fields = tool.signature.fields();
+    let mut names = Vec::new();
+    for part in &tool.stated.key {
+        let message = match fields.clone().find(|field| field.ident.unraw() == part.unraw()) {
+            Some(field) if names.contains(&field.name) => {
+                format!("`{part}` is in the key twice; remove one")
+            }
+            Some(field) if field.is_property() => {
+                names.push(field.name.clone());
+                continue;
+            }
+            Some(_) => format!(
+                "the model sends no `{part}`; use a parameter that is not flattened or skipped"
+            ),
+            None if fields.clone().next().is_none() => {
+                "`key` names a parameter, and this tool has none; add one, or remove `key`"
+                    .to_owned()
+            }
+            None => {
+                let known: Vec<_> = fields.clone().map(|field| field.ident.to_string()).collect();
+                let known: Vec<_> = known.iter().map(String::as_str).collect();
+                format!("no parameter is named `{part}`; {}", suggest(&part.to_string(), &known))
+            }
+        };
+        mistakes.at(part, message);
+    }
+    names
+}
+
+/// A rule that speaks of an option which could not be read would report that mistake again.
+fn follows_from_unread_option(tool: &Tool<'_>, violation: &Violation) -> bool {
+    let quoted = violation.message.split('`').skip(1).step_by(2);
+    let mut options = quoted.filter_map(|code| code.split(' ').next());
+    options.any(|option| tool.stated.unread.iter().any(|unread| unread == option))
+}
+
+fn place_of(tool: &Tool<'_>, option: &str) -> Span {
+    let whole = option.split('.').next().unwrap_or_default();
+    let spans = &tool.stated.spans;
+    spans.get(option).or_else(|| spans.get(whole)).copied().unwrap_or(tool.ident().span())
+}

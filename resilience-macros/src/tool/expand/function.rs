@@ -1,0 +1,111 @@
+//! The function that the user calls.
+//!
+//! The `async fn` stays as written, behind a function of the same name and parameters whose future
+//! is tagged with the tool's descriptor. So any path to the function also leads to its policy.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Attribute, FnArg, Ident, Pat};
+
+use super::{descriptor, generated, private};
+use crate::tool::parse::{Function, Text, Tool};
+
+/// Attributes that concern callers. The others, such as `#[instrument]`, concern the body.
+const OF_INTERFACE: [&str; 3] = ["doc", "deprecated", "must_use"];
+const LINT_LEVELS: [&str; 5] = ["allow", "expect", "warn", "deny", "forbid"];
+
+pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
+    let Function { attrs, vis, sig, body } = &tool.function;
+    let syn::Signature { ident, generics, .. } = sig;
+    let bounds = &generics.where_clause;
+    let (parameters, arguments): (Vec<_>, Vec<_>) =
+        sig.inputs.iter().enumerate().map(forward).unzip();
+
+    let conditions = tool.conditions();
+    let lints: Vec<_> = attrs.iter().filter(|attr| is_any(attr, &LINT_LEVELS)).map(lint).collect();
+    let interface = attrs.iter().filter(|attr| is_any(attr, &OF_INTERFACE));
+    let others =
+        attrs.iter().filter(|attr| !is_any(attr, &OF_INTERFACE) && !is_any(attr, &LINT_LEVELS));
+    let docs = docs_from_description(tool);
+
+    // A function nested in a method could not name `Self`, so there the original stands beside it.
+    let is_method = tool.block.is_some() || sig.receiver().is_some();
+    let mut original = sig.clone();
+    if is_method {
+        original.ident = format_ident!("__{}", ident.unraw(), span = generated(ident.span()));
+    }
+    let callee = original.ident.clone();
+    let original = quote! {
+        #[allow(clippy::unused_async)]
+        #(#others)*
+        #original #body
+    };
+    let (beside, callee) = if is_method {
+        (Some(quote!(#[allow(non_snake_case)] #(#lints)* #original)), quote!(Self::#callee))
+    } else {
+        // In a block of its own, so that it hides no parameter of its name.
+        (None, quote!(({ #original #callee })))
+    };
+
+    let (output, call) = match &tool.signature.flaw {
+        // rustc reports nothing more about a type that is an error, so no use of the tool fails too.
+        Some(flaw) => {
+            (flaw.to_compile_error(), quote!(let _ = (#callee, #(#arguments),*); loop {}))
+        }
+        None => {
+            let (private, output) = (private(Span::call_site()), &tool.signature.output);
+            let descriptor = descriptor::name(tool, ident);
+            let future = quote!(impl ::core::future::Future<Output = #output>);
+            let call = quote!(#private::Tagged::new(#callee(#(#arguments),*)));
+            (quote!(#private::Tagged<#descriptor, #future>), call)
+        }
+    };
+    quote! {
+        #(#conditions)* #docs #(#interface)* #(#lints)*
+        #vis fn #ident #generics(#(#parameters),*) -> #output #bounds {
+            #call
+        }
+        #beside
+    }
+}
+
+/// A parameter without its pattern, and the argument that passes it on.
+fn forward((index, input): (usize, &FnArg)) -> (TokenStream, TokenStream) {
+    match input {
+        FnArg::Receiver(receiver) => (quote!(#receiver), receiver.self_token.to_token_stream()),
+        FnArg::Typed(typed) => {
+            let name = match &*typed.pat {
+                Pat::Ident(binding) => {
+                    let mut name: Ident = binding.ident.clone();
+                    name.set_span(Span::mixed_site().located_at(name.span()));
+                    name
+                }
+                _ => format_ident!("_{index}", span = Span::mixed_site()),
+            };
+            let ty = &typed.ty;
+            (quote!(#name: #ty), quote!(#name))
+        }
+    }
+}
+
+fn docs_from_description(tool: &Tool<'_>) -> Option<TokenStream> {
+    let Text::Literal(description) = &tool.description else { return None };
+    let documented = tool.function.attrs.iter().any(|attr| attr.path().is_ident("doc"));
+    (!documented).then(|| quote!(#[doc = #description]))
+}
+
+/// An expectation is now on two functions, and only one of them would meet it.
+fn lint(attr: &Attribute) -> TokenStream {
+    match attr.meta.require_list() {
+        Ok(list) if list.path.is_ident("expect") => {
+            let lints = &list.tokens;
+            quote!(#[allow(#lints)])
+        }
+        _ => attr.to_token_stream(),
+    }
+}
+
+fn is_any(attr: &Attribute, names: &[&str]) -> bool {
+    names.iter().any(|name| attr.path().is_ident(name))
+}

@@ -1,0 +1,76 @@
+//! The builder calls for the options that are plain data.
+
+use std::time::Duration;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Options, Rate, Signal};
+
+use super::private;
+
+pub(super) fn calls(options: &Options) -> TokenStream {
+    let some = |value| quote!(::core::option::Option::Some(#value));
+    let none = || quote!(::core::option::Option::None);
+    let key = &options.key;
+    let calls = [
+        ("effect", options.effect.map(effect)),
+        ("retry", options.retry.map(|count| quote!(#count))),
+        ("retry_on", options.retry_on.as_deref().map(signals)),
+        ("backoff", options.backoff.map(backoff)),
+        ("timeout", options.timeout.map(|limit| limit.map(duration).map_or_else(none, some))),
+        ("deadline", options.deadline.map(duration)),
+        ("settle", options.settle.map(duration)),
+        ("fallback_on", options.fallback_on.as_deref().map(signals)),
+        ("stale", options.stale.map(duration)),
+        ("breaker", options.breaker.as_ref().map(breaker)),
+        ("concurrency", options.concurrency.map(|count| quote!(#count))),
+        ("rate_limit", options.rate_limit.map(rate)),
+        ("hedge", options.hedge.map(duration)),
+        ("slow", options.slow.map(duration)),
+        ("key", (!key.is_empty()).then(|| quote!([#(#key),*]))),
+        ("approval", options.approval.then(TokenStream::new)),
+        ("max_output", options.max_output.map(|count| quote!(#count))),
+        ("repair", options.repair.map(|repair| quote!(#repair))),
+    ];
+    let call = |(method, argument): (&str, Option<TokenStream>)| {
+        let (argument, method) = (argument?, format_ident!("{method}"));
+        Some(quote!(.#method(#argument)))
+    };
+    calls.into_iter().filter_map(call).collect()
+}
+
+pub(super) fn effect(effect: Effect) -> TokenStream {
+    let (private, variant) =
+        (private(Span::call_site()), format_ident!("{}", format!("{effect:?}")));
+    quote!(#private::Effect::#variant)
+}
+
+fn signals(signals: &[Signal]) -> TokenStream {
+    let private = private(Span::call_site());
+    let variants = signals.iter().map(|signal| format_ident!("{}", format!("{signal:?}")));
+    quote!([#(#private::Signal::#variants),*])
+}
+
+fn duration(duration: Duration) -> TokenStream {
+    let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
+    quote!(::core::time::Duration::new(#seconds, #nanoseconds))
+}
+
+fn backoff(Backoff { start, cap, jitter }: Backoff) -> TokenStream {
+    let (private, start, cap) = (private(Span::call_site()), duration(start), duration(cap));
+    quote!(#private::Backoff { start: #start, cap: #cap, jitter: #jitter })
+}
+
+fn breaker(BreakerOptions { failures, cooldown, shared }: &BreakerOptions) -> TokenStream {
+    let (private, cooldown) = (private(Span::call_site()), duration(*cooldown));
+    let shared = match shared {
+        Some(name) => quote!(::core::option::Option::Some(::std::string::String::from(#name))),
+        None => quote!(::core::option::Option::None),
+    };
+    quote!(#private::BreakerOptions { failures: #failures, cooldown: #cooldown, shared: #shared })
+}
+
+fn rate(Rate { calls, per }: Rate) -> TokenStream {
+    let (private, per) = (private(Span::call_site()), duration(per));
+    quote!(#private::Rate { calls: #calls, per: #per })
+}
