@@ -167,7 +167,15 @@ impl Wait {
                 let fixed = parse_duration(&text.value());
                 return fixed.map(Self::Fixed).map_err(|error| Error::new(text.span(), error));
             }
-            Expr::Lit(ExprLit { lit: Lit::Int(index), .. }) => Some(index.to_string()),
+            Expr::Lit(ExprLit { lit: Lit::Int(index), .. }) => {
+                let index = index.to_string();
+                if fields.iter().all(|field| field.name() != index) {
+                    let message =
+                        format!(r#"there is no field {index}; a fixed wait is written "{index}s""#);
+                    return Err(Error::new_spanned(wait, message));
+                }
+                Some(index)
+            }
             Expr::Path(name) => name.path.get_ident().map(|name| name.unraw().to_string()),
             _ => None,
         };

@@ -28,7 +28,7 @@ fn impls(input: &DeriveInput, generics: &Generics, body: &TokenStream) -> TokenS
     let krate = runtime::path();
     let name = &input.ident;
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let error = Ident::new("error", Span::mixed_site());
+    let error = runtime::local("error");
     let from_bounds =
         bounds.map(|bounds| replace_self(bounds.to_token_stream(), &quote!(#name #arguments)));
     quote! {
@@ -63,7 +63,9 @@ fn arm(case: &Case<'_>, krate: &TokenStream) -> TokenStream {
         }
         Source::Field(field) => {
             let binding = &field.binding;
-            quote!(#krate::__private::tool_error!(*#binding))
+            let span = field.ty.span();
+            let private = runtime::private(span);
+            quote_spanned!(span=> #private::tool_error!(*#binding))
         }
         Source::FunctionOfSelf(function) => {
             let this = quote!(self);

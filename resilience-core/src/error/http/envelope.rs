@@ -97,8 +97,10 @@ impl Envelope {
         }
         find(CODE_PATHS).chain([error]).for_each(|code| envelope.add_code(code.as_str()));
 
-        let details = find(DETAIL_PATHS).filter(|detail| is_present(detail) && !detail.is_boolean());
-        let details = details.map(|detail| detail.as_str().map_or_else(|| detail.to_string(), str::to_owned));
+        let details =
+            find(DETAIL_PATHS).filter(|detail| is_present(detail) && !detail.is_boolean());
+        let details =
+            details.map(|detail| detail.as_str().map_or_else(|| detail.to_string(), str::to_owned));
         envelope.details = details.filter(|detail| !envelope.message.starts_with(detail)).collect();
         if envelope.message.is_empty() && envelope.details.is_empty() && is_present(error) {
             envelope.details.push(object.to_string());
