@@ -54,7 +54,7 @@ fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> To
         Some(409) if wording.has_any(table::STILL_RUNNING) => error.in_doubt(),
         Some(503) if !wording.has_any(table::LOST_UPSTREAM) => error.refused(),
         // A 424 says that one step of several failed.
-        Some(400..424 | 425..500) => error,
+        Some(status @ 400..500) if status != 424 => error,
         _ => error.in_doubt(),
     }
 }
