@@ -18,6 +18,9 @@ use crate::time::Timestamp;
 /// How often a call looks whether another process has finished the same write.
 const POLL: Duration = Duration::from_millis(50);
 
+/// How long the ledger is expected to need, at most, to record that an attempt starts.
+const SLACK: Duration = Duration::from_millis(250);
+
 /// A write, and the ledger that keeps it.
 pub(super) struct Entry {
     ledger: Arc<dyn Ledger>,
@@ -121,24 +124,29 @@ impl Open {
         state: WriteState,
         tool: &Mounted,
         limit: Option<Instant>,
-        change: impl FnOnce(&mut Write),
+        change: impl Fn(&mut Write),
     ) -> Result<(), Unsaved> {
-        let saved = self.0.save(|write| {
+        let time = limit.map(|limit| limit.saturating_duration_since(Instant::now()));
+        let mut slack = SLACK;
+        loop {
             let now = Timestamp::now();
-            write.ends =
-                limit.map(|limit| now.after(limit.saturating_duration_since(Instant::now())));
-            (write.state, write.settling) = (state, tool.settling_time());
-            if state == WriteState::Running {
-                write.started = now;
+            let saved = self.0.save(|write| {
+                write.ends = time.map(|time| now.after(slack).after(time));
+                (write.state, write.settling) = (state, tool.settling_time());
+                if state == WriteState::Running {
+                    write.started = now;
+                }
+                change(write);
+            });
+            saved.await?;
+            // The attempt's clock starts only now. If it could outlast the stored `ends`, another
+            // process would take it for dead, and might run the write again.
+            let took = Timestamp::now().since(now);
+            if took <= slack || time.is_none() {
+                return Ok(());
             }
-            change(write);
-        });
-        let asked = Timestamp::now();
-        saved.await?;
-        // The attempt's clock starts only now, so a slow ledger must not eat into the settling time.
-        let mut write = lock(&self.0.write);
-        write.ends = write.ends.map(|ends| ends.after(Timestamp::now().since(asked)));
-        Ok(())
+            slack = took.saturating_mul(2);
+        }
     }
 }
 
