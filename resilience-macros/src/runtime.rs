@@ -8,6 +8,8 @@ use std::{env, fs};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::ExprPath;
+use syn::spanned::Spanned;
 use toml_span::Value;
 
 const PACKAGE: &str = "resilience-rs";
@@ -29,6 +31,11 @@ pub(crate) fn private(span: Span) -> TokenStream {
 /// A span that shows errors at the user's token, while lints know that the user did not write it.
 pub(crate) fn generated(at: Span) -> Span {
     Span::call_site().located_at(at)
+}
+
+/// The same for a path. A span cannot cover several tokens, so it shows the last name.
+pub(crate) fn generated_for(path: &ExprPath) -> Span {
+    generated(path.path.segments.last().map_or_else(|| path.span(), |name| name.ident.span()))
 }
 
 /// A variable that the user's own names can neither see nor hide.
@@ -97,4 +104,34 @@ fn is_renamed(dependency: &Value<'_>) -> bool {
 
 fn entries<'a>(table: Option<&'a Value<'a>>) -> impl Iterator<Item = (&'a str, &'a Value<'a>)> {
     table.and_then(Value::as_table).into_iter().flatten().map(|(key, value)| (&*key.name, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The name in a package with this manifest, in a workspace that offers the crate as `shared`.
+    fn renamed(manifest: &str) -> Option<String> {
+        let root = tempfile::tempdir().unwrap();
+        let workspace = "[workspace.dependencies]\nshared = { package = 'resilience-rs' }";
+        fs::write(root.path().join("Cargo.toml"), workspace).unwrap();
+        let package = root.path().join("crates/app");
+        fs::create_dir_all(&package).unwrap();
+        fs::write(package.join("Cargo.toml"), manifest).unwrap();
+        renamed_in(&package)
+    }
+
+    #[test]
+    fn a_new_name_is_found_wherever_cargo_allows_one() {
+        for (manifest, name) in [
+            ("[dependencies]\nresilience-rs = '0.1'", None),
+            ("[dependencies]\nshared = '1'", None),
+            ("[dependencies]\nsteady = { package = 'resilience-rs' }", Some("steady")),
+            ("[dev-dependencies.steady]\npackage = 'resilience-rs'", Some("steady")),
+            ("[target.'cfg(unix)'.dependencies]\nsteady.package = 'resilience-rs'", Some("steady")),
+            ("[dependencies]\nshared.workspace = true", Some("shared")),
+        ] {
+            assert_eq!(renamed(manifest).as_deref(), name, "{manifest}");
+        }
+    }
 }

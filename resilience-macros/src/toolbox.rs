@@ -7,7 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Expr, Index, Token};
 
-use crate::runtime::{generated, local, private};
+use crate::runtime::{generated, generated_for, local, private};
 
 pub(crate) fn toolbox(input: TokenStream) -> syn::Result<TokenStream> {
     let items = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?;
@@ -17,12 +17,12 @@ pub(crate) fn toolbox(input: TokenStream) -> syn::Result<TokenStream> {
     let generics: Vec<_> = (0..items.len()).map(|index| format_ident!("__T{index}")).collect();
 
     let listed = items.iter().map(|item| {
-        let at = generated(item.span());
+        let at = place_of(item);
         let private = crate::runtime::private(at);
         quote_spanned!(at=> #private::Entry::of(#item))
     });
     let refusals = items.iter().enumerate().map(|(index, item)| {
-        quote_spanned! {generated(item.span())=>
+        quote_spanned! {place_of(item)=>
             ::core::option::Option::Some(#index) => ::core::panic!(
                 "this repeats the name of an earlier tool; rename one with `#[tool(name = \"..\")]`"
             ),
@@ -48,4 +48,11 @@ pub(crate) fn toolbox(input: TokenStream) -> syn::Result<TokenStream> {
         let __Toolbox::DISTINCT = #private::type_of(&#entries);
         #private::toolbox([#(#entries.#indices.tools),*])
     }))
+}
+
+fn place_of(item: &Expr) -> Span {
+    match item {
+        Expr::Path(path) => generated_for(path),
+        other => generated(other.span()),
+    }
 }

@@ -3,10 +3,15 @@
 //! The lints are strict here, because an expansion must cause no warning in a strict crate.
 #![deny(warnings, clippy::pedantic)]
 
+mod hooks;
 mod methods;
+mod neighbours;
+mod options;
 mod parameters;
 mod paths;
 mod results;
+mod rules;
+mod typed;
 
 use resilience::Toolbox;
 use serde_json::Value;

@@ -73,6 +73,7 @@ impl<F: FnOnce() -> R, R> Immediate<R> for Deferred<F, R> {
 /// What a `classify` function answers.
 #[diagnostic::on_unimplemented(
     message = "`classify` cannot answer with `{Self}`",
+    label = "its answer is not a classification",
     note = "return a `Signal`, a `ToolError`, or an `Option` of either"
 )]
 pub trait Classification {

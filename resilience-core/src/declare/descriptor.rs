@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use resilience_rules::Promise;
 
 use super::ToolFn;
-use crate::tool::{Before, Tool, ToolBuilder, Undo, Verdict};
+use crate::tool::{Before, Context, Tool, ToolBuilder, Undo, Verdict};
 
 /// The descriptor of a tool: a type that `#[tool]` declares beside the function.
 ///
@@ -136,11 +136,9 @@ impl<D, T> Description<D, T> {
         D::tool()
     }
 
-    pub fn answering_for<Primary, U>(self, _: Description<Primary, U>) -> Self
-    where
-        T: AnswersFor<U>,
-    {
-        self
+    /// Pairs the two results before they are compared, so that rustc infers neither from the other.
+    pub fn behind<Primary, U>(self, _: Description<Primary, U>) -> Description<D, (T, U)> {
+        Description::NEW
     }
 
     pub fn before(self, answer: Before<T>) -> Before<T> {
@@ -156,8 +154,17 @@ impl<D, T> Description<D, T> {
         hook
     }
 
-    pub fn undoing<F: Fn(A, crate::tool::Context, Undo<T>) -> Fut, A, Fut>(self, hook: F) -> F {
+    pub fn undoing<F: Fn(A, Context, Undo<T>) -> Fut, A, Fut>(self, hook: F) -> F {
         hook
+    }
+}
+
+impl<D, T, U> Description<D, (T, U)> {
+    pub fn answering_alike(self) -> Self
+    where
+        T: AnswersFor<U>,
+    {
+        self
     }
 }
 

@@ -16,6 +16,7 @@ use crate::tool::{Context, ToolBuilder};
 /// `Signature` is always inferred: it only tells functions of different arities apart.
 #[diagnostic::on_unimplemented(
     message = "this is not a `#[tool]` function that takes `{Args}`",
+    label = "cannot be invoked with these arguments",
     note = "pass the tool's parameters as a tuple, without `self` and `Context`, or a bare value for one",
     note = "each parameter's type must implement `Serialize`"
 )]

@@ -49,7 +49,7 @@ pub(super) fn check_sibling_names(
     let name = &tool.stated.options.name;
     let twin = earlier.iter().find(|other| other.stated.options.name == *name && certain(other));
     if let Some(twin) = twin.filter(|_| certain(tool)) {
-        let message = format!("`{}` is also named {name:?}; give one another `name`", twin.ident());
+        let message = format!("the method `{}` has this name too; change one `name`", twin.ident());
         mistakes.push(Error::new(place_of(tool, "name"), message));
         // Or else `toolbox!` would report the pair again.
         tool.stated.options.name = format!("{name}{}", earlier.len());

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{ExprPath, Ident};
 
-use super::{generated, hooks, local, local_at, policy, private};
+use super::{generated, generated_for, hooks, local, local_at, policy, private};
 use crate::tool::parse::{Encoding, Input, Passing, Tool};
 
 pub(super) fn method_name(method: &Ident) -> Ident {
@@ -59,7 +59,7 @@ fn arguments(tool: &Tool<'_>) -> TokenStream {
         #(#aliases)*
         #[derive(#private::serde::Deserialize, #private::schemars::JsonSchema)]
         #[serde(crate = #serde, #closed)]
-        #[schemars(crate = #schemars, rename = "Arguments")]
+        #[schemars(crate = #schemars)]
         #[allow(non_snake_case)]
         struct __Arguments { #(#fields),* }
     }
@@ -136,10 +136,9 @@ pub(super) fn share_instance(tool: &Tool<'_>) -> Option<TokenStream> {
 }
 
 fn fallback(tool: &Tool<'_>, path: &ExprPath) -> TokenStream {
-    let at = generated(path.span());
+    let at = generated_for(path);
     let (private, own) = (private(at), own_path(tool));
-    let checked =
-        quote_spanned!(at=> #private::describe(&#path).answering_for(#private::describe(&#own)));
+    let checked = quote_spanned!(at=> #private::describe(&#path).behind(#private::describe(&#own)).answering_alike());
     match tool.sibling(path) {
         Some(method) => {
             let (builder, this) = (method_name(method), local("this"));

@@ -3,10 +3,9 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 use syn::{ExprPath, Ident};
 
-use super::{generated, local, policy, private};
+use super::{generated_for, local, policy, private};
 use crate::tool::parse::{Encoding, Stated, Tool};
 use crate::tool::types;
 
@@ -42,7 +41,7 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
 
     let refusals = tool.stated.fallbacks.iter().enumerate().map(|(index, path)| {
         let reason = local("reason");
-        quote_spanned! {generated(path.span())=>
+        quote_spanned! {generated_for(path)=>
             const _: () = if let ::core::option::Option::Some(#reason) =
                 <#descriptor as #private::Declared>::SUMMARY.refuses(#index)
             {
@@ -80,7 +79,7 @@ fn summary(tool: &Tool<'_>) -> TokenStream {
         tool.signature.fields().map(|field| (&field.name, &field.reading)).collect();
     let parameters = format!("{parameters:?}");
     let summaries = fallbacks.iter().map(|path| summary_of_fallback(tool, path));
-    let at = fallbacks.first().map_or_else(Span::call_site, |path| generated(path.span()));
+    let at = fallbacks.first().map_or_else(Span::call_site, |path| generated_for(path));
     let private = private(at);
     quote_spanned! {at=>
         const SUMMARY: #private::Summary = #private::Summary {
@@ -93,14 +92,14 @@ fn summary(tool: &Tool<'_>) -> TokenStream {
 }
 
 fn summary_of_fallback(tool: &Tool<'_>, path: &ExprPath) -> TokenStream {
-    let at = generated(path.span());
+    let at = generated_for(path);
     let private = private(at);
     // A constant outside the block cannot name `Self`, but it can name a sibling's descriptor.
     let description = match tool.sibling(path).map(|method| name(tool, method)) {
         Some(descriptor) => quote_spanned!(at=> #private::Description::<#descriptor, ()>::NEW),
         None => quote_spanned!(at=> #private::describe(&#path)),
     };
-    let owned = types::located_at(owned_parameters(tool), path.span());
+    let owned = types::located_at(owned_parameters(tool), at);
     quote_spanned!(at=> #description.summary_reading::<#owned>())
 }
 

@@ -48,23 +48,19 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
         (None, quote!(({ #original #callee })))
     };
 
-    let (output, call) = match &tool.signature.flaw {
+    let private = private(Span::call_site());
+    let output = if let Some(flaw) = &tool.signature.flaw {
         // rustc reports nothing more about a type that is an error, so no use of the tool fails too.
-        Some(flaw) => {
-            (flaw.to_compile_error(), quote!(let _ = (#callee, #(#arguments),*); loop {}))
-        }
-        None => {
-            let (private, output) = (private(Span::call_site()), &tool.signature.output);
-            let descriptor = descriptor::name(tool, ident);
-            let future = quote!(impl ::core::future::Future<Output = #output>);
-            let call = quote!(#private::Tagged::new(#callee(#(#arguments),*)));
-            (quote!(#private::Tagged<#descriptor, #future>), call)
-        }
+        let error = flaw.to_compile_error();
+        quote!(#private::Checked<(), { #error }>)
+    } else {
+        let (descriptor, output) = (descriptor::name(tool, ident), &tool.signature.output);
+        quote!(#private::Tagged<#descriptor, impl ::core::future::Future<Output = #output>>)
     };
     quote! {
         #(#conditions)* #docs #(#interface)* #(#lints)*
         #vis fn #ident #generics(#(#parameters),*) -> #output #bounds {
-            #call
+            #private::Tagged::new(#callee(#(#arguments),*))
         }
         #beside
     }

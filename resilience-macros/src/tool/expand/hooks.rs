@@ -2,11 +2,10 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::spanned::Spanned;
 use syn::{ExprPath, Ident};
 
 use super::build::{as_result, async_closure, own_path, share_instance};
-use super::{descriptor, generated, local, local_at, private};
+use super::{descriptor, generated_for, local, local_at, private};
 use crate::tool::parse::{Hooks, Input, OnError, Tool};
 
 /// Statements that add each hook to `builder`.
@@ -58,7 +57,7 @@ struct Hook<'a> {
 
 impl<'a> Hook<'a> {
     fn new(tool: &'a Tool<'a>, path: &'a ExprPath) -> Self {
-        let at = generated(path.span());
+        let at = generated_for(path);
         Self { tool, path, at, private: private(at) }
     }
 

@@ -11,7 +11,7 @@ use quote::quote;
 use syn::{ItemImpl, parse_quote};
 
 use super::parse::Tool;
-use crate::runtime::{generated, local, local_at, private};
+use crate::runtime::{generated, generated_for, local, local_at, private};
 
 pub(super) fn free_function(tool: &Tool<'_>) -> TokenStream {
     let function = function::expand(tool);
