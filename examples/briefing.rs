@@ -41,14 +41,21 @@ fn is_not_empty(summary: &str) -> Result<(), &'static str> {
     if summary.is_empty() { Err("the summary is empty") } else { Ok(()) }
 }
 
-fn ask_plainly(headlines: Vec<String>, _prompt: String, _: &ToolError) -> Option<(Vec<String>, String)> {
+fn ask_plainly(
+    headlines: Vec<String>,
+    _prompt: String,
+    _: &ToolError,
+) -> Option<(Vec<String>, String)> {
     Some((headlines, "List the main points.".into()))
 }
 
 /// Draw a picture for a summary.
 #[tool(effect = read, on_error = skip)]
 async fn illustrate(summary: String) -> Result<String, ToolError> {
-    Err(ToolError::new(Signal::Quota, format!("no credit left to draw {} bytes of text", summary.len())))
+    Err(ToolError::new(
+        Signal::Quota,
+        format!("no credit left to draw {} bytes of text", summary.len()),
+    ))
 }
 
 async fn briefing(run: &Run, interrupt: bool) -> Result<Option<String>, CallError> {
@@ -70,7 +77,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     for interrupt in [true, false] {
         // Nothing but the file carries over from the first round to the second.
         let journal = sqlite::open(folder.path().join("runs.db")).await?;
-        let runner = Runner::new(toolbox![search_news, summarise, illustrate]).with_journal(journal);
+        let runner =
+            Runner::new(toolbox![search_news, summarise, illustrate]).with_journal(journal);
         let run = runner.start().id("briefing").on_event(|event| println!("  {event}")).await?;
         let searches = SEARCHES.load(Ordering::Relaxed);
         let result = briefing(&run, interrupt).await?;

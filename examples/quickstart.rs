@@ -29,7 +29,9 @@ async fn get_weather(
         return Err(WeatherError::Restarting);
     }
     match city.as_str() {
-        "Paris" | "Lisbon" | "Oslo" => Ok(format!("{city}: dry for the next {} days", days.unwrap_or(3))),
+        "Paris" | "Lisbon" | "Oslo" => {
+            Ok(format!("{city}: dry for the next {} days", days.unwrap_or(3)))
+        }
         _ => Err(WeatherError::UnknownCity(city)),
     }
 }
@@ -47,7 +49,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let scenes = [
         (
             "A 503 is retried",
-            vec![Reply::call("get_weather", r#"{"city": "Paris", "days": "3"}"#), Reply::text("Paris stays dry.")],
+            vec![
+                Reply::call("get_weather", r#"{"city": "Paris", "days": "3"}"#),
+                Reply::text("Paris stays dry."),
+            ],
         ),
         (
             "Wrong arguments go back to the model, which corrects them",
@@ -65,12 +70,17 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
                 Reply::text("Oslo stays dry."),
             ],
         ),
-        ("A bad credential ends the run at once", vec![Reply::call("get_warnings", r#"{"city": "Oslo"}"#)]),
+        (
+            "A bad credential ends the run at once",
+            vec![Reply::call("get_warnings", r#"{"city": "Oslo"}"#)],
+        ),
     ];
 
     for (number, (title, script)) in (1..).zip(scenes) {
         println!("\n{number}. {title}");
-        let agent = Agent::builder(ScriptedModel::new(script)).tools(toolbox![get_weather, get_warnings]).build()?;
+        let agent = Agent::builder(ScriptedModel::new(script))
+            .tools(toolbox![get_weather, get_warnings])
+            .build()?;
         let task = agent.run("What will the weather be?").on_event(|event| {
             if event.name != "scripted" {
                 println!("   {event}");

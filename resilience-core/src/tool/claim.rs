@@ -1,42 +1,28 @@
-//! A call's dealings with the ledger: what it finds there, and what it records.
+//! What a call finds in the ledger, and whether it may run.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
+use super::entry::{Entry, Open, Unsaved};
 use super::execute::{Doubt, Execution, Halt};
 use super::mount::Mounted;
 use super::turns::Turn;
-use super::{Effect, Hold, JournalError, Ledger, Output, Verdict, Write, WriteState, verify};
+use super::{Effect, Hold, Output, Verdict, Write, WriteState};
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
-use crate::policy::Attempts;
-use crate::sync::{BoxFuture, lock};
-use crate::time::Timestamp;
 
 /// How often a call looks whether another process has finished the same write.
 const POLL: Duration = Duration::from_millis(50);
 
-/// How long the ledger is expected to need, at most, to record that an attempt starts.
-const SLACK: Duration = Duration::from_millis(250);
-
-/// A write, and the ledger that keeps it.
-pub(super) struct Entry {
-    ledger: Arc<dyn Ledger>,
-    write: Mutex<Write>,
-}
-
-/// An entry that is being worked on. Dropped in mid-attempt, it leaves a doubt behind.
-pub(super) struct Open(pub(super) Arc<Entry>);
-
 /// The right to run one write.
 pub(super) struct Claim<'a> {
     // Declared before the turns, so that the doubt is stored before the next caller looks.
-    open: Open,
-    holds: Vec<Hold>,
+    pub(super) open: Open,
+    pub(super) holds: Vec<Hold>,
     /// Whether it was sent and refused, so that `verify` should look before any repeat.
-    was_refused: bool,
+    pub(super) was_refused: bool,
     _turns: Vec<Turn<'a>>,
 }
 
@@ -50,112 +36,6 @@ pub(super) enum Start<'a> {
         by: &'a Mounted,
         arguments: String,
     },
-}
-
-impl Entry {
-    pub(super) fn read<T>(&self, read: impl FnOnce(&Write) -> T) -> T {
-        read(&lock(&self.write))
-    }
-
-    fn submit(
-        &self,
-        change: impl FnOnce(&mut Write),
-    ) -> BoxFuture<'static, Result<bool, JournalError>> {
-        let mut write = lock(&self.write);
-        change(&mut write);
-        if write.is_void() && write.version == 0 {
-            return Box::pin(std::future::ready(Ok(true)));
-        }
-        let replaces = write.renew();
-        let put = self.ledger.put(write.clone(), replaces);
-        if write.is_void() {
-            write.version = 0;
-        }
-        put
-    }
-
-    /// Changes the write, and waits until that is durable.
-    pub(super) async fn save(&self, change: impl FnOnce(&mut Write)) -> Result<(), Unsaved> {
-        if self.submit(change).await.map_err(Unsaved::Journal)? {
-            Ok(())
-        } else {
-            Err(Unsaved::Contended)
-        }
-    }
-}
-
-pub(super) enum Unsaved {
-    Journal(JournalError),
-    Contended,
-}
-
-impl From<Unsaved> for JournalError {
-    fn from(unsaved: Unsaved) -> Self {
-        match unsaved {
-            Unsaved::Journal(error) => error,
-            Unsaved::Contended => Self::new("another process changed the write's record"),
-        }
-    }
-}
-
-impl From<Unsaved> for ToolError {
-    fn from(unsaved: Unsaved) -> Self {
-        JournalError::from(unsaved).into()
-    }
-}
-
-impl From<Unsaved> for Halt {
-    fn from(unsaved: Unsaved) -> Self {
-        match unsaved {
-            Unsaved::Journal(error) => Self::Journal(error),
-            Unsaved::Contended => Self::Contended,
-        }
-    }
-}
-
-impl Open {
-    pub(super) fn new(ledger: &Arc<dyn Ledger>, write: Write) -> Self {
-        Self(Arc::new(Entry { ledger: Arc::clone(ledger), write: Mutex::new(write) }))
-    }
-
-    /// Durably records that an attempt starts now. Only then may it run.
-    pub(super) async fn begin(
-        &self,
-        state: WriteState,
-        tool: &Mounted,
-        limit: Option<Instant>,
-        change: impl Fn(&mut Write),
-    ) -> Result<(), Unsaved> {
-        let time = limit.map(|limit| limit.saturating_duration_since(Instant::now()));
-        let mut slack = SLACK;
-        loop {
-            let now = Timestamp::now();
-            let saved = self.0.save(|write| {
-                write.ends = time.map(|time| now.after(slack).after(time));
-                (write.state, write.settling) = (state, tool.settling_time());
-                if state == WriteState::Running {
-                    write.started = now;
-                }
-                change(write);
-            });
-            saved.await?;
-            // The attempt's clock starts only now. If it could outlast the stored `ends`, another
-            // process would take it for dead, and might run the write again.
-            let took = Timestamp::now().since(now);
-            if took <= slack || time.is_none() {
-                return Ok(());
-            }
-            slack = took.saturating_mul(2);
-        }
-    }
-}
-
-impl Drop for Open {
-    fn drop(&mut self) {
-        if self.0.read(|write| matches!(write.state, WriteState::Running | WriteState::Undoing)) {
-            drop(self.0.submit(|write| _ = write.interrupt()));
-        }
-    }
 }
 
 impl Claim<'_> {
@@ -178,7 +58,7 @@ impl<'a> Execution<'a, '_> {
         let (caller, canonical) = (self.call.caller, tool.canonical(arguments));
         let hold = tool.hold(caller, &canonical);
         let turn = self.turn(hold).await?;
-        let fresh = self.blank(tool, Id::of(&[tool.name(), &canonical]), canonical);
+        let fresh = Write::blank(self.call, tool, Id::of(&[tool.name(), &canonical]), canonical);
         let claim = |write| {
             Box::new(Claim {
                 open: Open::new(&caller.ledger, write),
@@ -247,7 +127,9 @@ impl<'a> Execution<'a, '_> {
     }
 
     async fn turn(&self, hold: Hold) -> Result<Turn<'a>, ToolError> {
-        let turn = self.toolbox.shared.turns.take(hold.id, self.trail.deadline).await;
+        let shared = &self.toolbox.shared;
+        let turns = if self.call.caller.run.is_some() { &shared.turns } else { &shared.bare_turns };
+        let turn = turns.take(hold.id, self.trail.deadline).await;
         turn.ok_or_else(|| {
             ToolError::new(
                 Signal::Timeout,
@@ -276,31 +158,6 @@ impl<'a> Execution<'a, '_> {
                 return Ok(holder);
             }
             sleep(POLL).await;
-        }
-    }
-
-    fn blank(&self, tool: &Mounted, asked: Id, arguments: String) -> Write {
-        let caller = self.call.caller;
-        Write {
-            id: Id::random(),
-            state: WriteState::NotDone,
-            called: tool.name().to_owned(),
-            tool: tool.name().to_owned(),
-            arguments,
-            effect: tool.effect,
-            run: caller.run.as_deref().map(str::to_owned),
-            scope: caller.scope.as_deref().map(str::to_owned),
-            started: Timestamp::now(),
-            result: None,
-            error: None,
-            snapshot: None,
-            version: 0,
-            holds: Vec::new(),
-            steps: self.call.step.into_iter().collect(),
-            asked,
-            compensable: tool.options.compensate,
-            ends: None,
-            settling: Duration::ZERO,
         }
     }
 
@@ -386,134 +243,17 @@ impl<'a> Execution<'a, '_> {
             }
         }
         match &self.claim {
-            Some(claim) if self.doubt.is_some() => lock(&claim.open.0.write).arguments = canonical,
+            Some(claim) if self.doubt.is_some() => {
+                claim.open.0.save(|write| write.arguments = canonical).await?
+            }
             _ => {
-                let next =
-                    Write { called: current.called, ..self.blank(tool, current.asked, canonical) };
+                let next = Write {
+                    called: current.called,
+                    ..Write::blank(self.call, tool, current.asked, canonical)
+                };
                 self.replace_entry(next).await?;
             }
         }
         Ok(true)
-    }
-
-    pub(super) async fn begin(
-        &mut self,
-        tool: &Mounted,
-        attempts: &Attempts<'_>,
-    ) -> Result<(), Unsaved> {
-        let Some(claim) = self.claim.as_ref().filter(|_| tool.effect != Effect::Read) else {
-            return Ok(());
-        };
-        let (limit, call) = (attempts.limit(Instant::now(), self.trail), self.call);
-        let take = |write: &mut Write| {
-            write.holds.clone_from(&claim.holds);
-            if write.run.as_deref() != call.caller.run.as_deref() {
-                write.run = call.caller.run.as_deref().map(str::to_owned);
-                write.steps = call.step.into_iter().collect();
-            }
-        };
-        claim.open.begin(WriteState::Running, tool, limit, take).await
-    }
-
-    /// Stores how an attempt ended. If that fails, the ledger still says "running", which is a doubt.
-    async fn record(&self, change: impl FnOnce(&mut Write, &[Hold])) {
-        if let Some(claim) = &self.claim
-            && let Err(unsaved) = claim.open.0.save(|write| change(write, &claim.holds)).await
-        {
-            tracing::error!(target: "resilience", "the outcome of a write was not stored: {}", JournalError::from(unsaved));
-        }
-    }
-
-    pub(super) async fn finish(&mut self, tool: &Mounted, output: &Output) {
-        self.doubt = None;
-        self.record(|write, holds| {
-            // A read that stood in for a write must not bind that write's key.
-            let binds = tool.effect != Effect::Read || write.called == tool.name();
-            write.holds = holds.iter().copied().filter(|hold| hold.is_key && binds).collect();
-            write.state = WriteState::Done;
-            if !write.is_void() {
-                write.conclude(Verdict::Happened(output.clone()));
-            }
-        })
-        .await;
-    }
-
-    pub(super) async fn record_refusal(&mut self, tool: &Mounted, error: Option<&ToolError>) {
-        if tool.effect == Effect::Read {
-            return;
-        }
-        let in_doubt = self.doubt.is_some();
-        // A gateway's 503 can lie, so the hold stays as a reminder for `verify`.
-        let suspect = tool.options.verify && error.is_some_and(|error| error.signal().falls_back());
-        self.claim.iter_mut().for_each(|claim| claim.was_refused = suspect);
-        self.record(|write, _| {
-            write.interrupt();
-            write.error = error.cloned();
-            if !in_doubt {
-                (write.state, write.settling) = (WriteState::NotDone, Duration::ZERO);
-                write.holds.retain(|_| suspect);
-            }
-        })
-        .await;
-    }
-
-    /// `cut_off` says that the work may still be going on. `result` is one that failed `check`.
-    pub(super) async fn record_doubt(
-        &mut self,
-        tool: &Mounted,
-        error: &ToolError,
-        cut_off: bool,
-        result: Option<Output>,
-    ) {
-        if tool.effect == Effect::Read {
-            return;
-        }
-        let was_in_doubt = self.doubt.is_some();
-        self.doubt = Some(Doubt { write: self.key(), effect: tool.effect });
-        self.record(|write, holds| {
-            write.interrupt();
-            (write.state, write.holds, write.error) =
-                (WriteState::InDoubt, holds.to_vec(), Some(error.clone()));
-            write.result = result.or(write.result.take());
-            if !cut_off && !was_in_doubt {
-                write.settling = Duration::ZERO;
-            }
-        })
-        .await;
-    }
-
-    /// Whether there is a `verify`, and something for it to find out.
-    pub(super) fn can_verify(&self, tool: &Mounted) -> bool {
-        let open = |claim: &Claim<'_>| {
-            (self.doubt.is_some() || claim.was_refused)
-                && claim.open.0.read(|write| write.result.is_none())
-        };
-        tool.options.verify && self.claim.as_deref().is_some_and(open)
-    }
-
-    /// Asks `verify`, and takes the result that it finds.
-    pub(super) async fn verify(
-        &mut self,
-        tool: &Mounted,
-        patient: bool,
-    ) -> Result<Option<Output>, Halt> {
-        let Some(output) = self.look(tool, patient).await? else { return Ok(None) };
-        Ok(Some(self.accept(tool, output).await?))
-    }
-
-    /// Asks `verify`, and lifts the doubt if the write did not happen.
-    async fn look(&mut self, tool: &Mounted, patient: bool) -> Result<Option<Output>, Halt> {
-        let Some(claim) = &mut self.claim else { return Ok(None) };
-        claim.was_refused = false;
-        let write = claim.open.0.read(Write::clone);
-        match verify::ask(tool, &write, self.call.caller, self.trail, patient).await {
-            Verdict::Happened(output) => return Ok(Some(output)),
-            Verdict::DidNotHappen if self.doubt.is_some() => {
-                claim.open.0.save(|write| write.conclude(Verdict::DidNotHappen)).await?;
-                self.doubt = None;
-            }
-            Verdict::DidNotHappen | Verdict::CannotTell => {}
-        }
-        Ok(None)
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::claim::Entry;
+use super::entry::Entry;
 use super::function::not_json;
 use super::{Caller, Write};
 use crate::error::{Signal, ToolError};

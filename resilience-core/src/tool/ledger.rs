@@ -85,6 +85,13 @@ pub struct Hold {
     pub is_key: bool,
 }
 
+impl Hold {
+    /// The hold on one call of `tool`, which is the fingerprint of its owner and its name.
+    pub(super) fn on_call(tool: Id, canonical: &str) -> Self {
+        Self { id: tool.and("call").and(canonical), is_key: false }
+    }
+}
+
 /// A step of a run, as a resumed run finds it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {

@@ -31,6 +31,7 @@ struct State {
     spare: BTreeMap<u64, Id>,
     expiring: BTreeSet<(Timestamp, Id)>,
     starts: u64,
+    doubts: usize,
     bytes: usize,
 }
 
@@ -66,9 +67,13 @@ impl MemoryLedger {
             return Ok(false);
         }
         // The outcome of a write that has started is always taken, so only a new one can be refused.
+        let is_new = stored.is_none() && write.state == WriteState::Running;
         while stored.is_none() && state.bytes + size(&write) > self.budget {
-            let Some(&oldest) = state.spare.values().next() else { return Err(Box::new(write)) };
-            state.remove(oldest);
+            match state.spare.values().next() {
+                Some(&oldest) => state.remove(oldest),
+                None if is_new => return Err(Box::new(write)),
+                None => break,
+            }
         }
         state.remove(write.id);
         if !write.is_void() {
@@ -105,6 +110,10 @@ impl MemoryLedger {
 
     pub(crate) fn has_doubt(&self, run: &str) -> bool {
         lock(&self.state).of(run).any(|slot| slot.write.is_in_doubt())
+    }
+
+    pub(super) fn has_no_doubts(&self) -> bool {
+        lock(&self.state).doubts == 0
     }
 
     pub(crate) fn doubts(&self) -> Vec<Write> {
@@ -161,6 +170,7 @@ impl State {
     fn insert(&mut self, write: Write, order: u64) {
         let id = write.id;
         self.bytes += size(&write);
+        self.doubts += usize::from(write.is_in_doubt());
         self.holds.extend(write.holds.iter().map(|hold| (hold.id, id)));
         let is_bare = write.run.is_none();
         let needed = write.stands() && write.compensable
@@ -180,6 +190,7 @@ impl State {
     fn remove(&mut self, id: Id) {
         let Some(slot) = self.slots.remove(&id) else { return };
         self.bytes -= size(&slot.write);
+        self.doubts -= usize::from(slot.write.is_in_doubt());
         self.spare.remove(&slot.order);
         for hold in &slot.write.holds {
             self.holds.remove(&hold.id);

@@ -1,6 +1,7 @@
 //! Tools and the path of a call: resolve the name, read the arguments, apply the policies around the
 //! function, classify the result, word the outcome.
 
+mod attempt;
 mod builder;
 mod cache;
 mod call;
@@ -8,6 +9,7 @@ mod claim;
 mod context;
 mod custom;
 mod defaults;
+mod entry;
 mod execute;
 mod function;
 mod hooks;
@@ -15,6 +17,8 @@ mod ledger;
 mod memory;
 mod mount;
 mod outcome;
+mod record;
+mod solo;
 mod spec;
 mod toolbox;
 mod turns;

@@ -28,6 +28,8 @@ pub(super) struct Mounted {
     pub(super) fallbacks: Vec<Mounted>,
     /// Whether a call outside a run needs the ledger.
     tracked_when_bare: bool,
+    /// Whether a call starts at once, and leaves nothing behind but perhaps a doubt.
+    pub(super) can_go_solo: bool,
 }
 
 /// Mounts the tools of one toolbox, so that those which should share state do.
@@ -69,7 +71,11 @@ impl<'a> Mounter<'a> {
         let tracked_when_bare = effect == Effect::Write
             || !options.key.is_empty()
             || (effect == Effect::Idempotent && (sees_its_key || !fallbacks.is_empty()));
-        Mounted { tool, options, effect, policies, fallbacks, tracked_when_bare }
+        let Options { key, verify, before, correct, fallback, approval, .. } = &options;
+        let can_go_solo = key.is_empty()
+            && !(*verify || *before || *correct || *fallback || *approval)
+            && policies.throttle.is_none();
+        Mounted { tool, options, effect, policies, fallbacks, tracked_when_bare, can_go_solo }
     }
 
     fn policies_for(&mut self, options: &Options) -> Policies {
@@ -182,7 +188,7 @@ impl Mounted {
         }
         // Models reword their calls, so a stated write is held back whatever its arguments.
         let whole_tool = caller.run.is_some() && self.spec().options.effect == Some(Effect::Write);
-        Hold { id: if whole_tool { tool } else { tool.and("call").and(canonical) }, is_key: false }
+        if whole_tool { Hold { id: tool, is_key: false } } else { Hold::on_call(tool, canonical) }
     }
 
     /// How long a write that was cut off may still land.

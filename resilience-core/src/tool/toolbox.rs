@@ -31,6 +31,8 @@ pub(super) struct Inner {
 /// What a toolbox passes on to one that is derived from it, so that deriving forgets no doubt.
 pub(super) struct Shared {
     pub(super) turns: Turns,
+    pub(super) bare_turns: Turns,
+    pub(super) bare_ledger: Arc<MemoryLedger>,
     pub(super) stale: Cache<Output>,
     /// Servers' waits for calls that have no run to remember them.
     waits: Cache<Waits>,
@@ -135,7 +137,7 @@ impl Toolbox {
         verdict: Verdict<T>,
     ) -> Result<(), JournalError> {
         let verdict = verdict.erase().map_err(JournalError::new)?;
-        super::settle(&*self.0.shared.bare.ledger, doubt, verdict).await
+        super::settle(&*self.0.shared.bare_ledger, doubt, verdict).await
     }
 
     /// Whether a call by this name changes nothing. One by an unknown name does not.
@@ -156,10 +158,13 @@ impl Toolbox {
 
 impl Default for Toolbox {
     fn default() -> Self {
-        let bare = Caller::bare(Arc::new(MemoryLedger::default()));
+        let bare_ledger = Arc::new(MemoryLedger::default());
+        let bare = Caller::bare(bare_ledger.clone());
         let anonymous = Caller { is_anonymous: true, ..bare.clone() };
         let shared = Shared {
             turns: Turns::default(),
+            bare_turns: Turns::default(),
+            bare_ledger,
             stale: Cache::new(16 << 20),
             waits: Cache::new(1 << 20),
             bare,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::claim::Open;
+use super::entry::Open;
 use super::mount::Mounted;
 use super::{
     Caller, Context, Effect, JournalError, Toolbox, Undo, Verdict, Write, WriteState, verify,
