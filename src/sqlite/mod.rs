@@ -1,4 +1,4 @@
-//! A journal in a file, so that runs survive their process.
+#![doc = include_str!("../../docs/durability.md")]
 
 mod error;
 mod file;
@@ -18,13 +18,6 @@ use crate::{Journal, JournalError};
 /// Opens the journal at `path`, and creates it if there is none. Several processes may share it.
 ///
 /// A file that is damaged, newer than this library or no journal is refused, and left as it is.
-///
-/// ```no_run
-/// # async fn example(tools: resilience::Toolbox) -> Result<(), resilience::JournalError> {
-/// let journal = resilience::sqlite::open("runs.db").await?;
-/// let runner = resilience::Runner::new(tools).with_journal(journal);
-/// # Ok(()) }
-/// ```
 pub async fn open(path: impl AsRef<Path>) -> Result<Journal, JournalError> {
     start(path.as_ref(), IfMissing::Create).await
 }
