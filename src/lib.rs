@@ -34,7 +34,9 @@ pub use resilience_core::run::{
 };
 pub use resilience_core::tool::JournalError;
 
-pub use resilience_macros::{tool, toolbox, tools};
+#[doc = include_str!("../docs/tools.md")]
+pub use resilience_macros::tool;
+pub use resilience_macros::{toolbox, tools};
 
 /// What a model is asked and what it answers, for clients of your own and for tests.
 pub mod model {
