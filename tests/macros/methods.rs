@@ -118,6 +118,27 @@ mod imported {
     }
 }
 
+/// In this module, `tool` is another crate's attribute.
+mod foreign {
+    use tokio::test as tool;
+
+    struct Clock;
+
+    #[resilience::tools]
+    impl Clock {
+        /// Tells the time.
+        #[resilience::tool]
+        async fn now(&self) -> u8 {
+            12
+        }
+    }
+
+    #[tool]
+    async fn a_mark_may_be_written_in_full() {
+        assert_eq!(crate::answer(&resilience::toolbox![Clock], "now", "{}").await, "12");
+    }
+}
+
 #[tokio::test]
 async fn the_type_may_be_generic() {
     fn shelf(store: impl generic::Store + Send + Sync + 'static) -> Toolbox {

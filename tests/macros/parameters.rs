@@ -128,7 +128,7 @@ async fn the_context_is_not_in_the_schema() {
 
     let tools = toolbox![owned, borrowed];
     assert_eq!(
-        Vec::from_iter(schema(&tools)["properties"].as_object().unwrap().keys()),
+        schema(&tools)["properties"].as_object().unwrap().keys().collect::<Vec<_>>(),
         ["_unused"]
     );
     assert_eq!(answer(&tools, "owned", r#"{"_unused": 0}"#).await, "1");

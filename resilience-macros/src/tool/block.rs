@@ -22,6 +22,7 @@ pub(crate) fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
         return quote!(#mistakes #item);
     };
 
+    let mention = block.items.iter().any(has_bare_mark).then(expand::mention_of_mark);
     let marked = take_marked_methods(&mut block, &mut mistakes);
     if marked.is_empty() {
         mistakes.at(&block.self_ty, "this block has no tools; mark each tool's method `#[tool]`");
@@ -43,7 +44,7 @@ pub(crate) fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
         tools.push(tool);
     }
     let expansion = expand::block(&block, &tools);
-    quote!(#mistakes #expansion)
+    quote!(#mistakes #expansion #mention)
 }
 
 /// Moves the `#[tool]` methods out of `block`, each with its options.
@@ -67,6 +68,10 @@ fn take_marked_methods(
 
 fn is_mark(attr: &Attribute) -> bool {
     attr.path().segments.last().is_some_and(|segment| segment.ident == "tool")
+}
+
+fn has_bare_mark(item: &ImplItem) -> bool {
+    matches!(item, ImplItem::Fn(method) if method.attrs.iter().any(|attr| attr.path().is_ident("tool")))
 }
 
 fn options(marks: impl Iterator<Item = Attribute>, mistakes: &mut Mistakes) -> TokenStream {

@@ -79,7 +79,7 @@ fn summary(tool: &Tool<'_>) -> TokenStream {
         tool.signature.fields().map(|field| (&field.name, &field.reading)).collect();
     let parameters = format!("{parameters:?}");
     let summaries = fallbacks.iter().map(|path| summary_of_fallback(tool, path));
-    let at = fallbacks.first().map_or_else(Span::call_site, |path| generated_for(path));
+    let at = fallbacks.first().map_or_else(Span::call_site, generated_for);
     let private = private(at);
     quote_spanned! {at=>
         const SUMMARY: #private::Summary = #private::Summary {

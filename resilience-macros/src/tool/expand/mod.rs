@@ -65,14 +65,6 @@ pub(super) fn block(block: &ItemImpl, tools: &[Tool<'_>]) -> TokenStream {
 
         #(#descriptors)*
 
-        #[allow(unused_imports)]
-        const _: () = {
-            // The marks are gone, so this keeps an import of `tool` from being reported as unused.
-            use self::*;
-            use #private::mark::*;
-            use tool as _;
-        };
-
         #[allow(deprecated, non_snake_case, unused_variables, unreachable_pub)]
         const _: () = {
             pub enum __Names {}
@@ -97,6 +89,19 @@ pub(super) fn block(block: &ItemImpl, tools: &[Tool<'_>]) -> TokenStream {
                     ::std::vec::Vec::from([#(#(#conditions)* Self::#builders(#this)),*])
                 }
             }
+        };
+    }
+}
+
+/// `#[tools]` removes the marks, so this keeps an import of `tool` from being reported as unused.
+pub(super) fn mention_of_mark() -> TokenStream {
+    let private = private(Span::call_site());
+    quote! {
+        #[allow(unused_imports)]
+        const _: () = {
+            use self::*;
+            use #private::mark::*;
+            use tool as _;
         };
     }
 }
