@@ -1,6 +1,7 @@
 //! The macros of `resilience`. Use them through that crate.
 
 mod classify;
+mod mistakes;
 mod runtime;
 mod tool;
 mod toolbox;

@@ -284,7 +284,7 @@ impl ToolBuilder {
         self
     }
 
-    /// Finds out whether a compensation in doubt happened: the option `verify_compensation = f`.
+    /// Finds out whether a compensation in doubt happened.
     /// Like `verify`, it takes the tool's arguments. The value in its verdict is ignored.
     pub fn verify_compensation<A, T, Fut>(
         mut self,
@@ -295,6 +295,7 @@ impl ToolBuilder {
         T: Serialize + 'static,
         Fut: Future<Output = Result<Verdict<T>, ToolError>> + Send + 'static,
     {
+        self.options.verify_compensation = true;
         self.hooks.verify_compensation = Some(lookup(verify));
         self
     }
@@ -311,9 +312,7 @@ impl ToolBuilder {
         {
             problems.push("a fallback has the tool's own name; give it another".to_owned());
         }
-        if hooks.verify_compensation.is_some() && !options.compensate {
-            problems.push("`verify_compensation` needs `compensate`".to_owned());
-        }
+
         match &parameters {
             Ok(parameters) => {
                 let unknown = options

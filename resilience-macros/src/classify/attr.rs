@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Expr, ExprPath, Ident, LitStr, Result, Token};
 
-use super::mistakes::{Mistakes, suggest};
+use crate::mistakes::{Mistakes, suggest};
 
 const OPTIONS: &[&str] = &["transparent", "with", "hint", "retry_after", "refused"];
 

@@ -12,7 +12,7 @@ use syn::{
 
 use super::attr::{self, Class, Stated};
 use super::hint::Hint;
-use super::mistakes::{Mistakes, suggest};
+use crate::mistakes::{Mistakes, suggest};
 
 pub(super) struct Case<'a> {
     /// `Self` or `Self::Variant`.

@@ -3,7 +3,7 @@
 use syn::LitStr;
 
 use super::case::{Field, is_constant};
-use super::mistakes::Mistakes;
+use crate::mistakes::Mistakes;
 
 pub(super) struct Hint<'a> {
     /// The format string, with each field replaced by its position in `arguments`.

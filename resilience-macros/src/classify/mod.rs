@@ -4,13 +4,12 @@ mod attr;
 mod case;
 mod expand;
 mod hint;
-mod mistakes;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::DeriveInput;
 
-use self::mistakes::Mistakes;
+use crate::mistakes::Mistakes;
 
 pub(crate) fn derive(input: TokenStream) -> TokenStream {
     let input: DeriveInput = match syn::parse2(input) {

@@ -6,9 +6,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Attribute, Error, ImplItem, ImplItemFn, ItemImpl, Meta};
 
-use super::mistakes::Mistakes;
 use super::parse::{Function, Tool};
 use super::{check, expand};
+use crate::mistakes::Mistakes;
 
 pub(crate) fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut mistakes = Mistakes::default();

@@ -7,8 +7,8 @@ use resilience_rules::Violation;
 use syn::ext::IdentExt;
 use syn::{Error, Ident};
 
-use super::mistakes::{Mistakes, suggest};
 use super::parse::Tool;
+use crate::mistakes::{Mistakes, suggest};
 
 /// Also resolves `key` to the names that the model uses.
 pub(super) fn check(tool: &mut Tool<'_>, mistakes: &mut Mistakes) {

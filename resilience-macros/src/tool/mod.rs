@@ -3,7 +3,6 @@
 mod block;
 mod check;
 mod expand;
-mod mistakes;
 mod parse;
 mod types;
 
@@ -11,8 +10,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
 pub(crate) use self::block::tools;
-use self::mistakes::Mistakes;
 use self::parse::Tool;
+use crate::mistakes::Mistakes;
 
 pub(crate) fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     let Ok(function) = syn::parse2(item.clone()) else {

@@ -10,7 +10,7 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, ExprPath, Ident, Lit, LitStr, Result, Token};
 
-use crate::tool::mistakes::{Mistakes, suggest};
+use crate::mistakes::{Mistakes, suggest};
 
 pub(super) struct Entry {
     pub(super) name: Ident,

@@ -14,8 +14,8 @@ pub(crate) use self::docs::Text;
 pub(crate) use self::options::{Hooks, OnError, Stated};
 pub(crate) use self::parameter::{Encoding, Field, Input, Passing};
 pub(crate) use self::signature::Signature;
-use super::mistakes::Mistakes;
 use super::types;
+use crate::mistakes::Mistakes;
 
 /// A function as it was written. Its body is left to rustc, which reads it faster.
 pub(crate) struct Function {

@@ -10,7 +10,7 @@ use syn::{Error, Expr, ExprPath, Ident, Result};
 
 use super::docs::Text;
 use super::entry::{Entry, Reader, Value, entries};
-use crate::tool::mistakes::{Mistakes, nearest, suggest};
+use crate::mistakes::{Mistakes, nearest, suggest};
 
 /// An example of each option. Its first word is the option's name.
 type Grammar = &'static [&'static str];

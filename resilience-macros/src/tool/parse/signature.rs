@@ -3,7 +3,7 @@
 use syn::{FnArg, GenericParam, ItemImpl, Receiver, ReceiverKind, ReturnType, Safety, Type};
 
 use super::{Field, Input};
-use crate::tool::mistakes::Mistakes;
+use crate::mistakes::Mistakes;
 use crate::tool::types;
 
 /// The run-time crate implements its traits for functions of up to this many parameters.
