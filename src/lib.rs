@@ -56,3 +56,5 @@ pub mod journal {
     pub use resilience_core::run::{History, RunRecord, RunStatus, StepKind, StepRecord};
     pub use resilience_core::tool::{Step, Write, WriteState};
 }
+
+pub use resilience_core::arguments::{Definition, Dialect};

@@ -31,6 +31,9 @@ pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
 fn generation_config(settings: &Settings, request: Request<'_>) -> Value {
     // Models before Gemini 3 refuse a JSON answer together with tools.
     let output = request.output.filter(|_| request.tools.is_empty());
+    // Only a faithful translation has this field. Any other would rule out some valid answers.
+    let schema =
+        output.and_then(|output| output.export(Dialect::Gemini).get("parameters").cloned());
     let thinking = settings.reasoning.map(|reasoning| match reasoning {
         Reasoning::Off => json!({ "thinkingBudget": 0 }),
         Reasoning::Budget(tokens) => json!({ "thinkingBudget": tokens }),
@@ -44,7 +47,7 @@ fn generation_config(settings: &Settings, request: Request<'_>) -> Value {
         "seed": settings.seed,
         "thinkingConfig": thinking,
         "responseMimeType": output.map(|_| "application/json"),
-        "responseSchema": output.map(|output| output.parameters(Dialect::Gemini)),
+        "responseSchema": schema,
     }))
 }
 
