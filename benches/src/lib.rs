@@ -1,0 +1,6 @@
+//! What the benchmarks share: the tools, the alternatives, and a way to time them side by side.
+
+pub mod peers;
+pub mod table;
+pub mod timing;
+pub mod workloads;
