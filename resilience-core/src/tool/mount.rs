@@ -158,7 +158,10 @@ impl Mounted {
     ) -> Result<Result<Accepted<'a, Bound<'a>>, Refusal>, ToolError> {
         let Spec { parameters, function, .. } = self.spec();
         let repair = self.options.repair.unwrap_or(true);
-        contain_call(|| parameters.read(arguments, limits, repair, |input| function.bind(input)))
+        let name = Some(self.options.name.as_str());
+        contain_call(|| {
+            parameters.read_call(name, arguments, limits, repair, |input| function.bind(input))
+        })
     }
 
     pub(super) fn canonical(&self, arguments: &str) -> String {

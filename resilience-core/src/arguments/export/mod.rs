@@ -1,0 +1,123 @@
+//! A tool's definition in the form that each provider takes.
+
+mod restricted;
+mod root;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::schema::normal::{Keywords, parts, type_names};
+
+/// What a model is shown of a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    /// The name that the model calls.
+    pub name: String,
+    /// What the tool does.
+    pub description: String,
+    /// The JSON Schema of the arguments.
+    pub schema: Value,
+}
+
+/// The part of JSON Schema that a provider takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// OpenAI's chat completions, and compatible servers.
+    OpenAi,
+    /// OpenAI's chat completions with `strict: true`.
+    OpenAiStrict,
+    /// Anthropic's messages.
+    Anthropic,
+    /// The `parameters` of a Gemini function declaration.
+    Gemini,
+    /// The Model Context Protocol.
+    Mcp,
+}
+
+impl Definition {
+    /// The schema alone. A constraint that the dialect cannot hold moves into a description.
+    pub fn parameters(&self, dialect: Dialect) -> Value {
+        match dialect {
+            Dialect::OpenAiStrict | Dialect::Gemini => {
+                restricted::translate(&self.schema, dialect).schema
+            }
+            Dialect::OpenAi | Dialect::Anthropic => {
+                let mut root = root::single_object(&self.schema);
+                root.remove("$schema");
+                give_lists_items(&mut root);
+                root.into()
+            }
+            Dialect::Mcp => {
+                let mut root = self.schema.as_object().cloned().unwrap_or_default();
+                root.insert("type".to_owned(), "object".into());
+                // Clients expect each property's schema to be an object.
+                let properties = root.get_mut("properties").and_then(Value::as_object_mut);
+                properties.into_iter().flat_map(Keywords::values_mut).for_each(spell_out_true);
+                root.into()
+            }
+        }
+    }
+
+    /// The whole entry of the provider's `tools` list. For Gemini, one function declaration.
+    ///
+    /// Where a restricted dialect would keep the model from writing some valid call, such as one
+    /// with a value of any type, the entry uses the provider's unrestricted form instead:
+    /// `strict: false`, or `parametersJsonSchema`.
+    pub fn export(&self, dialect: Dialect) -> Value {
+        let entry = |key: &str, schema: Value| json!({"name": self.name, "description": self.description, key: schema});
+        let restricted = || {
+            Some(restricted::translate(&self.schema, dialect))
+                .filter(|it| it.is_faithful)
+                .map(|it| it.schema)
+        };
+        let plain = || self.parameters(Dialect::OpenAi);
+        match dialect {
+            Dialect::OpenAi => {
+                json!({"type": "function", "function": entry("parameters", plain())})
+            }
+            Dialect::OpenAiStrict => {
+                let schema = restricted();
+                let strict = schema.is_some();
+                let mut function = entry("parameters", schema.unwrap_or_else(plain));
+                function["strict"] = strict.into();
+                json!({"type": "function", "function": function})
+            }
+            Dialect::Anthropic => entry("input_schema", plain()),
+            Dialect::Gemini => match restricted() {
+                // Gemini refuses an object without properties.
+                Some(schema) if schema["properties"] == json!({}) => {
+                    json!({"name": self.name, "description": self.description})
+                }
+                Some(schema) => entry("parameters", schema),
+                None => entry("parametersJsonSchema", plain()),
+            },
+            Dialect::Mcp => entry("inputSchema", self.parameters(dialect)),
+        }
+    }
+}
+
+fn spell_out_true(schema: &mut Value) {
+    if *schema == true {
+        *schema = json!({});
+    }
+}
+
+/// OpenAI refuses a list without `items`, even a tuple. Some compatible servers refuse `true` as a schema.
+fn give_lists_items(keywords: &mut Keywords) {
+    if keywords.get("type").is_some_and(|types| type_names(types).contains(&"array")) {
+        spell_out_true(keywords.entry("items").or_insert(true.into()));
+    }
+    let properties = keywords.get_mut("properties").and_then(Value::as_object_mut);
+    properties.into_iter().flat_map(Keywords::values_mut).for_each(spell_out_true);
+    parts(keywords).into_iter().filter_map(Value::as_object_mut).for_each(give_lists_items);
+}
+
+/// Adds a sentence to a subschema's description.
+fn remark(keywords: &mut Keywords, sentence: &str) {
+    let description = match keywords.get("description").and_then(Value::as_str).map(str::trim_end) {
+        None | Some("") => sentence.to_owned(),
+        Some(text) => format!("{text}{}{sentence}", if text.ends_with('.') { " " } else { "\n" }),
+    };
+    keywords.insert("description".to_owned(), description.into());
+}

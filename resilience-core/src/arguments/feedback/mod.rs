@@ -1,0 +1,190 @@
+//! What a model is told about a call that does not run. It names paths and rules, never values.
+
+mod wanted;
+
+use super::repair::{Fault, Fit, Problem};
+use super::schema::{Graph, Node, Types};
+use super::spelling::{clip, nearest};
+use super::syntax::{Flaw, SyntaxError};
+use super::{Limits, Mismatch, RepairKind};
+use wanted::wanted;
+
+const HEADING: &str = "The call did not run. Correct the arguments and call again:";
+const CONFLICT: &str = "given twice with different values; give it once";
+/// A line cut shorter than this says too little, so later lines are left out instead.
+const SHORTEST_LINE: usize = 64;
+const LONGEST_WORDING: usize = 300;
+
+/// Why a call does not run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// Complete text for the model, within [`Limits::feedback_bytes`].
+    pub feedback: String,
+    /// The text ended before the arguments did.
+    pub cut_off: bool,
+}
+
+impl Refusal {
+    pub(super) fn new(feedback: &str, limits: &Limits) -> Self {
+        Self { feedback: clip(feedback, limits.feedback_bytes).into_owned(), cut_off: false }
+    }
+
+    pub(super) fn too_long(limits: &Limits) -> Self {
+        let most = limits.argument_bytes;
+        Self::new(
+            &format!(
+                "The call did not run: its arguments exceed {most} bytes. Send a shorter call."
+            ),
+            limits,
+        )
+    }
+
+    pub(super) fn not_strict(kind: RepairKind, limits: &Limits) -> Self {
+        Self::single("", &format!("must be strict JSON, but have {kind}"), limits)
+    }
+
+    pub(super) fn syntax(error: &SyntaxError, limits: &Limits) -> Self {
+        let problem = match error.flaw {
+            Flaw::CutOff => {
+                let feedback = "The call did not run: its arguments were cut off before their end. \
+                    Send a shorter call, or split the work over several, and close every quote and bracket.";
+                return Self { cut_off: true, ..Self::new(feedback, limits) };
+            }
+            Flaw::TooDeep => {
+                return Self::single(
+                    "",
+                    &format!("must nest at most {} levels", limits.levels()),
+                    limits,
+                );
+            }
+            Flaw::SeveralCalls => {
+                "must be one JSON object; make a separate call for each".to_owned()
+            }
+            Flaw::TrailingText => "must be one JSON object with nothing after it".to_owned(),
+            Flaw::ConflictingKey => CONFLICT.to_owned(),
+            Flaw::AmbiguousEscape => {
+                r"has a backslash with more than one reading; write a literal one as \\".to_owned()
+            }
+            Flaw::Expected(wanted) => format!("invalid JSON: expected {wanted}"),
+        };
+        Self::single(&error.path, &problem, limits)
+    }
+
+    pub(super) fn mismatch(mismatch: &Mismatch, limits: &Limits) -> Self {
+        Self::single(mismatch.path(), mismatch.problem(), limits)
+    }
+
+    fn single(path: &str, problem: &str, limits: &Limits) -> Self {
+        let [path, problem] = [or_whole(path), problem].map(|text| clip(text, LONGEST_WORDING));
+        Self::new(&format!("{HEADING}\n- {path}: {problem}"), limits)
+    }
+
+    pub(super) fn problems(graph: &Graph, fit: &Fit, limits: &Limits) -> Self {
+        let mut lines: Vec<Line> = Vec::new();
+        for problem in &fit.problems {
+            let line = Line::new(graph, problem);
+            match lines.iter_mut().find(|known| known.rule == line.rule) {
+                Some(known) => known.merge(line),
+                None => lines.push(line),
+            }
+        }
+        let lines: Vec<String> = lines.iter().map(Line::to_text).collect();
+        Self::new(&within(&lines, fit.unlisted > 0, limits.feedback_bytes), limits)
+    }
+}
+
+fn or_whole(path: &str) -> &str {
+    if path.is_empty() { "arguments" } else { path }
+}
+
+/// One rule, and the places that break it.
+struct Line {
+    rule: String,
+    places: Vec<String>,
+    unlisted: usize,
+}
+
+impl Line {
+    fn new(graph: &Graph, problem: &Problem) -> Self {
+        let rule = match &problem.fault {
+            Fault::Expected(id) if graph.types(*id) == Types::NONE => "must be left out".to_owned(),
+            Fault::Expected(id) => format!("must be {}", wanted(graph, *id)),
+            Fault::Missing(id) => format!("is missing; give {}", wanted(graph, *id)),
+            Fault::Unknown(id) => format!("unknown key; {}", allowed_keys(&graph[*id])),
+            Fault::Conflict => CONFLICT.to_owned(),
+            Fault::Ambiguous(id) => {
+                format!("has more than one reading; give exactly {}", wanted(graph, *id))
+            }
+            Fault::Worded(wording) => clip(wording, LONGEST_WORDING).into_owned(),
+        };
+        let suggestion = |key: Option<&str>| match problem.fault {
+            Fault::Unknown(id) => {
+                nearest(key?, graph[id].fields.iter().map(|field| field.name.as_str()))
+                    .first()
+                    .copied()
+            }
+            _ => None,
+        };
+        // Once the pattern is plain, more indices of one list add nothing.
+        let shown = if matches!(problem.fault, Fault::Unknown(_))
+            || problem.count <= problem.places.len()
+        {
+            usize::MAX
+        } else {
+            3
+        };
+        let places =
+            problem.places.iter().take(shown).map(|place| match suggestion(place.key.as_deref()) {
+                Some(near) => format!("{} (did you mean {near}?)", place.path),
+                None => or_whole(&place.path).to_owned(),
+            });
+        let places: Vec<_> = places.collect();
+        Self { rule, unlisted: problem.count - places.len(), places }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.unlisted = self.unlisted.saturating_add(other.unlisted);
+        for place in other.places {
+            if !self.places.contains(&place) {
+                self.places.push(place);
+            }
+        }
+    }
+
+    fn to_text(&self) -> String {
+        let more =
+            if self.unlisted > 0 { format!(" and {} more", self.unlisted) } else { String::new() };
+        format!("\n- {}{more}: {}", self.places.join(", "), self.rule)
+    }
+}
+
+fn allowed_keys(node: &Node) -> String {
+    let patterns =
+        node.patterned.iter().map(|(pattern, _)| format!("keys that match {}", pattern.source));
+    let keys: Vec<_> = node.fields.iter().map(|field| field.name.clone()).chain(patterns).collect();
+    if keys.is_empty() {
+        "none are allowed".to_owned()
+    } else {
+        format!("allowed: {}", keys.join(", "))
+    }
+}
+
+/// The heading and the lines in `limit` bytes. The longest lines are cut first, so that one long
+/// list of choices does not crowd out the other problems.
+fn within(lines: &[String], has_more: bool, limit: usize) -> String {
+    const MORE: &str = "\n- and more problems";
+    let room = limit.saturating_sub(HEADING.len() + MORE.len());
+    let fits = |width: usize| lines.iter().map(|line| line.len().min(width)).sum::<usize>() <= room;
+    let mut width = lines.iter().map(String::len).max().unwrap_or(0).min(room);
+    while width > SHORTEST_LINE && !fits(width) {
+        width -= width / 16;
+    }
+    let mut text = HEADING.to_owned();
+    for line in lines.iter().map(|line| clip(line, width)) {
+        if text.len() - HEADING.len() + line.len() > room {
+            return text + MORE;
+        }
+        text += &line;
+    }
+    text + if has_more { MORE } else { "" }
+}

@@ -1,0 +1,95 @@
+//! Dates in other layouts. Whether the day exists is for the format's check to say.
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const LONGEST: usize = 64;
+
+/// `YYYY-MM-DD`, if the text has one reading: `12/25/2027` has, and `03/04/2027` has not.
+pub(super) fn date(text: &str) -> Option<String> {
+    if text.len() > LONGEST {
+        return None;
+    }
+    let text = text.to_lowercase();
+    let words: Vec<&str> = text
+        .split(['-', '/', '.', ',', ' ', '年', '月', '日'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    let (year, month, day) = match words[..] {
+        // Only a recent year rules out `DDMMYYYY`.
+        [packed]
+            if packed.len() == 8 && packed.is_ascii() && matches!(&packed[..2], "19" | "20") =>
+        {
+            (&packed[..4], small(&packed[4..6])?, small(&packed[6..])?)
+        }
+        [year, month, day] if year.len() == 4 && number(year).is_some() => {
+            (year, small(month).or_else(|| named_month(month))?, ordinal(day)?)
+        }
+        [first, second, year] => match (named_month(first), named_month(second)) {
+            (Some(month), _) => (year, month, ordinal(second)?),
+            (_, Some(month)) => (year, month, ordinal(first)?),
+            _ => {
+                let (first, second) = (small(first)?, small(second)?);
+                (first == second || first.max(second) > 12).then_some((
+                    year,
+                    first.min(second),
+                    first.max(second),
+                ))?
+            }
+        },
+        _ => return None,
+    };
+    (year.len() == 4).then(|| format!("{year}-{month:02}-{day:02}"))
+}
+
+/// RFC 3339 from a space for the `T`, no seconds or a loose offset. A missing offset is never supplied.
+pub(super) fn date_time(text: &str) -> Option<String> {
+    let hour = text[..text.find(':')?].rfind(['T', 't', ' '])?;
+    let (day, time) = (date(&text[..hour])?, &text[hour + 1..]);
+    let (clock, zone) =
+        time.split_at(time.find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.')?);
+    let seconds = if clock.len() == "hh:mm".len() { ":00" } else { "" };
+    let zone = match zone.trim_start() {
+        "UTC" | "GMT" => "Z".to_owned(),
+        packed if packed.len() == "+hhmm".len() && packed.is_ascii() => {
+            format!("{}:{}", &packed[..3], &packed[3..])
+        }
+        zone => zone.to_owned(),
+    };
+    Some(format!("{day}T{clock}{seconds}{zone}"))
+}
+
+fn number(word: &str) -> Option<u32> {
+    word.parse().ok().filter(|_| !word.starts_with('+'))
+}
+
+fn small(word: &str) -> Option<u32> {
+    number(word).filter(|_| word.len() <= 2)
+}
+
+fn ordinal(word: &str) -> Option<u32> {
+    small(
+        ["st", "nd", "rd", "th"]
+            .iter()
+            .find_map(|suffix| word.strip_suffix(suffix))
+            .unwrap_or(word),
+    )
+}
+
+fn named_month(word: &str) -> Option<u32> {
+    (1..)
+        .zip(MONTHS)
+        .find(|(_, name)| word.len() >= 3 && name.starts_with(word))
+        .map(|(month, _)| month)
+}

@@ -1,0 +1,158 @@
+//! Walks a value and its schema together.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::{Fault, Fit, RepairKind};
+use crate::arguments::path::Step;
+use crate::arguments::schema::{Graph, Id, Node, Route, Types};
+use crate::arguments::syntax::{Document, Json, Text, number};
+
+pub(in crate::arguments) struct Fitter<'a> {
+    pub(super) graph: &'a Graph,
+    /// Without it, only what an exported schema tells a model to write is translated.
+    pub(super) may_repair: bool,
+    /// Off for the item of a list that repair made: nothing is wrapped twice.
+    pub(super) may_wrap: bool,
+    pub(super) levels: usize,
+    /// How many unions and intersections are being tried. They revisit values, so inside them
+    /// results are remembered by address, each beside the value that keeps its address taken.
+    trials: usize,
+    fitted: HashMap<(Id, *const (), bool), (Json, Fit)>,
+    decoded: HashMap<*const str, (Text, Option<Document>)>,
+}
+
+impl<'a> Fitter<'a> {
+    pub(in crate::arguments) fn new(graph: &'a Graph, may_repair: bool, levels: usize) -> Self {
+        Self {
+            graph,
+            may_repair,
+            may_wrap: true,
+            levels,
+            trials: 0,
+            fitted: HashMap::new(),
+            decoded: HashMap::new(),
+        }
+    }
+
+    /// A value that fits the node is left as it is.
+    pub(in crate::arguments) fn fit(&mut self, id: Id, value: &Json) -> Fit {
+        let node = &self.graph[id];
+        match (&node.route, value) {
+            (Route::Same(target), _) => self.fit(*target, value),
+            (Route::Nullable(_), Json::Null) => Fit::default(),
+            (Route::Nullable(inner), _) => match self.fit(*inner, value) {
+                fit if self.is_placeholder(value, &fit) => {
+                    Fit::repaired(Json::Null, RepairKind::Placeholder)
+                }
+                fit => fit,
+            },
+            (Route::All(parts), _) => {
+                self.remembered(id, value, |fitter| fitter.intersection(parts, value))
+            }
+            (Route::Any(branches), _) => {
+                self.remembered(id, value, |fitter| fitter.union(id, branches, value))
+            }
+            (Route::Plain, Json::Object(members)) if node.types.has(Types::OBJECT) => {
+                self.object(id, members)
+            }
+            (Route::Plain, Json::Array(items)) if node.types.has(Types::ARRAY) => {
+                self.array(id, items)
+            }
+            (Route::Plain, _) if admits_scalar(node, value) => Fit::default(),
+            (Route::Plain, _) => {
+                self.convert(id, value).unwrap_or_else(|| Fit::fault(Fault::Expected(id)))
+            }
+        }
+    }
+
+    /// Fits an item or a member.
+    pub(super) fn descend(&mut self, id: Id, value: &Json, may_wrap: bool) -> Fit {
+        let outer = (self.levels, self.may_wrap);
+        (self.levels, self.may_wrap) = (self.levels.saturating_sub(1), may_wrap);
+        let fit = self.fit(id, value);
+        (self.levels, self.may_wrap) = outer;
+        fit
+    }
+
+    fn remembered(&mut self, id: Id, value: &Json, try_out: impl FnOnce(&mut Self) -> Fit) -> Fit {
+        let address = match value {
+            Json::Array(items) => Some(Rc::as_ptr(items).cast()),
+            Json::Object(members) => Some(Rc::as_ptr(members).cast()),
+            _ => None,
+        };
+        let key = address.filter(|_| self.trials > 0).map(|address| (id, address, self.may_wrap));
+        if let Some((_, fit)) = key.and_then(|key| self.fitted.get(&key)) {
+            return fit.clone();
+        }
+        self.trials += 1;
+        let fit = try_out(self);
+        self.trials -= 1;
+        if let Some(key) = key {
+            self.fitted.insert(key, (value.clone(), fit.clone()));
+        } else if self.trials == 0 {
+            (self.fitted, self.decoded) = Default::default();
+        }
+        fit
+    }
+
+    /// The JSON that a string holds.
+    pub(super) fn decode(&mut self, text: &Text) -> Option<Document> {
+        let parse = || Document::parse(text, self.levels).ok();
+        if self.trials == 0 {
+            return parse();
+        }
+        self.decoded.entry(&raw const **text).or_insert_with(|| (text.clone(), parse())).1.clone()
+    }
+
+    fn intersection(&mut self, parts: &[Id], value: &Json) -> Fit {
+        let mut fit = Fit::default();
+        for &part in parts {
+            let next = self.fit(part, fit.value.as_ref().unwrap_or(value));
+            fit.value = fit.absorb(None, next).or(fit.value.take());
+        }
+        fit
+    }
+
+    fn array(&mut self, id: Id, items: &[Json]) -> Fit {
+        let node = &self.graph[id];
+        let mut fit = if node.count.contains(&items.len()) {
+            Fit::default()
+        } else {
+            Fit::fault(Fault::Expected(id))
+        };
+        let mut changed: Option<Vec<Json>> = None;
+        for (index, item) in items.iter().enumerate() {
+            let part = self.descend(node.item(index), item, true);
+            if let Some(item) = fit.absorb(Some(Step::Index(index)), part) {
+                changed.get_or_insert_with(|| items.to_vec())[index] = item;
+            }
+        }
+        fit.value = changed.map(Json::array);
+        fit
+    }
+
+    /// Whether `value` is a word for nothing, in a place where it cannot be meant as text.
+    pub(super) fn is_placeholder(&self, value: &Json, fit: &Fit) -> bool {
+        let is_text =
+            fit.is_untouched() || fit.is_valid() && matches!(fit.value, Some(Json::String(_)));
+        self.may_repair && !is_text && matches!(value, Json::String(text) if names_nothing(text))
+    }
+}
+
+/// Lower-case `none` is left out: it is often meant as a choice, which is not the same as the default.
+pub(super) fn names_nothing(text: &str) -> bool {
+    matches!(text.trim(), "" | "null" | "Null" | "NULL" | "None" | "undefined")
+}
+
+pub(super) fn admits_scalar(node: &Node, value: &Json) -> bool {
+    match value {
+        Json::Null => node.types.has(Types::NULL),
+        Json::Bool(value) => node.admits_bool(*value),
+        Json::Number(text) => {
+            number::parse(text).is_some_and(|number| node.admits_number(number, text))
+        }
+        Json::String(text) => node.admits_string(text),
+        Json::Digits(_) | Json::Array(_) | Json::Object(_) => false,
+    }
+}

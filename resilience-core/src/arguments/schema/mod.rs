@@ -1,0 +1,85 @@
+//! A schema compiled to a graph, which checks the common keywords and guides repair.
+//!
+//! Whatever the graph refuses, the standard refuses. A node with a keyword that it does not check
+//! is marked `uncommon`, and there the last word belongs to [`Standard`].
+
+mod compile;
+mod derived;
+mod formats;
+mod node;
+pub(super) mod normal;
+mod standard;
+mod unions;
+
+use std::ops::Index;
+
+use serde_json::Value;
+
+pub(super) use compile::{Origin, check_depth};
+pub(super) use derived::derive;
+pub(super) use node::{ANY, Field, Id, NEVER, Node, Route, Types};
+pub(super) use standard::Standard;
+
+#[derive(Debug)]
+pub(super) struct Graph {
+    pub(super) nodes: Box<[Node]>,
+    pub(super) root: Id,
+    /// No node is `uncommon`.
+    pub(super) is_complete: bool,
+}
+
+impl Index<Id> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: Id) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl Graph {
+    /// The types that a value of this node may have.
+    pub(super) fn types(&self, id: Id) -> Types {
+        match &self[id].route {
+            Route::Plain => self[id].types,
+            Route::Same(target) => self.types(*target),
+            Route::Nullable(inner) => self.types(*inner) | Types::NULL,
+            Route::All(parts) => {
+                parts.iter().fold(Types::ALL, |types, &part| types & self.types(part))
+            }
+            Route::Any(branches) => {
+                branches.iter().fold(Types::NONE, |types, &branch| types | self.types(branch))
+            }
+        }
+    }
+
+    /// Whether trying every branch of every union on `value` takes at most `budget` steps.
+    ///
+    /// That is how [`Standard::objections`] works, and under nested unions it is exponential.
+    pub(super) fn is_explorable(&self, id: Id, value: &Value, budget: &mut usize) -> bool {
+        let Some(left) = budget.checked_sub(1) else { return false };
+        *budget = left;
+        let node = &self[id];
+        let mut explore = |id, value| id == ANY || self.is_explorable(id, value, budget);
+        match (&node.route, value) {
+            (Route::Same(inner) | Route::Nullable(inner), _) => explore(*inner, value),
+            (Route::All(parts) | Route::Any(parts), _) => {
+                parts.iter().all(|&part| explore(part, value))
+            }
+            (Route::Plain, Value::Array(items)) => {
+                items.iter().enumerate().all(|(index, item)| explore(node.item(index), item))
+            }
+            (Route::Plain, Value::Object(members)) => {
+                members.iter().all(|(key, member)| explore(node.member(key), member))
+            }
+            (Route::Plain, _) => true,
+        }
+    }
+
+    /// The node that a chain of references ends in.
+    pub(super) fn resolve(&self, id: Id) -> &Node {
+        match self[id].route {
+            Route::Same(target) if !self[id].uncommon => self.resolve(target),
+            _ => &self[id],
+        }
+    }
+}

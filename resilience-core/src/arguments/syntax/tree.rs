@@ -1,0 +1,202 @@
+//! Parsed arguments. Unlike a `serde_json::Value`, numbers keep their text and clones are cheap,
+//! so a repair can be tried against each branch of a union without copying.
+
+use std::ops::{Deref, Range};
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::number::{self, Number};
+
+/// A piece of a shared string.
+#[derive(Clone, Debug)]
+pub(in crate::arguments) struct Text {
+    source: Rc<String>,
+    range: Range<usize>,
+}
+
+impl Text {
+    pub(super) fn slice(&self, range: Range<usize>) -> Self {
+        Self {
+            source: Rc::clone(&self.source),
+            range: self.range.start + range.start..self.range.start + range.end,
+        }
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.source[self.range.clone()]
+    }
+}
+
+impl<S: Into<String>> From<S> for Text {
+    fn from(text: S) -> Self {
+        let source = Rc::new(text.into());
+        Self { range: 0..source.len(), source }
+    }
+}
+
+pub(in crate::arguments) type Member = (Text, Json);
+
+#[derive(Clone, Debug)]
+pub(in crate::arguments) enum Json {
+    Null,
+    Bool(bool),
+    Number(Text),
+    /// Digits with a leading zero. They are not JSON, and only the schema can say what they are.
+    Digits(Text),
+    String(Text),
+    Array(Rc<Vec<Json>>),
+    Object(Rc<Vec<Member>>),
+}
+
+impl Json {
+    pub(in crate::arguments) fn array(items: Vec<Self>) -> Self {
+        Self::Array(Rc::new(items))
+    }
+
+    pub(in crate::arguments) fn object(members: Vec<Member>) -> Self {
+        Self::Object(Rc::new(members))
+    }
+
+    pub(in crate::arguments) fn is_empty_object(&self) -> bool {
+        matches!(self, Self::Object(members) if members.is_empty())
+    }
+
+    pub(in crate::arguments) fn depth(&self) -> usize {
+        match self {
+            Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Object(members) => {
+                1 + members.iter().map(|(_, value)| value.depth()).max().unwrap_or(0)
+            }
+            _ => 0,
+        }
+    }
+
+    /// Equal but for the order of keys and the spelling of numbers.
+    pub(in crate::arguments) fn means(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Number(a), Self::Number(b)) => **a == **b || one_spelling(a) == one_spelling(b),
+            (Self::Digits(a), Self::Digits(b)) | (Self::String(a), Self::String(b)) => **a == **b,
+            (Self::Array(a), Self::Array(b)) => {
+                Rc::ptr_eq(a, b)
+                    || a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.means(b))
+            }
+            (Self::Object(a), Self::Object(b)) => {
+                let agree = |(a, b): (&Member, &Member)| *a.0 == *b.0 && a.1.means(&b.1);
+                Rc::ptr_eq(a, b) || a.len() == b.len() && sorted(a).zip(sorted(b)).all(agree)
+            }
+            _ => false,
+        }
+    }
+
+    /// Sorts keys, and gives each number its one spelling.
+    pub(in crate::arguments) fn normalised(&self) -> Self {
+        match self {
+            Self::Number(text) => Self::Number(one_spelling(text).into()),
+            Self::Array(items) => Self::array(items.iter().map(Self::normalised).collect()),
+            Self::Object(members) => {
+                Self::object(sorted(members).map(|(k, v)| (k.clone(), v.normalised())).collect())
+            }
+            other => other.clone(),
+        }
+    }
+
+    /// Strict JSON without whitespace.
+    pub(in crate::arguments) fn to_text(&self) -> String {
+        let mut text = String::with_capacity(128);
+        self.write(&mut text);
+        text
+    }
+
+    fn write(&self, out: &mut String) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
+            Self::Number(text) => out.push_str(text),
+            Self::Digits(text) | Self::String(text) => write_string(text, out),
+            Self::Array(items) => write_list(['[', ']'], items, out, Self::write),
+            Self::Object(members) => write_list(['{', '}'], members, out, |(key, value), out| {
+                write_string(key, out);
+                out.push(':');
+                value.write(out);
+            }),
+        }
+    }
+
+    /// An integer past 64 bits is rounded: this is for validation, not for the tool.
+    pub(in crate::arguments) fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(*value),
+            Self::Number(text) => match number::parse(text) {
+                Some(Number::Unsigned(value)) => value.into(),
+                Some(Number::Negative(value)) => value.into(),
+                Some(Number::Wide(value) | Number::Float(value)) => value.into(),
+                None => Value::Null,
+            },
+            Self::Digits(text) | Self::String(text) => Value::from(&**text),
+            Self::Array(items) => items.iter().map(Self::to_value).collect(),
+            Self::Object(members) => {
+                members.iter().map(|(key, value)| (&**key, value.to_value())).collect()
+            }
+        }
+    }
+
+    pub(in crate::arguments) fn from_value(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Number(number) => Self::Number(number.to_string().into()),
+            Value::String(text) => Self::String(text.into()),
+            Value::Array(items) => Self::array(items.iter().map(Self::from_value).collect()),
+            Value::Object(map) => {
+                Self::object(map.iter().map(|(k, v)| (k.into(), Self::from_value(v))).collect())
+            }
+        }
+    }
+}
+
+fn sorted(members: &[Member]) -> impl Iterator<Item = &Member> {
+    let mut members: Vec<_> = members.iter().collect();
+    members.sort_unstable_by(|a, b| str::cmp(&a.0, &b.0));
+    members.into_iter()
+}
+
+fn one_spelling(text: &str) -> String {
+    match number::parse(text) {
+        Some(Number::Float(value)) if value.is_finite() => {
+            number::whole(text).unwrap_or_else(|| format!("{value:?}"))
+        }
+        _ => text.to_owned(),
+    }
+}
+
+fn write_list<T>(
+    [open, close]: [char; 2],
+    items: &[T],
+    out: &mut String,
+    write: impl Fn(&T, &mut String),
+) {
+    out.push(open);
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        write(item, out);
+    }
+    out.push(close);
+}
+
+fn write_string(text: &str, out: &mut String) {
+    if super::string::plain_end(text.as_bytes(), 0) == text.len() {
+        out.extend(["\"", text, "\""]);
+    } else if let Ok(escaped) = serde_json::to_string(text) {
+        out.push_str(&escaped);
+    }
+}

@@ -1,0 +1,149 @@
+//! The quick way in: one pass that checks the schema while it builds the type.
+//!
+//! It says yes only when it is sure. On any fault or uncommon keyword it gives up, without saying why.
+
+mod deserializer;
+mod key;
+mod reader;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::de::{self, DeserializeOwned, Expected, Unexpected};
+
+use super::DEPTH_CEILING;
+use super::path::Step;
+use super::schema::Graph;
+use reader::Reader;
+
+/// Argument text on its way into a type.
+#[derive(Debug)]
+pub struct Input<'a> {
+    text: &'a str,
+    check: Option<&'a Check<'a>>,
+}
+
+/// A check of the schema that happens during [`Input::parse`].
+#[derive(Debug)]
+pub(super) struct Check<'a> {
+    graph: &'a Graph,
+    levels: usize,
+    passed: AtomicBool,
+}
+
+impl<'a> Check<'a> {
+    pub(super) fn new(graph: &'a Graph, levels: usize) -> Self {
+        Self { graph, levels, passed: AtomicBool::new(false) }
+    }
+
+    pub(super) fn input(&'a self, text: &'a str) -> Input<'a> {
+        Input { text, check: Some(self) }
+    }
+
+    /// Makes the check now, unless parsing already has.
+    pub(super) fn passes(&self, text: &str) -> bool {
+        self.passed.load(Ordering::Relaxed) || self.input(text).parse::<de::IgnoredAny>().is_ok()
+    }
+}
+
+impl<'a> Input<'a> {
+    /// Text that was accepted before, to be parsed again without the schema.
+    pub fn accepted(text: &'a str) -> Self {
+        Self { text, check: None }
+    }
+
+    /// Builds the typed arguments.
+    ///
+    /// # Errors
+    ///
+    /// If the text does not fit the type.
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T, Mismatch> {
+        let mut reader = self.reader();
+        let value = T::deserialize(&mut reader)?;
+        self.finish(&mut reader)?;
+        Ok(value)
+    }
+
+    #[inline]
+    fn reader(&self) -> Reader<'a> {
+        match self.check {
+            Some(check) => Reader::checking(self.text, check.graph, check.levels),
+            None => Reader::trusting(self.text, DEPTH_CEILING),
+        }
+    }
+
+    fn finish(&self, reader: &mut Reader<'_>) -> Result<(), Mismatch> {
+        reader.finish()?;
+        if let Some(check) = self.check {
+            let is_object = self.text.trim_ascii_start().starts_with('{');
+            reader::require(is_object)?;
+            check.passed.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+/// Argument text does not fit the type.
+#[derive(Debug)]
+pub struct Mismatch(Option<Box<Detail>>);
+
+#[derive(Debug)]
+struct Detail {
+    path: String,
+    problem: String,
+}
+
+impl Mismatch {
+    /// Costs no allocation, since trying the branches of a union meets it often.
+    const UNEXPLAINED: Self = Self(None);
+
+    #[cold]
+    fn new(problem: String) -> Self {
+        Self(Some(Box::new(Detail { path: String::new(), problem })))
+    }
+
+    #[cold]
+    fn within(mut self, step: Step<'_>) -> Self {
+        if let Some(detail) = &mut self.0 {
+            detail.path = step.before(&detail.path);
+        }
+        self
+    }
+
+    pub(super) fn path(&self) -> &str {
+        self.0.as_ref().map_or("", |detail| &detail.path)
+    }
+
+    pub(super) fn problem(&self) -> &str {
+        self.0.as_ref().map_or("not JSON of the expected shape", |detail| &detail.problem)
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path() {
+            "" => f.write_str(self.problem()),
+            path => write!(f, "{path}: {}", self.problem()),
+        }
+    }
+}
+
+impl std::error::Error for Mismatch {}
+
+/// serde's own wording quotes the value, which a model would copy.
+impl de::Error for Mismatch {
+    #[cold]
+    fn custom<T: fmt::Display>(problem: T) -> Self {
+        Self::new(problem.to_string())
+    }
+
+    #[cold]
+    fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::new(format!("expected {expected}"))
+    }
+
+    #[cold]
+    fn invalid_value(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::invalid_type(unexpected, expected)
+    }
+}

@@ -1,0 +1,50 @@
+use serde_json::json;
+
+use crate::support::Echo;
+use crate::types::One;
+
+fn nested(levels: usize, leaf: &str) -> String {
+    format!("{}{leaf}{}", r#"{"a":"#.repeat(levels), "}".repeat(levels))
+}
+
+#[tokio::test]
+async fn arguments_may_nest_64_levels() {
+    let echo = Echo::with_schema(json!({}));
+    echo.runs(&nested(64, "1")).await;
+    echo.runs(&nested(64, "True")).await;
+    for text in [nested(65, "1"), "[".repeat(1 << 20), "{".repeat(1 << 20)] {
+        assert!(echo.refuses(&text).await.contains("64 levels"));
+    }
+}
+
+#[tokio::test]
+async fn repair_cannot_nest_past_the_limit() {
+    let echo = Echo::with_schema(
+        json!({"type": "object", "properties": {"a": {"type": "array", "items": {"$ref": "#"}}}}),
+    );
+    echo.runs(&nested(31, "{\"b\":1}")).await;
+    assert!(echo.refuses(&nested(40, "{\"b\":1}")).await.contains("64 levels"));
+}
+
+#[tokio::test]
+async fn arguments_may_be_8_mib() {
+    let echo = Echo::of::<One<String>>();
+    let call =
+        |length: usize| format!(r#"{{"it":"{}"}}"#, "x".repeat(length - r#"{"it":""}"#.len()));
+    assert!(echo.call(&call(8 << 20)).await.is_success());
+    assert!(echo.call(&call((8 << 20) + 1)).await.text().contains("8388608 bytes"));
+}
+
+/// Trying each branch afresh would take 3^60 steps.
+#[tokio::test]
+async fn nested_unions_are_not_exponential() {
+    let branch = |last: &str| json!({"type": "object", "properties": {"a": {"$ref": "#"}, "z": {"const": last}}});
+    let leaf = json!({"type": "integer"});
+    for keyword in ["anyOf", "oneOf"] {
+        let echo =
+            Echo::with_schema(json!({keyword: [branch("x"), branch("y"), branch("z"), leaf]}));
+        let call = |leaf| nested(60, leaf).replace('}', r#","z":"z"}"#);
+        assert_eq!(echo.runs(&call("\"1\"")).await, echo.runs(&call("1")).await);
+        echo.refuses(&call("[]")).await;
+    }
+}
