@@ -58,3 +58,9 @@ pub mod journal {
 }
 
 pub use resilience_core::arguments::{Definition, Dialect};
+
+pub use resilience_core::arguments::{Limits, Repair, RepairKind};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/arguments.md")]
+mod arguments_page {}

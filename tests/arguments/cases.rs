@@ -71,11 +71,11 @@ async fn list_tables() -> Value {
     json!(["list_tables", {}])
 }
 
-pub fn tools() -> Toolbox {
+pub(crate) fn tools() -> Toolbox {
     toolbox![get_weather, search, write_file, create_order, list_tables]
 }
 
-pub fn cases() -> impl Iterator<Item = Value> {
+pub(crate) fn cases() -> impl Iterator<Item = Value> {
     include_str!("../cases/arguments.jsonl").lines().map(|line| serde_json::from_str(line).unwrap())
 }
 

@@ -1,3 +1,4 @@
+use resilience::{Defaults, Limits};
 use serde_json::json;
 
 use crate::support::Echo;
@@ -47,4 +48,15 @@ async fn nested_unions_are_not_exponential() {
         assert_eq!(echo.runs(&call("\"1\"")).await, echo.runs(&call("1")).await);
         echo.refuses(&call("[]")).await;
     }
+}
+
+#[tokio::test]
+async fn limits_are_adjustable() {
+    let limits = Limits { argument_bytes: 40, depth: 2, feedback_bytes: 100 };
+    let tools = Echo::with_schema(json!({"properties": {"b": {"const": "x".repeat(200)}}})).0;
+    let echo = Echo(tools.with_defaults(Defaults { limits, ..Defaults::default() }).unwrap());
+    echo.runs(&nested(2, "1")).await;
+    assert!(echo.refuses(&nested(3, "1")).await.contains("2 levels"));
+    assert!(echo.refuses(&nested(1, &"1".repeat(40))).await.contains("40 bytes"));
+    assert!(echo.refuses(r#"{"b": 1}"#).await.len() <= 100);
 }

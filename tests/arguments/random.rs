@@ -19,11 +19,11 @@ const TEXTS: [&str; 12] = [
     "\"\\\n",
 ];
 
-pub fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
+pub(crate) fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
     &items[rng.usize(..items.len())]
 }
 
-pub fn root_schema(rng: &mut Rng) -> Value {
+pub(crate) fn root_schema(rng: &mut Rng) -> Value {
     let mut root = object_schema(rng, 3);
     root["$defs"] = json!({"shared": object_schema(rng, 1)});
     root
@@ -98,7 +98,13 @@ fn scalar(rng: &mut Rng) -> Value {
 }
 
 /// A value that follows the schema's structure, and strays from it once in `strays` choices.
-pub fn value(rng: &mut Rng, schema: &Value, root: &Value, levels: usize, strays: u32) -> Value {
+pub(crate) fn value(
+    rng: &mut Rng,
+    schema: &Value,
+    root: &Value,
+    levels: usize,
+    strays: u32,
+) -> Value {
     if levels == 0 || rng.u32(..strays) == 0 {
         return scalar(rng);
     }

@@ -5,19 +5,19 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// A tool named `echo` that answers with the arguments it got.
-pub struct Echo(pub Toolbox);
+pub(crate) struct Echo(pub Toolbox);
 
 impl Echo {
-    pub fn of<T: DeserializeOwned + Serialize + JsonSchema + Send + 'static>() -> Self {
+    pub(crate) fn of<T: DeserializeOwned + Serialize + JsonSchema + Send + 'static>() -> Self {
         let echo = |arguments: T, _: Context| async move { Ok::<_, ToolError>(arguments) };
         Self::new(Tool::builder("echo", "Echoes.", echo).build().unwrap(), true)
     }
 
-    pub fn with_schema(schema: Value) -> Self {
+    pub(crate) fn with_schema(schema: Value) -> Self {
         Self::new(run_time_tool(schema).unwrap(), true)
     }
 
-    pub fn without_repair(&self) -> Self {
+    pub(crate) fn without_repair(&self) -> Self {
         Self::new(self.0.tools().next().unwrap().clone(), false)
     }
 
@@ -26,34 +26,34 @@ impl Echo {
         Self(Toolbox::new([tool.build().unwrap()]).unwrap())
     }
 
-    pub fn schema(&self) -> &Value {
+    pub(crate) fn schema(&self) -> &Value {
         &self.0.definitions()[0].schema
     }
 
-    pub async fn call(&self, arguments: &str) -> Outcome {
+    pub(crate) async fn call(&self, arguments: &str) -> Outcome {
         self.0.call("echo", arguments).await
     }
 
-    pub async fn runs(&self, arguments: &str) -> Value {
+    pub(crate) async fn runs(&self, arguments: &str) -> Value {
         let outcome = self.call(arguments).await;
         assert!(outcome.is_success(), "{arguments}\n{}", outcome.text());
         serde_json::from_str(outcome.text()).unwrap()
     }
 
-    pub async fn refuses(&self, arguments: &str) -> String {
+    pub(crate) async fn refuses(&self, arguments: &str) -> String {
         let outcome = self.call(arguments).await;
         assert!(!outcome.is_success() && !outcome.ends_run(), "{arguments}\n{}", outcome.text());
         outcome.into_text()
     }
 }
 
-pub fn run_time_tool(schema: Value) -> Result<Tool, resilience::BuildError> {
+pub(crate) fn run_time_tool(schema: Value) -> Result<Tool, resilience::BuildError> {
     Tool::from_schema("echo", "Echoes.", schema, |arguments| async move {
         Ok::<_, ToolError>(arguments)
     })
 }
 
 /// The standard's verdict, to compare ours with.
-pub fn oracle(schema: &Value) -> jsonschema::Validator {
+pub(crate) fn oracle(schema: &Value) -> jsonschema::Validator {
     jsonschema::options().should_validate_formats(true).build(schema).unwrap()
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Drawing {
+pub(crate) struct Drawing {
     pub shapes: Vec<Shape>,
     pub origin: Option<(i32, String)>,
     pub size: Option<[u16; 2]>,
@@ -27,7 +27,7 @@ fn ten() -> u32 {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Shape {
+pub(crate) enum Shape {
     Circle { radius: u8 },
     RoundedBox { side: u8, corner_radius: Option<f64> },
     Group(Layer),
@@ -35,19 +35,19 @@ pub enum Shape {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Layer {
+pub(crate) struct Layer {
     pub z_index: i64,
     #[serde(flatten)]
     pub look: Look,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Look {
+pub(crate) struct Look {
     pub is_visible: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Tree {
+pub(crate) struct Tree {
     pub value: u8,
     #[serde(default)]
     pub children: Vec<Tree>,
@@ -55,14 +55,14 @@ pub struct Tree {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Width {
+pub(crate) enum Width {
     Pixels(u16),
     Range { from: u16, to: u16 },
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Fill {
+pub(crate) enum Fill {
     /// Nothing is painted.
     Clear,
     Gray(u8),
@@ -74,20 +74,20 @@ pub enum Fill {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "op", content = "with")]
-pub enum Step {
+pub(crate) enum Step {
     Move(i8),
     Stop,
 }
 
 /// A union at the root, beside a shared field.
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Command {
+pub(crate) struct Command {
     pub id: u64,
     #[serde(flatten)]
     pub shape: Shape,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct One<T> {
+pub(crate) struct One<T> {
     pub it: T,
 }
