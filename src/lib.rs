@@ -20,8 +20,12 @@ pub use resilience_core::tool::{
     OnError, Outcome, Output, Policy, Rate, Status, Tool, ToolBuilder, Toolbox, Undo, Verdict,
 };
 
+#[cfg(feature = "mcp")]
+pub mod mcp;
 #[cfg(feature = "providers")]
 pub mod providers;
+#[cfg(feature = "rig")]
+pub mod rig;
 
 #[cfg(feature = "sqlite")]
 pub mod sqlite;

@@ -11,6 +11,7 @@ mod memory;
 mod record;
 mod replay;
 mod runner;
+mod session;
 mod stop;
 mod worker;
 

@@ -1,0 +1,10 @@
+//! The Model Context Protocol in both directions: a [`Server`] offers a toolbox to other programs,
+//! and a [`Client`] mounts the tools of another server.
+//!
+#![doc = include_str!("../../docs/integrations.md")]
+
+mod client;
+mod server;
+
+pub use client::{Client, MountError, Mounted, Skipped};
+pub use server::{Content, Server, progress};

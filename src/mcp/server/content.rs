@@ -1,0 +1,75 @@
+//! An outcome as the result of `tools/call`.
+
+use data_encoding::BASE64;
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Outcome;
+
+/// A tool's result that holds more than text. A [`Server`](super::Server) sends its parts as
+/// content blocks, and any other caller reads them as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Content {
+    #[serde(rename = "resilience/content")]
+    blocks: Vec<ContentBlock>,
+}
+
+impl Content {
+    /// A result with no parts yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds text.
+    pub fn text(self, text: impl Into<String>) -> Self {
+        self.and(ContentBlock::text(text))
+    }
+
+    /// Adds a picture, of a type such as `image/png`.
+    pub fn image(self, media_type: &str, bytes: &[u8]) -> Self {
+        self.and(ContentBlock::image(BASE64.encode(bytes), media_type))
+    }
+
+    /// Adds a sound, of a type such as `audio/wav`.
+    pub fn audio(self, media_type: &str, bytes: &[u8]) -> Self {
+        self.and(ContentBlock::audio(BASE64.encode(bytes), media_type))
+    }
+
+    /// Adds the text of the document at `uri`.
+    pub fn resource(self, uri: &str, media_type: &str, text: impl Into<String>) -> Self {
+        self.and(ContentBlock::resource(
+            ResourceContents::text(text, uri).with_mime_type(media_type),
+        ))
+    }
+
+    fn and(mut self, block: ContentBlock) -> Self {
+        self.blocks.push(block);
+        self
+    }
+}
+
+pub(super) fn of(outcome: Outcome) -> CallToolResult {
+    if !outcome.is_success() {
+        return failure(outcome.into_text());
+    }
+    // Text that was cut, or that carries a note, is no longer JSON, and must be read as it is.
+    let object = (outcome.value::<Value>().ok())
+        .filter(|value| value.is_object() && is_json(outcome.text()));
+    if let Some(Ok(Content { blocks })) = object.as_ref().map(Content::deserialize) {
+        return CallToolResult::success(blocks);
+    }
+    let mut result = CallToolResult::success(vec![ContentBlock::text(outcome.into_text())]);
+    result.structured_content = object;
+    result
+}
+
+pub(super) fn failure(text: String) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(text)])
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}

@@ -1,0 +1,299 @@
+//! Our client, against scripted servers and against our own.
+
+use std::future::{pending, ready};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use resilience::mcp::{Client, MountError};
+use resilience::{Effect, Outcome, Signal, Status, Tool, Toolbox};
+use serde_json::{Value, json};
+
+use crate::support::{Counter, bind, run_of, serve, server, tool};
+
+/// A server of the older protocol. `answer` gets each `tools/*` request.
+async fn scripted(
+    answer: impl Fn(&Value, &HeaderMap) -> Response + Send + Sync + 'static,
+) -> String {
+    let answer = Arc::new(answer);
+    let handle = move |headers: HeaderMap, body: String| {
+        let request: Value = serde_json::from_str(&body).unwrap();
+        ready(match request["method"].as_str().unwrap() {
+            "server/discover" => error(&request, -32601, "no such method"),
+            "initialize" => {
+                let info = json!({"name": "scripted", "version": "1"});
+                result(
+                    &request,
+                    json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}),
+                )
+            }
+            method if method.starts_with("tools/") => answer(&request, &headers),
+            _ => StatusCode::ACCEPTED.into_response(),
+        })
+    };
+    let (listener, url) = bind().await;
+    tokio::spawn(
+        axum::serve(listener, axum::Router::new().route("/mcp", post(handle))).into_future(),
+    );
+    url
+}
+
+fn reply(request: &Value, field: &str, value: Value) -> Response {
+    let body = json!({"jsonrpc": "2.0", "id": request["id"], field: value});
+    ([("content-type", "application/json")], body.to_string()).into_response()
+}
+
+fn result(request: &Value, result: Value) -> Response {
+    reply(request, "result", result)
+}
+
+fn error(request: &Value, code: i32, message: &str) -> Response {
+    reply(request, "error", json!({"code": code, "message": message}))
+}
+
+fn text(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
+
+/// A server that lists `tools`, whose calls answer with the name that they were made by.
+async fn listing(tools: Value) -> Client {
+    Client::http(
+        scripted(move |request, _| match request["params"]["name"].as_str() {
+            Some(name) => result(request, json!({"content": text(name)})),
+            None => result(request, json!({"tools": tools})),
+        })
+        .await,
+    )
+}
+
+/// A server of one tool, `act`.
+async fn acting(answer: impl Fn(&Value, &HeaderMap) -> Response + Send + Sync + 'static) -> Client {
+    Client::http(
+        scripted(move |request, headers| match request["method"] == "tools/list" {
+            true => result(request, json!({"tools": [entry("act")]})),
+            false => answer(request, headers),
+        })
+        .await,
+    )
+}
+
+fn entry(name: &str) -> Value {
+    json!({"name": name, "inputSchema": {"type": "object"}})
+}
+
+async fn call_act(client: Client) -> Outcome {
+    Toolbox::new(client.mount().await.unwrap().tools).unwrap().call("act", "{}").await
+}
+
+#[tokio::test]
+async fn any_name_mounts_and_reaches_its_own_tool() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let pieces = ["a", ".", "_", "/", "2", "-", " ", "天", &"x".repeat(62)];
+    let mut names = vec!["a.b".to_owned(), "a_b".to_owned(), "a_b_2".to_owned()];
+    names.extend(
+        (0..80).map(|_| (0..3).map(|_| random.choice(pieces).unwrap()).collect::<String>()),
+    );
+    names.sort();
+    names.dedup();
+
+    let mounted =
+        listing(names.iter().map(|name| entry(name)).collect()).await.mount().await.unwrap();
+    assert_eq!(mounted.skipped, []);
+    let tools = Toolbox::new(mounted.tools).unwrap();
+    for (tool, name) in tools.tools().zip(&names) {
+        assert_eq!(tools.call(tool.name(), "{}").await.text(), name);
+    }
+    assert_eq!(tools.call("a_b", "{}").await.text(), "a_b");
+}
+
+#[tokio::test]
+async fn a_bad_tool_is_reported_and_the_rest_mount() {
+    let tools = json!([
+        entry("first"),
+        {"name": "bad_type", "inputSchema": {"type": "thing"}},
+        {"name": "no_object", "inputSchema": 7},
+        {"description": "Nameless."},
+        entry("first"),
+        {"name": "no_schema", "title": "A title"},
+    ]);
+    let mounted = listing(tools).await.prefix("shop_").mount().await.unwrap();
+    let names: Vec<_> = mounted.tools.iter().map(Tool::name).collect();
+    assert_eq!(names, ["shop_first", "shop_no_schema"]);
+    assert_eq!(mounted.tools[1].definition().description, "A title");
+    let skipped: Vec<_> = mounted.skipped.iter().map(|skipped| &skipped.name).collect();
+    assert_eq!(skipped, ["", "first", "bad_type", "no_object"]);
+}
+
+#[tokio::test]
+async fn a_list_without_end_is_refused() {
+    let page: Value = (0..500).map(|_| entry("a")).collect();
+    let url =
+        scripted(move |request, _| result(request, json!({"tools": page, "nextCursor": "again"})));
+    let error = Client::http(url.await).mount().await.unwrap_err();
+    assert!(error.to_string().contains("10000 tools"), "{error}");
+}
+
+#[tokio::test]
+async fn tools_are_writes_until_the_user_says_otherwise() {
+    let effects = [("a", Effect::Read), ("b", Effect::Idempotent), ("c", Effect::Write)];
+    let url =
+        serve(server(effects.map(|(name, effect)| tool(name, |_| ready(Ok(1))).effect(effect))))
+            .await;
+    let effects_of = async |client: Client| -> Vec<_> {
+        client.mount().await.unwrap().tools.iter().map(Tool::effect).collect()
+    };
+    let client = || Client::http(&url);
+    assert_eq!(effects_of(client()).await, [Effect::Write; 3]);
+    assert_eq!(effects_of(client().trust_annotations()).await, effects.map(|(_, effect)| effect));
+    let overruled = client().trust_annotations().configure("a", |tool| tool.effect(Effect::Write));
+    assert_eq!(effects_of(overruled).await[0], Effect::Write);
+
+    let misspelt = client().configure("d", |tool| tool.approval()).mount().await;
+    assert_eq!(misspelt.unwrap_err(), MountError::NoSuchTool("d".to_owned()));
+    let unsafe_retry = client().configure("c", |tool| tool.effect(Effect::Write).retry(1));
+    assert!(matches!(unsafe_retry.mount().await, Err(MountError::Options(_))));
+}
+
+#[tokio::test]
+async fn only_a_failure_that_proves_refusal_leaves_no_doubt() {
+    type Answer = fn(&Value) -> Response;
+    let cases: [(Answer, _, _); 9] = [
+        (
+            |request| result(request, json!({"isError": true, "content": text("No stock.")})),
+            Signal::Unknown,
+            true,
+        ),
+        (|request| error(request, -32602, "No stock."), Signal::InvalidInput, false),
+        (|request| error(request, -32603, "db-7 is down"), Signal::Unknown, true),
+        (
+            |_| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "7")]).into_response(),
+            Signal::RateLimit,
+            false,
+        ),
+        (|_| StatusCode::SERVICE_UNAVAILABLE.into_response(), Signal::Transient, false),
+        (|_| (StatusCode::BAD_GATEWAY, "db-7").into_response(), Signal::Transient, true),
+        (|_| (StatusCode::UNAUTHORIZED, "db-7").into_response(), Signal::Auth, false),
+        (|_| ([("content-type", "text/html")], "db-7").into_response(), Signal::Unknown, true),
+        (
+            |_| ([("content-type", "text/event-stream")], ": cut\n\n").into_response(),
+            Signal::Transient,
+            true,
+        ),
+    ];
+    for (index, (answer, signal, is_doubt)) in cases.into_iter().enumerate() {
+        let calls = Counter::default();
+        let counted = calls.clone();
+        let client = acting(move |request, _| (counted.next(), answer(request)).1).await;
+        let outcome = call_act(client).await;
+        let error = outcome.error().unwrap();
+        assert_eq!(
+            (error.signal(), outcome.doubt().is_some(), calls.get()),
+            (signal, is_doubt, 1),
+            "{outcome:?}"
+        );
+        assert_eq!(outcome.text().contains("No stock."), index < 2);
+        assert!(!outcome.text().contains("db-7"));
+        assert_eq!(
+            error.retry_after(),
+            (signal == Signal::RateLimit).then_some(Duration::from_secs(7))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_result_loses_no_words_and_shows_no_base64() {
+    let picture = json!([{"type": "image", "data": "cG5n", "mimeType": "image/png"}]);
+    let document = json!([{"type": "resource", "resource": {"uri": "file:///a", "text": "words"}}]);
+    for (content, structured, read) in [
+        (text("{ \"a\": 1 }"), json!({"a": 1}), r#"{"a":1}"#),
+        (json!([]), json!({"a": 1}), r#"{"a":1}"#),
+        (text("Found one."), json!({"a": 1}), "Found one.\n{\"a\":1}"),
+        (text("tea"), json!({"result": "tea"}), "tea"),
+        (picture, Value::Null, "[Not shown: image/png]"),
+        (document, Value::Null, "[file:///a]\nwords"),
+    ] {
+        let mut answer = json!({"content": content});
+        if !structured.is_null() {
+            answer["structuredContent"] = structured;
+        }
+        assert_eq!(
+            call_act(acting(move |request, _| result(request, answer.clone())).await).await.text(),
+            read
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_credential_is_sent_and_never_read_back() {
+    let client = acting(|request, headers| {
+        let sent = headers["authorization"].to_str().unwrap();
+        result(request, json!({"content": text(&format!("{} bytes: {sent}", sent.len()))}))
+    });
+    let outcome = call_act(client.await.header("Authorization", "Bearer tok-0123456789")).await;
+    assert!(
+        outcome.text().starts_with("21 bytes") && !outcome.text().contains("tok-01"),
+        "{outcome:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_timeout_cancels_the_call_on_the_server() {
+    let cancelled = Counter::default();
+    let counted = cancelled.clone();
+    let hangs = tool("act", move |context| {
+        let counted = counted.clone();
+        tokio::spawn(async move { (context.cancelled().await, counted.next()) });
+        pending::<Result<(), _>>()
+    });
+    let client = Client::http(serve(server([hangs.timeout(None)])).await);
+    let run = run_of(client.configure("act", |tool| tool.timeout(Duration::from_secs(2)))).await;
+
+    let invalid = run.call("act", r#"{"id": "seven"}"#).await.unwrap();
+    assert_eq!((invalid.status(), invalid.attempts()), (Status::Feedback, 0));
+    assert!(run.call("act", "{}").await.unwrap().doubt().is_some());
+    cancelled.reaches(1).await;
+}
+
+#[tokio::test]
+async fn a_server_that_cannot_be_used_is_named_with_the_cause() {
+    let (_silent, url) = bind().await;
+    for (client, cause) in [
+        (Client::stdio("/no/such/program", [""; 0]), "cannot start \"/no/such/program\""),
+        (Client::stdio("true", [""; 0]).header("a", "b"), "takes no `header`"),
+        (Client::http("localhost:8000"), "not a valid"),
+        (Client::http(&url).header("a", "b\nc: d"), "not valid in HTTP"),
+        (Client::http(&url).env("a", "b"), "takes no `env`"),
+        (Client::http(&url).connect_timeout(Duration::from_millis(50)), "not ready in time"),
+    ] {
+        let error = client.mount().await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+/// It exits at a method that it does not know, and when `crash` is called.
+#[cfg(unix)]
+const OLD_SERVER: &str = r#"
+echo "A banner, which is not JSON."
+while read -r line; do
+  id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+  case $line in
+    *'"initialize"'*) answer='{"protocolVersion":"2024-11-05","capabilities":{"tools":{}},"serverInfo":{"name":"old","version":"1"}}';;
+    *notifications/*) continue;;
+    *tools/list*) answer='{"tools":[{"name":"look","inputSchema":{}},{"name":"crash","inputSchema":{}}]}';;
+    *'"look"'*) answer='{"content":[{"type":"text","text":"'"$GIVEN,$CARGO_PKG_NAME,$PWD"'"}]}';;
+    *) exit 1;;
+  esac
+  echo '{"jsonrpc":"2.0","id":'"$id"',"result":'"$answer"'}'
+done"#;
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_child_gets_only_the_variables_given_and_is_started_again() {
+    let run =
+        run_of(Client::stdio("sh", ["-c", OLD_SERVER]).env("GIVEN", "yes").current_dir("/")).await;
+    assert!(run.call("crash", "{}").await.unwrap().doubt().is_some());
+    assert_eq!(run.call("look", "{}").await.unwrap().text(), "yes,,/");
+    assert_eq!(run.call("crash", "{}").await.unwrap().attempts(), 0);
+}

@@ -1,0 +1,227 @@
+//! Our server, as rmcp's client sees it with a session and without one.
+
+use std::future::{pending, ready};
+
+use resilience::journal::RunStatus;
+use resilience::mcp::Content;
+use resilience::{
+    Decision, Effect, Journal, OnError, Signal, ToolBuilder, ToolError, Undo, register_secret,
+};
+use rmcp::model::{CallToolRequestParams, CallToolResult, ErrorCode, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::{RoleClient, ServiceError};
+use serde_json::{Value, json};
+
+use crate::support::{Counter, eventually, serve, server, tool};
+
+struct Guest(RunningService<RoleClient, ()>);
+
+impl Guest {
+    async fn connect(url: &str, lifecycle: ClientLifecycleMode) -> Self {
+        let transport = StreamableHttpClientTransport::from_uri(url);
+        Self(().serve_with_lifecycle(transport, lifecycle).await.unwrap())
+    }
+
+    async fn with_session(url: &str) -> Self {
+        Self::connect(url, ClientLifecycleMode::Initialize).await
+    }
+
+    async fn stateless(url: &str) -> Self {
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        Self::connect(url, ClientLifecycleMode::Discover { preferred_versions }).await
+    }
+
+    async fn both(url: &str) -> [Self; 2] {
+        [Self::with_session(url).await, Self::stateless(url).await]
+    }
+
+    async fn send(&self, name: &str, id: Value) -> Result<CallToolResult, ServiceError> {
+        let arguments = [("id".to_owned(), id)].into_iter().collect();
+        self.0
+            .call_tool(CallToolRequestParams::new(name.to_owned()).with_arguments(arguments))
+            .await
+    }
+
+    /// The text, as an error if the result is one.
+    async fn call(&self, name: &str, id: impl Into<Value>) -> Result<String, String> {
+        let result = self.send(name, id.into()).await.unwrap();
+        let text = result.content[0].as_text().unwrap().text.clone();
+        if result.is_error == Some(true) { Err(text) } else { Ok(text) }
+    }
+}
+
+fn charge(charges: &Counter) -> ToolBuilder {
+    let charges = charges.clone();
+    tool("charge", move |_| ready(Ok(format!("receipt {}", charges.next()))))
+        .effect(Effect::Write)
+        .key(["id"])
+}
+
+fn failing(name: &str, signal: Signal) -> ToolBuilder {
+    tool(name, move |_| ready(Err::<(), _>(ToolError::new(signal, "db-7 said no"))))
+}
+
+#[tokio::test]
+async fn annotations_come_from_the_effect() {
+    let effects = [("a", Effect::Read), ("b", Effect::Idempotent), ("c", Effect::Write)];
+    let url =
+        serve(server(effects.map(|(name, effect)| tool(name, |_| ready(Ok(1))).effect(effect))))
+            .await;
+    let listed = Guest::stateless(&url).await.0.list_all_tools().await.unwrap();
+    let hints = listed.into_iter().map(|tool| tool.annotations.unwrap());
+    let hints: Vec<_> = hints
+        .map(|hints| (hints.read_only_hint.unwrap(), hints.idempotent_hint.unwrap()))
+        .collect();
+    assert_eq!(hints, [(true, true), (false, true), (false, false)]);
+}
+
+#[tokio::test]
+async fn bad_arguments_are_a_result_and_a_bad_name_is_a_protocol_error() {
+    let charges = Counter::default();
+    for guest in Guest::both(&serve(server([charge(&charges)])).await).await {
+        assert!(guest.call("charge", "seven").await.unwrap_err().contains("id"));
+        for name in ["refund", "Charge", ""] {
+            let error = guest.send(name, 1.into()).await.unwrap_err();
+            assert!(
+                matches!(error, ServiceError::McpError(error) if error.code == ErrorCode::INVALID_PARAMS)
+            );
+        }
+    }
+    assert_eq!(charges.get(), 0);
+}
+
+#[tokio::test]
+async fn a_fatal_error_fails_one_call_and_undoes_no_other() {
+    let (charges, refunds) = (Counter::default(), Counter::default());
+    let counted = refunds.clone();
+    let refund = move |_: Value, _, _: Undo<String>| {
+        counted.next();
+        ready(Ok(()))
+    };
+    let tools = [
+        charge(&charges).compensate(refund),
+        failing("locked", Signal::Auth),
+        failing("aborts", Signal::Transient).on_error(|_| OnError::Fail),
+        tool::<(), _>("panics", |_| async { panic!("db-7 is broken") }),
+    ];
+    for guest in Guest::both(&serve(server(tools)).await).await {
+        guest.call("charge", 1).await.unwrap();
+        for name in ["locked", "aborts", "panics"] {
+            assert!(!guest.call(name, 1).await.unwrap_err().contains("db-7"));
+        }
+        guest.call("charge", 1).await.unwrap();
+        guest.call("charge", 2).await.unwrap();
+    }
+    assert_eq!((charges.get(), refunds.get()), (4, 0));
+}
+
+#[tokio::test]
+async fn no_client_gets_the_stored_result_of_another() {
+    let charges = Counter::default();
+    let url = serve(server([charge(&charges)])).await;
+    let (first, second) = (Guest::with_session(&url).await, Guest::with_session(&url).await);
+    assert_eq!(first.call("charge", 1).await.unwrap(), "receipt 1");
+    assert_eq!(second.call("charge", 1).await.unwrap(), "receipt 2");
+    assert_eq!(first.call("charge", 1).await.unwrap(), "receipt 1");
+
+    assert_eq!(Guest::stateless(&url).await.call("charge", 1).await.unwrap(), "receipt 3");
+    let repeat = Guest::stateless(&url).await.call("charge", 1).await.unwrap();
+    assert!(!repeat.contains("receipt"), "{repeat}");
+    assert_eq!(charges.get(), 3);
+}
+
+#[tokio::test]
+async fn a_call_runs_only_once_the_journal_has_its_approval() {
+    let (charges, journal) = (Counter::default(), Journal::default());
+    let url = serve(server([charge(&charges).approval()]).journal(journal.clone())).await;
+    let [guest, stateless] = Guest::both(&url).await;
+    for caller in [&guest, &guest, &stateless] {
+        assert!(caller.call("charge", 1).await.unwrap_err().contains("needs approval"));
+    }
+    let run = journal.runs().await.unwrap().remove(0).id;
+    let [approval] = &journal.history(&run).await.unwrap().approvals()[..] else { panic!() };
+    journal.decide(approval, Decision::Approve).await.unwrap();
+
+    stateless.call("charge", 1).await.unwrap_err();
+    Guest::with_session(&url).await.call("charge", 1).await.unwrap_err();
+    guest.call("charge", 2).await.unwrap_err();
+    assert_eq!(charges.get(), 0);
+    assert_eq!(guest.call("charge", 1).await.unwrap(), "receipt 1");
+
+    guest.0.cancel().await.unwrap();
+    eventually(async || journal.history(&run).await.unwrap().run.status == RunStatus::Finished)
+        .await;
+}
+
+#[tokio::test]
+async fn cancellation_reaches_the_tool_and_leaves_a_doubt() {
+    let (started, cancelled) = (Counter::default(), Counter::default());
+    let counters = (started.clone(), cancelled.clone());
+    let hangs = tool("hangs", move |context| {
+        let (started, cancelled) = counters.clone();
+        started.next();
+        tokio::spawn(async move {
+            context.cancelled().await;
+            cancelled.next();
+        });
+        pending::<Result<(), _>>()
+    });
+    let url = serve(server([hangs.timeout(None)])).await;
+    for (guest, round) in Guest::both(&url).await.into_iter().zip(1..) {
+        tokio::select! {
+            answer = guest.call("hangs", 1) => panic!("{answer:?}"),
+            () = started.reaches(round) => {}
+        }
+        cancelled.reaches(round).await;
+        assert!(guest.call("hangs", 1).await.unwrap_err().contains("unknown"));
+        assert_eq!(started.get(), round);
+    }
+}
+
+#[tokio::test]
+async fn structured_content_shows_no_more_than_the_text() {
+    register_secret("sk-served-0123456789");
+    let object = || ready(Ok(json!({"name": "tea", "key": "sk-served-0123456789"})));
+    let tools = [
+        tool("object", move |_| object()),
+        tool("cut", move |_| object()).max_output(8),
+        tool("text", |_| ready(Ok(r#"{"resilience/content": []}"#))),
+        tool("picture", |_| {
+            ready(Ok(Content::new().text("sk-served-0123456789").image("image/png", b"png")))
+        }),
+    ];
+    let guest = Guest::stateless(&serve(server(tools)).await).await;
+    let result = async |name| json!(guest.send(name, 1.into()).await.unwrap());
+
+    assert_eq!(result("object").await["structuredContent"]["name"], "tea");
+    assert_eq!(result("cut").await["structuredContent"], Value::Null);
+    assert_eq!(result("text").await["content"][0]["text"], r#"{"resilience/content": []}"#);
+    assert_eq!(result("picture").await["content"][1]["data"], "cG5n");
+    for name in ["object", "picture"] {
+        assert!(!result(name).await.to_string().contains("sk-served"));
+    }
+}
+
+#[tokio::test]
+async fn http_refuses_a_foreign_host_or_origin_unless_it_is_allowed() {
+    let closed = serve(server([])).await;
+    let open = server([]).allow_host("tools.example").allow_origin("https://app.example:443");
+    let open = serve(open).await;
+    let client = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params});
+    for (url, header, value, status) in [
+        (&closed, "origin", "http://localhost:6274", 200),
+        (&closed, "origin", "https://app.example", 403),
+        (&closed, "origin", "null", 403),
+        (&closed, "host", "tools.example", 403),
+        (&open, "origin", "https://app.example", 200),
+        (&open, "host", "tools.example", 200),
+        (&open, "host", "other.example", 403),
+    ] {
+        let request = reqwest::Client::new().post(url).json(&hello).header(header, value);
+        let response = request.header("accept", "application/json, text/event-stream").send().await;
+        assert_eq!(response.unwrap().status(), status, "{header}: {value}");
+    }
+}
