@@ -2,8 +2,8 @@
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::task::Poll;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::time::{Instant, sleep_until};
 
@@ -33,21 +33,55 @@ pub(crate) async fn until<F: Future>(
     .await
 }
 
-/// Awaits all of `futures` together, and returns their outputs in the same order.
-pub(crate) async fn join_all<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
-    let mut slots: Vec<_> = futures.into_iter().map(|future| (Box::pin(future), None)).collect();
+/// Awaits all of `futures` together, and polls only those that were woken.
+pub(crate) async fn join_all<F: Future<Output = ()>>(mut futures: Vec<F>) {
+    if futures.len() == 1
+        && let Some(only) = futures.pop()
+    {
+        return Box::pin(only).await;
+    }
+    let mut left = futures.len();
+    let woken = Arc::new(Mutex::new(Woken { branches: (0..left).collect(), parent: None }));
+    let waker = |index| Waker::from(Arc::new(Branch { index, woken: Arc::clone(&woken) }));
+    let mut branches: Vec<_> = futures
+        .into_iter()
+        .enumerate()
+        .map(|(index, future)| Some((Box::pin(future), waker(index))))
+        .collect();
     poll_fn(|cx| {
-        for (future, output) in slots.iter_mut().filter(|(_, output)| output.is_none()) {
-            if let Poll::Ready(ready) = future.as_mut().poll(cx) {
-                *output = Some(ready);
+        let due = std::mem::replace(
+            &mut *lock(&woken),
+            Woken { branches: Vec::new(), parent: Some(cx.waker().clone()) },
+        );
+        for index in due.branches {
+            if let Some((future, waker)) = &mut branches[index]
+                && future.as_mut().poll(&mut Context::from_waker(waker)).is_ready()
+            {
+                (branches[index], left) = (None, left - 1);
             }
         }
-        if slots.iter().all(|(_, output)| output.is_some()) {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
+        if left == 0 { Poll::Ready(()) } else { Poll::Pending }
     })
     .await;
-    slots.into_iter().filter_map(|(_, output)| output).collect()
+}
+
+struct Woken {
+    branches: Vec<usize>,
+    parent: Option<Waker>,
+}
+
+struct Branch {
+    index: usize,
+    woken: Arc<Mutex<Woken>>,
+}
+
+impl Wake for Branch {
+    fn wake(self: Arc<Self>) {
+        let parent = {
+            let mut woken = lock(&self.woken);
+            woken.branches.push(self.index);
+            woken.parent.take()
+        };
+        parent.into_iter().for_each(Waker::wake);
+    }
 }

@@ -339,3 +339,54 @@ async fn a_registered_secret_in_a_prompt_does_not_reach_the_model() {
         !agent.run("Is sk-prompt-0123456789 right?").await.unwrap().output.contains("sk-prompt")
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_that_was_settled_does_not_come_back_with_the_conversation() {
+    let service = Service::new([Act::Hang]);
+    let replies = [
+        Reply::call("charge", A),
+        Reply::text("unsure"),
+        Reply::call("charge", A),
+        Reply::text("paid"),
+    ];
+    let agent = agent(replies, [service.write()]).build().unwrap();
+    let first = agent.run("Pay.").await.unwrap();
+    agent
+        .journal()
+        .settle(first.report.doubts[0].id, resilience::Verdict::<()>::DidNotHappen)
+        .await
+        .unwrap();
+    let second = agent.run("Again.").continuing(first.conversation).await.unwrap();
+    assert_eq!((service.effects(), second.report.doubts.len()), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_limit_cuts_a_rollback_short_and_the_transcript_tells_of_it() {
+    let charge =
+        Service::default().write().compensate(|_: Value, _, _: resilience::Undo<Value>| async {
+            sleep(ms(500)).await;
+            Ok(())
+        });
+    let ship = Service::always(Act::Fail(http(400))).tool("ship").on_error(|_| OnError::Fail);
+    let agent =
+        agent([Reply::call("charge", A).and_call("charge", B).and_call("ship", A)], [charge, ship]);
+    let stopped = agent
+        .time_limit(ms(200))
+        .last_resort(|_| "Sorry.".into())
+        .build()
+        .unwrap()
+        .run("Go.")
+        .await
+        .unwrap_err();
+    assert_eq!(stopped.report.undone.len(), 2);
+    assert!(
+        results(&stopped.conversation.messages)[2].text.ends_with("`charge` have been undone.")
+    );
+}
+
+#[tokio::test]
+async fn a_blocked_prompt_is_left_out_of_the_conversation() {
+    let agent =
+        agent([], []).input_guardrail(Guardrail::blocked_phrases(["forbidden"])).build().unwrap();
+    assert_eq!(agent.run("Forbidden words.").await.unwrap_err().conversation.messages, []);
+}

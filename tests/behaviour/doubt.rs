@@ -211,3 +211,27 @@ async fn a_doubt_reaches_other_runs_only_through_a_scope() {
     };
     assert_eq!([call("ann").await, call("ann").await, call("bob").await], [1, 1, 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_bare_doubt_that_is_settled_as_happened_answers_the_repeat() {
+    let service = Service::new([Act::CommitAndHang]);
+    let tools = toolbox([service.write()]);
+    let doubt = tools.call("charge", A).await.doubt().unwrap();
+    tools.settle(doubt, Verdict::Happened("R-1")).await.unwrap();
+    assert_eq!((tools.call("charge", A).await.text(), service.effects()), ("R-1", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_settled_doubt_answers_other_runs_of_its_scope_for_an_hour() {
+    for (later, effects) in [(3599, 1), (3601, 2)] {
+        let service = Service::new([Act::CommitAndHang]);
+        let runner = Runner::new(toolbox([service.write()]));
+        let call =
+            async || runner.start().scope("ann").await.unwrap().call("charge", A).await.unwrap();
+        let doubt = call().await.doubt().unwrap();
+        sleep(secs(86_400)).await;
+        runner.journal().settle(doubt, Verdict::Happened("R-1")).await.unwrap();
+        sleep(secs(later)).await;
+        assert_eq!((call().await.is_success(), service.effects()), (true, effects));
+    }
+}

@@ -129,3 +129,26 @@ async fn a_key_binds_to_the_fallbacks_result_and_its_compensation_undoes_it() {
     run.rollback().await.unwrap();
     assert_eq!((service.undone().len(), backup.undone().len()), (0, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn crossed_fallbacks_do_not_wait_for_each_other() {
+    let down = |name| {
+        let fail_slowly = |_: Value, _| async {
+            sleep(ms(10)).await;
+            Err::<(), _>(http(503))
+        };
+        resilience::Tool::builder(name, "Fails.", fail_slowly)
+            .schema(json!({"type": "object"}))
+            .effect(Effect::Idempotent)
+    };
+    let (x, y) = (down("x").build().unwrap(), down("y").build().unwrap());
+    let run = run_with([
+        down("a").fallback(x.clone()).fallback(y.clone()),
+        down("b").fallback(y).fallback(x),
+    ])
+    .await;
+    let both = tokio::time::timeout(secs(1), run.join_all([run.call("a", A), run.call("b", A)]))
+        .await
+        .unwrap();
+    assert!(both.into_iter().all(|outcome| outcome.unwrap().attempts() == 3));
+}

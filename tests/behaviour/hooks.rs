@@ -136,3 +136,14 @@ async fn a_policy_cannot_talk_a_doubt_away() {
         assert_eq!(service.effects(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_corrected_result_says_so_also_when_it_is_repeated() {
+    let run =
+        run_with([Service::new([Act::Fail(http(400))]).write().key(["id"]).correct(halve)]).await;
+    for _ in 0..2 {
+        let outcome = run.call("charge", r#"{"id": "a", "amount": 8}"#).await.unwrap();
+        assert!(outcome.text().contains(r#""amount":4"#), "{}", outcome.text());
+        assert!(matches!(outcome.degraded(), Some(resilience::Degraded::Corrected(_))));
+    }
+}

@@ -200,3 +200,36 @@ async fn an_overflow_shrinks_old_results_for_the_model_and_not_in_the_transcript
         ("10000", vec![10_000; 4])
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_run_keeps_the_providers_wait() {
+    let (model, requests) = failing("limited", 1, http(429).with_retry_after(secs(300)));
+    let agent = Agent::builder(model).build().unwrap();
+    let stopped = agent.run("Hi.").await.unwrap_err();
+    assert!(agent.resume(&stopped.run_id).await.is_err() && requests() == 1);
+    sleep(secs(300)).await;
+    assert!(agent.resume(&stopped.run_id).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn shrinking_keeps_the_news_of_a_doubt() {
+    let service = Service::new([Act::Fail(http(500).with_hint("word ".repeat(500)))]);
+    let model = ScriptedModel::new([Reply::call("charge", A), Reply::call("get", "{}")]);
+    let overflowing = ScriptedModel::from_fn(|request| match format!("{:?}", request.messages) {
+        seen if seen.len() > 8000 => Err(error(Signal::ContextOverflow)),
+        seen => Ok(Reply::text(seen)),
+    });
+    let long = Tool::builder("get", "Gets.", |_: Value, _| async { Ok("x".repeat(20_000)) })
+        .schema(json!({"type": "object"}));
+    let first = Agent::builder(model).tools(toolbox([service.write(), long])).build().unwrap();
+    let conversation = first.run("Pay.").await.unwrap_err().into_inner().conversation;
+    let seen = Agent::builder(overflowing)
+        .build()
+        .unwrap()
+        .run("Well?")
+        .continuing(conversation)
+        .await
+        .unwrap()
+        .output;
+    assert!(seen.contains("Shortened") && seen.contains("may have happened"));
+}

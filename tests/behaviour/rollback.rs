@@ -176,3 +176,31 @@ async fn an_interrupted_rollback_resumes_and_verifies_its_compensation() {
         assert_eq!((report.undone.len(), refunds.effects()), (2, 2));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn parallel_branches_share_one_rollback_and_hear_of_it_when_it_is_done() {
+    let refunds = Service::always(Act::Take(ms(500)));
+    let failing =
+        Service::always(Act::Hang).read("fail").timeout(ms(10)).on_error(|_| OnError::Fail);
+    let slow = Service::always(Act::Take(ms(15))).read("get");
+    let run = run_with([undone_by(&refunds, Service::default().write()), failing, slow]).await;
+    let _ = (run.call("charge", A).await, run.call("charge", B).await);
+    let bystander = async { run.call("get", A).await.and(run.call("get", B).await) };
+    let ended = tokio::try_join!(bystander, run.call("fail", A), run.call("fail", B));
+    assert!(matches!(ended, Err(Stop::RolledBack(_))));
+    assert_eq!((refunds.gaps(), refunds.effects()), (vec![ms(500)], 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_verifies_anothers_doubt_answers_for_the_write() {
+    let service = Service::new([Act::CommitAndHang]);
+    let runner = Runner::new(toolbox([service.undoable(service.verified().key(["id"]))]));
+    assert!(
+        timeout(ms(10), runner.start().scope("ann").await.unwrap().call("charge", A))
+            .await
+            .is_err()
+    );
+    let second = runner.start().scope("ann").await.unwrap();
+    assert!(second.call("charge", A).await.unwrap().is_success());
+    assert_eq!(second.rollback().await.unwrap().undone.len(), 1);
+}

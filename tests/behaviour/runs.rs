@@ -168,3 +168,62 @@ async fn the_journal_records_arguments_attempts_signals_times_and_result() {
         (0, 1)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_workflow_that_left_on_a_failure_tries_it_afresh() {
+    let (outage, payments) =
+        (Service::new([Act::Fail(http(503))]), Service::new([Act::CommitAndHang]));
+    let runner = Runner::new(toolbox([outage.read("get"), payments.write()]));
+    let workflow = async || {
+        let run = runner.start().id("r").await.unwrap();
+        run.call("get", A).await.unwrap().value::<serde_json::Value>()?;
+        run.call("charge", A).await.unwrap().value::<String>()
+    };
+    for _ in 0..3 {
+        assert!(workflow().await.is_err());
+    }
+    let doubt = runner.journal().doubts().await.unwrap()[0].id;
+    runner.journal().settle(doubt, resilience::Verdict::Happened("R-1")).await.unwrap();
+    assert_eq!(
+        (workflow().await.unwrap().as_str(), outage.requests(), payments.requests()),
+        ("R-1", 2, 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_the_workflow_went_on_from_is_replayed() {
+    let runner = Runner::new(toolbox([Service::new([Act::Fail(http(503))]).read("get")]));
+    for is_up in [false, true] {
+        let run = runner.start().id("r").await.unwrap();
+        assert!(!run.call("get", A).await.unwrap().is_success());
+        let ann = run.step("address", async { if is_up { Ok(1) } else { Err("down") } }).await;
+        let bob =
+            run.step("address", async { Ok::<_, ToolError>(if is_up { 3 } else { 2 }) }).await;
+        assert_eq!((ann.ok(), bob.ok()), (None, Some(2)));
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_was_repeated_after_a_stop_is_replayed() {
+    let service = Service::new([Act::Fail(http(401))]);
+    let runner = Runner::new(toolbox([service.write()]));
+    let run = runner.start().id("r").await.unwrap();
+    assert!(run.call("charge", A).await.is_err() && run.call("charge", A).await.is_ok());
+    drop(run);
+    assert!(runner.start().id("r").await.unwrap().call("charge", A).await.unwrap().is_success());
+    assert_eq!(service.effects(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn joined_branches_are_polled_only_when_they_are_woken() {
+    let (run, polls) = (run_with([]).await, &std::cell::Cell::new(0));
+    let branch = |delay| {
+        let mut timer = Box::pin(sleep(ms(delay)));
+        std::future::poll_fn(move |cx| {
+            polls.set(polls.get() + 1);
+            timer.as_mut().poll(cx).map(|()| delay)
+        })
+    };
+    assert_eq!(run.join_all((1..=500).rev().map(branch)).await, Vec::from_iter((1..=500).rev()));
+    assert!(polls.get() <= 1500, "{}", polls.get());
+}

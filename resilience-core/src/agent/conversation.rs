@@ -1,13 +1,13 @@
 //! The transcript, kept valid for whichever provider comes next.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::error::scrub_secrets;
 use crate::id::Id;
-use crate::model::{Message, Reply, ToolCall, ToolResult};
+use crate::model::{Image, Message, Reply, ToolCall, ToolResult};
 use crate::tool::Write;
 
 /// What has been said, and which writes are still in doubt. Save it with serde, and continue it with
@@ -84,8 +84,19 @@ impl Transcript {
         self.messages
     }
 
-    pub(super) fn push_user(&mut self, text: String) {
-        self.messages.push(Message::user(text));
+    pub(super) fn push_user(&mut self, text: String, images: Vec<Image>) {
+        self.messages.push(Message::User { text, images });
+    }
+
+    /// Keeps a model that reads on from believing in the results of writes that were rolled back.
+    pub(super) fn note_undone(&mut self, undone: &[Write]) {
+        let tools: BTreeSet<_> = undone.iter().map(|write| write.called.as_str()).collect();
+        if let Some(Message::Tool(last)) = self.messages.last_mut().filter(|_| !tools.is_empty()) {
+            let tools = Vec::from_iter(tools).join("`, `");
+            last.text.push_str(&format!(
+                "\nThe task was rolled back. Its calls of `{tools}` have been undone."
+            ));
+        }
     }
 
     /// Adds a reply with the text of each call's result, and whether that is an error.

@@ -68,6 +68,16 @@ enum Slot {
     Stopped(Stop),
 }
 
+impl Slot {
+    fn stop(&self, call: &ToolCall) -> Option<Stop> {
+        match self {
+            Self::Ended(step) => Stop::demanded_by(&call.name, &step.outcome),
+            Self::Stopped(stop) => Some(stop.clone()),
+            Self::Waiting | Self::Started => None,
+        }
+    }
+}
+
 impl<T> Agent<T> {
     /// Drives `run` to its end under any host. When `interrupt` completes, the run stops with its reason.
     #[doc(hidden)]
@@ -79,8 +89,8 @@ impl<T> Agent<T> {
         streamed: Streamed,
         interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
-        let Input { prompt, images, earlier: Conversation { mut messages, doubts, .. } } = input;
-        messages.push(Message::User { text: prompt, images });
+        let Input { prompt, images, earlier: Conversation { messages, doubts, .. } } = input;
+
         let mut turns = Turns {
             settings: &self.settings,
             tools: self.runner.tools(),
@@ -95,11 +105,16 @@ impl<T> Agent<T> {
             tokens: 0,
         };
         let inherited = doubts.clone();
-        let result = unless(interrupt, async {
+        let mut result = unless(interrupt, async {
             run.inherit(inherited).await?;
+            turns.take_prompt(prompt, images).await?;
             turns.answer().await
         })
         .await;
+        // No limit and no cancellation may cut a rollback short.
+        if let Some(error) = turns.abort() {
+            result = Err(Box::pin(run.abort(Some(error))).await);
+        }
         turns.close_turn();
 
         let result = match result {
@@ -113,6 +128,7 @@ impl<T> Agent<T> {
             Ok(report) => (result, report.clone(), report.doubts),
             Err(stop) => (result.and(Err(stop)), Default::default(), doubts),
         };
+        turns.transcript.note_undone(&report.undone);
         let conversation = Conversation {
             messages: turns.transcript.into_messages(),
             thread: Some(thread),
@@ -169,7 +185,6 @@ async fn unless<T>(
 
 impl<T, H: Host> Turns<'_, T, H> {
     async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
-        self.check_input().await?;
         let mut unfit_answers = 0;
         loop {
             let (reply, fallback, replayed) = self.ask_model().await?;
@@ -198,29 +213,34 @@ impl<T, H: Host> Turns<'_, T, H> {
                     }
                     self.transcript.push_user(format!(
                         "Your final answer does not fit its schema. {feedback}\nAnswer again, with the JSON object alone."
-                    ));
+                    ), Vec::new());
                 }
             }
         }
     }
 
-    async fn check_input(&self) -> Result<(), Stop> {
-        let messages = self.transcript.messages();
-        let has_images = messages
-            .iter()
-            .any(|message| matches!(message, Message::User { images, .. } if !images.is_empty()));
+    /// Adds the prompt to the transcript once it has passed, so that no later turn can send a blocked one.
+    async fn take_prompt(&mut self, text: String, images: Vec<Image>) -> Result<(), Stop> {
+        let shows_images = |message: &Message| matches!(message, Message::User { images, .. } if !images.is_empty());
+        let has_images = !images.is_empty() || self.transcript.messages().iter().any(shows_images);
         if let Some(model) = self.settings.blind_model.as_ref().filter(|_| has_images) {
             return Err(Stop::Model(ToolError::new(
                 Signal::InvalidInput,
                 format_args!("`{model}` cannot read images"),
             )));
         }
-        match messages.last() {
-            Some(Message::User { text, .. }) => {
-                enforce(&self.settings.input_guardrails, self.run, "prompt", text).await
-            }
-            _ => Ok(()),
-        }
+        enforce(&self.settings.input_guardrails, self.run, "prompt", &text).await?;
+        self.transcript.push_user(text, images);
+        Ok(())
+    }
+
+    /// The failure of a call in the open turn that aborts the run. It goes before any other stop.
+    fn abort(&self) -> Option<ToolError> {
+        let (reply, slots) = self.open.as_ref()?;
+        reply.calls.iter().zip(slots).find_map(|(call, slot)| match slot.stop(call)? {
+            Stop::RolledBack(error) => error,
+            _ => None,
+        })
     }
 
     /// The reply, the name of the fallback that gave it, and whether it was replayed.
@@ -275,23 +295,9 @@ impl<T, H: Host> Turns<'_, T, H> {
             }
             self.run.host.join(futures).await;
 
-            // An abort goes before any other stop of the batch, which would leave the run resumable.
-            let mut stop = None;
-            for index in 0..calls.len() {
-                let ended = match &slots[index] {
-                    Slot::Ended(ToolStep { outcome, replayed }) => {
-                        self.tool_calls += u32::from(!replayed);
-                        self.run.obey(&calls[index].name, outcome).await
-                    }
-                    Slot::Stopped(stop) => Err(stop.clone()),
-                    Slot::Waiting | Slot::Started => Ok(()),
-                };
-                match ended {
-                    Err(abort @ Stop::RolledBack(_)) => return Err(abort),
-                    ended => stop = stop.or(ended.err()),
-                }
-            }
-            stop.map_or(Ok(()), Err)?;
+            let is_fresh = |slot: &&Slot| matches!(slot, Slot::Ended(step) if !step.replayed);
+            self.tool_calls += slots.iter().filter(is_fresh).count() as u32;
+            calls.iter().zip(slots).find_map(|(call, slot)| slot.stop(call)).map_or(Ok(()), Err)?;
         }
         if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }
     }

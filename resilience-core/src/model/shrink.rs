@@ -8,8 +8,8 @@ use super::{Message, Reply, ToolResult};
 const LEVELS: [(usize, usize); 5] =
     [(usize::MAX, usize::MAX), (2000, usize::MAX), (100, usize::MAX), (100, 16_000), (100, 2000)];
 
-/// Feedback keeps this much at least, since it may say that a write is in doubt.
-const FEEDBACK: usize = 1000;
+/// Feedback keeps this much at least, since its end may say that a write is in doubt.
+const FEEDBACK: usize = 2500;
 
 /// Each message with the number of bytes that are kept of it, if it is a result that gets cut.
 fn cuts(messages: &[Message], level: usize) -> impl Iterator<Item = (&Message, Option<usize>)> {

@@ -19,6 +19,9 @@ pub trait Host {
 
     /// Awaits all of `futures` together.
     fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) -> impl Future<Output = ()>;
+
+    /// Awaits `work` once no other work of this run is inside this method. Rollbacks go through it.
+    fn exclusively<F: Future>(&self, work: F) -> impl Future<Output = F::Output>;
 }
 
 /// What a run asks of its host.
@@ -115,6 +118,8 @@ pub enum Response {
     Time(Timestamp),
     /// The JSON of a user's own step.
     Value(String),
+    /// The failure of a user's own step.
+    Failure(ToolError),
     /// Writes.
     Writes(Vec<Write>),
     /// There is nothing to report.
@@ -122,6 +127,16 @@ pub enum Response {
 }
 
 impl Response {
+    /// Whether it is a failure that time, or the settling of a doubt, may have mended.
+    pub fn may_have_passed(&self) -> bool {
+        match self {
+            Self::Tool(outcome, _) if outcome.status() == crate::tool::Status::Feedback => {
+                outcome.doubt().is_some()
+                    || outcome.error().is_some_and(|error| error.signal().falls_back())
+            }
+            response => matches!(response, Self::Failure(_)),
+        }
+    }
     /// Whether a resumed run takes it as given. What stopped the run is tried afresh instead.
     pub fn is_final(&self) -> bool {
         match self {
@@ -129,7 +144,7 @@ impl Response {
             Self::Model(completion, _) => completion.reply.is_ok(),
             Self::Guard(objection) => !objection.as_ref().is_some_and(is_outage),
             Self::Approval(decision) => decision.is_some(),
-            Self::Time(_) | Self::Value(_) => true,
+            Self::Time(_) | Self::Value(_) | Self::Failure(_) => true,
             Self::Writes(_) | Self::Done => false,
         }
     }

@@ -1,6 +1,7 @@
 //! The host in this process, over a journal in memory or on disk.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -21,7 +22,7 @@ use crate::policy::Waits;
 use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
-use crate::tool::{Ledger, Step};
+use crate::tool::{Ledger, Step, Write};
 
 /// Hosts a run in this process.
 pub struct Local {
@@ -31,6 +32,9 @@ pub struct Local {
     site: Site,
     replay: Mutex<Replay>,
     replayed: Notify,
+    /// How often each name has been used for a step of the user's own.
+    own_steps: Mutex<HashMap<Id, u64>>,
+    exclusive: tokio::sync::Mutex<()>,
     /// Each tool call holds it for reading, so that a rollback can wait for them all.
     status: RwLock<RunStatus>,
     pub(crate) watch: RunWatch,
@@ -79,15 +83,16 @@ impl Local {
                 store.put(write.clone(), replaces).await?;
             }
         }
+        let mut site = Site::new(&record, Arc::clone(&store) as Arc<dyn Ledger>, data, observer);
+        steps.iter().for_each(|step| site.recall_waits(&step.response));
         let host = Self {
             id,
             worker: Arc::clone(worker),
-            site: Site::new(&record, Arc::clone(&store) as Arc<dyn Ledger>, data, observer),
+            site,
             store,
-            replay: Mutex::new(Replay::new(
-                steps.into_iter().map(|record| (record.step, record.response)),
-                &writes,
-            )),
+            replay: Mutex::new(Replay::new(responses(&record, steps, &writes), &writes)),
+            own_steps: Mutex::default(),
+            exclusive: tokio::sync::Mutex::new(()),
             replayed: Notify::new(),
             status: RwLock::new(record.status),
             watch: RunWatch::new(&record, worker.models.as_ref()),
@@ -140,6 +145,13 @@ impl Local {
             self.replayed.notify_waiters();
         }
         Ok((Begun { step: past.step, kind, name, arguments, started: Timestamp::now() }, past))
+    }
+
+    /// The content of the next step of this name. Its place counts, since it has no arguments to go by.
+    pub(super) fn own_step(&self, name: &str) -> Id {
+        let (name, mut uses) = (Id::of(&["own", name]), lock(&self.own_steps));
+        let earlier = uses.entry(name).and_modify(|uses| *uses += 1).or_default();
+        if *earlier == 0 { name } else { name.and(&earlier.to_string()) }
     }
 
     pub(super) async fn status(&self) -> RunStatus {
@@ -280,6 +292,28 @@ impl Host for Local {
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {
         join_all(futures).await;
     }
+
+    async fn exclusively<F: Future>(&self, work: F) -> F::Output {
+        let _alone = self.exclusive.lock().await;
+        work.await
+    }
+}
+
+/// The responses to replay. A workflow that left on a failure, and so began nothing after it, tries that afresh.
+fn responses(
+    run: &RunRecord,
+    steps: Vec<StepRecord>,
+    writes: &[Write],
+) -> impl Iterator<Item = (Step, Response)> {
+    let begun =
+        writes.iter().filter_map(|write| Some((write.started, write.steps.first()?.number)));
+    let latest = steps.iter().map(|record| (record.started, record.step.number)).chain(begun).max();
+    let can_go_on = run.input.is_none() && !run.status.is_final();
+    steps.into_iter().map(move |record| {
+        let is_last = latest <= Some((record.ended, record.step.number));
+        let afresh = can_go_on && is_last && record.response.may_have_passed();
+        (record.step, if afresh { Response::Done } else { record.response })
+    })
 }
 
 impl fmt::Debug for Local {

@@ -35,6 +35,7 @@ struct Memory {
     route: Route,
     /// The doubts that it has met, which may be another run's.
     doubts: BTreeSet<Id>,
+    is_rolled_back: bool,
 }
 
 /// A tool call that has ended.
@@ -43,7 +44,7 @@ pub(crate) struct ToolStep {
     pub(crate) replayed: bool,
 }
 
-fn unexpected() -> Stop {
+pub(super) fn unexpected() -> Stop {
     Stop::Diverged("the journal holds another kind of step here".to_owned())
 }
 
@@ -63,8 +64,12 @@ impl<H: Host> Run<H> {
     /// The outcome is a result or feedback, for the model either way. An error ends your loop.
     pub async fn call(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
         let ended = match self.tool_step(name, arguments).await {
-            Ok(ToolStep { outcome, .. }) => self.obey(name, &outcome).await.map(|()| outcome),
-            Err(stop) => Err(stop),
+            Ok(ToolStep { outcome, .. }) => match Stop::demanded_by(name, &outcome) {
+                Some(Stop::RolledBack(error)) => Err(Box::pin(self.abort(error)).await),
+                Some(stop) => Err(stop),
+                None => Ok(outcome),
+            },
+            Err(stop) => self.after_any_rollback(Err(stop)).await,
         };
         if let Err(stop) = &ended {
             self.note(stop).await;
@@ -97,7 +102,7 @@ impl<H: Host> Run<H> {
 
     /// The time. A resumed run reads the same again.
     pub async fn now(&self) -> Result<Timestamp, Stop> {
-        match self.host.perform(Request::Now).await?.response {
+        match self.after_any_rollback(self.host.perform(Request::Now).await).await?.response {
             Response::Time(now) => Ok(now),
             _ => Err(unexpected()),
         }
@@ -141,6 +146,28 @@ impl<H: Host> Run<H> {
     ///
     /// Calling it again takes up what is left, such as a compensation that was refused.
     pub async fn rollback(&self) -> Result<Report, Stop> {
+        self.host.exclusively(self.undo_writes()).await?;
+        self.report().await
+    }
+
+    /// Rolls back for `on_error = fail`, unless another branch has just done that.
+    pub(crate) async fn abort(&self, error: Option<ToolError>) -> Stop {
+        let once = async {
+            let is_done = lock(&self.memory).is_rolled_back;
+            if is_done { Ok(()) } else { self.undo_writes().await }
+        };
+        self.host.exclusively(once).await.err().unwrap_or(Stop::RolledBack(error))
+    }
+
+    /// Holds back the news of a rollback until it is complete, since a caller who hears it may drop the branch that does it.
+    pub(super) async fn after_any_rollback<T>(&self, result: Result<T, Stop>) -> Result<T, Stop> {
+        if matches!(result, Err(Stop::RolledBack(_))) {
+            self.host.exclusively(async {}).await;
+        }
+        result
+    }
+
+    async fn undo_writes(&self) -> Result<(), Stop> {
         self.set_status(RunStatus::RollingBack).await?;
         let writes = self.writes(Vec::new()).await?;
         let doubts: Vec<_> =
@@ -153,7 +180,8 @@ impl<H: Host> Run<H> {
             self.host.perform(Request::Undo(write)).await?;
         }
         self.set_status(RunStatus::RolledBack).await?;
-        self.report().await
+        lock(&self.memory).is_rolled_back = true;
+        Ok(())
     }
 
     async fn writes(&self, others: Vec<Id>) -> Result<Vec<Write>, Stop> {
@@ -226,18 +254,6 @@ impl<H: Host> Run<H> {
                 }
                 _ => return Err(unexpected()),
             }
-        }
-    }
-
-    /// Stops the run or rolls it back, where an outcome demands that.
-    pub(crate) async fn obey(&self, tool: &str, outcome: &Outcome) -> Result<(), Stop> {
-        match (outcome.status(), outcome.error().cloned()) {
-            (Status::Stopped, Some(error)) => Err(Stop::Tool { tool: tool.to_owned(), error }),
-            (Status::Aborted, error) => {
-                Box::pin(self.rollback()).await?;
-                Err(Stop::RolledBack(error))
-            }
-            _ => Ok(()),
         }
     }
 

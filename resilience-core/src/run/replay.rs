@@ -42,8 +42,10 @@ impl Replay {
         let blank = |step| Past { step, response: None, write: None, is_new: false };
         for (step, response) in records {
             let past = steps.entry(step.number).or_insert_with(|| blank(step));
-            // Of two decisions that raced, the first stands.
-            past.response = past.response.take().or(response.is_final().then_some(response));
+            // A step's last record counts, but of two decisions that raced, the first stands.
+            if !matches!(past.response, Some(Response::Approval(_))) {
+                past.response = response.is_final().then_some(response);
+            }
         }
         let mut unmet_writes = BTreeMap::new();
         for write in
@@ -63,7 +65,10 @@ impl Replay {
             .chain(writes.iter().flat_map(|write| &write.steps).map(|step| step.number));
         let next_number = numbered.max().unwrap_or(0) + 1;
         let mut past: HashMap<_, VecDeque<_>> = HashMap::new();
-        for step in steps.into_values() {
+        // A step that stopped the run may have been asked for again at once, and that answer comes first.
+        let (known, open): (Vec<_>, Vec<_>) =
+            steps.into_values().partition(|step| step.response.is_some() || step.write.is_some());
+        for step in known.into_iter().chain(open) {
             past.entry(step.step.content).or_default().push_back(step);
         }
         Self { next_number, past, unmet_writes }

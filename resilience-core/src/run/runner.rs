@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::logic::unexpected;
 use super::{
     CallError, Journal, Local, Response, Run, RunRecord, RunStatus, StepKind, Stop, Worker,
 };
@@ -138,9 +139,10 @@ impl fmt::Debug for Start {
 
 impl Run {
     /// Journals a step of your own, such as a call to your own model client, so that a resumed run
-    /// gets the same value without awaiting `work`. Steps of one name are matched in order.
+    /// gets the same value without awaiting `work`. Steps of one name are matched in order,
+    /// so give those of concurrent branches names of their own.
     ///
-    /// An error is not journalled, and a crash in mid-step runs it again: writes belong in tools.
+    /// A crash in mid-step runs it again, so writes belong in tools.
     pub async fn step<T, E>(
         &self,
         name: &str,
@@ -151,21 +153,31 @@ impl Run {
         E: Into<Box<dyn std::error::Error + Send + Sync>>,
     {
         let status = self.host.status().await;
-        let (begun, past) =
-            self.host.begin(status, StepKind::Own, Id::of(&["own", name]), (name, ""))?;
-        let json = match past.response {
-            Some(Response::Value(json)) => json,
-            _ => {
-                let value = self.host.watch.around(pin!(work)).await;
-                let json = serde_json::to_string(
-                    &value.map_err(|error| CallError::Failed(error.into().into()))?,
-                );
-                let json =
-                    json.map_err(|error| CallError::Failed(ToolError::new(Signal::Bug, error)))?;
-                let json = scrub_secrets(&json).into_owned();
-                self.host.end(begun, Response::Value(json.clone()), Vec::new()).await?;
-                json
+        let begun = self.host.begin(status, StepKind::Own, self.host.own_step(name), (name, ""));
+        let (begun, past) = self.after_any_rollback(begun).await?;
+        let response = match past.response {
+            Some(response) => response,
+            None => {
+                let value = self
+                    .host
+                    .watch
+                    .around(pin!(work))
+                    .await
+                    .map_err(|error| ToolError::from(error.into()));
+                let json = value.and_then(|value| {
+                    serde_json::to_string(&value)
+                        .map_err(|error| ToolError::new(Signal::Bug, error))
+                });
+                let response = json.map_or_else(Response::Failure, |json| {
+                    Response::Value(scrub_secrets(&json).into_owned())
+                });
+                self.host.end(begun, response, Vec::new()).await?
             }
+        };
+        let json = match response {
+            Response::Value(json) => json,
+            Response::Failure(error) => return Err(CallError::Failed(error)),
+            _ => return Err(unexpected().into()),
         };
         let changed =
             |error| Stop::Diverged(format!("the step `{name}` now has another type: {error}"));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::ToolError;
 use crate::id::Id;
-use crate::tool::{JournalError, Write, WriteState};
+use crate::tool::{JournalError, Outcome, Status, Write, WriteState};
 
 /// Why a run does not go on. Unless it was rolled back, nothing is undone and it can be resumed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +81,17 @@ pub enum Limit {
 impl Stop {
     pub(super) fn finished(run: &str) -> Self {
         Self::Diverged(format!("`{run}` has already finished"))
+    }
+
+    /// The stop that an outcome calls for. A rollback has then yet to be done.
+    pub(crate) fn demanded_by(tool: &str, outcome: &Outcome) -> Option<Self> {
+        match outcome.status() {
+            Status::Stopped => outcome
+                .error()
+                .map(|error| Self::Tool { tool: tool.to_owned(), error: error.clone() }),
+            Status::Aborted => Some(Self::RolledBack(outcome.error().cloned())),
+            _ => None,
+        }
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Worker {
 pub struct Site {
     caller: Caller,
     observer: Option<Observer>,
+    /// What servers had asked for before the run was resumed.
+    waits: Waits,
 }
 
 impl Site {
@@ -45,12 +47,25 @@ impl Site {
         let scope = run.scope.as_deref();
         let owner = scope.map_or_else(|| run.thread.and("run"), |scope| Id::of(&["scope", scope]));
         let (run, scope) = (Some(run.id.as_str().into()), scope.map(Arc::from));
-        Self { caller: Caller { owner, run, scope, data, ledger, is_anonymous: false }, observer }
+        Self {
+            caller: Caller { owner, run, scope, data, ledger, is_anonymous: false },
+            observer,
+            waits: Waits::default(),
+        }
+    }
+
+    /// Keeps to the waits in an earlier response, even if that one is not replayed.
+    pub fn recall_waits(&mut self, response: &Response) {
+        if let Response::Tool(_, waits) | Response::Model(_, waits) = response {
+            self.waits.merge(waits);
+        }
     }
 
     pub(crate) fn trail(&self, step: u64, waits: &Waits) -> Trail<'_> {
         let origin = Origin { run: self.caller.run.as_deref(), step };
-        Trail::recorded(origin, self.observer.as_ref(), waits.clone())
+        let mut waits = waits.clone();
+        waits.merge(&self.waits);
+        Trail::recorded(origin, self.observer.as_ref(), waits)
     }
 }
 

@@ -36,6 +36,16 @@ enum Fate {
     Failed(ToolError),
 }
 
+/// How an attempt ended, as far as its effect goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Succeeded,
+    Refused,
+    Failed,
+    /// The work may still be going on.
+    CutOff,
+}
+
 impl<'a> Execution<'a, '_> {
     pub(super) async fn attempts(
         &mut self,
@@ -160,44 +170,41 @@ impl<'a> Execution<'a, '_> {
         attempts: &Attempts<'_>,
     ) -> Result<Output, Failed> {
         let committed = witness.context.as_ref().is_some_and(Context::has_committed);
-        let refused = |error: &ToolError| error.proves_refusal() && !committed;
-        let (error, refused, cut_off) = match (result, witness.fate) {
-            (Ok(output), None | Some(Fate::Succeeded)) => {
+        let ending_of = |error: &ToolError| match error.signal() {
+            _ if error.proves_refusal() && !committed => Ending::Refused,
+            Signal::Timeout => Ending::CutOff,
+            _ => Ending::Failed,
+        };
+        let ending = match (&witness.fate, &result) {
+            (None | Some(Fate::Succeeded), Ok(_)) => Ending::Succeeded,
+            (Some(Fate::Failed(error)), _) | (None, Err(error)) => ending_of(error),
+            (Some(Fate::NotStarted), _) => Ending::Refused,
+            (Some(Fate::Started), _) => Ending::CutOff,
+            (Some(Fate::Succeeded), Err(_)) => Ending::Failed,
+        };
+        let error = match result {
+            Ok(output) if ending == Ending::Succeeded => {
                 return self.accept(tool, output).await.map_err(|error| {
                     // A plain message from `check` means "not good enough", which another try may mend.
                     let retryable = attempts.covers(&error) || error.signal() == Signal::Unknown;
                     Failed { error, retryable }
                 });
             }
-            (Ok(output), Some(fate)) => {
-                let harmless = tool.effect == Effect::Read || matches!(&fate, Fate::NotStarted);
-                match fate {
-                    Fate::Failed(error) if !harmless && !refused(&error) => (error, false, false),
-                    Fate::Started if !harmless => {
-                        (ToolError::new(Signal::Timeout, "a policy gave up on it"), false, true)
-                    }
-                    _ => {
-                        self.record_refusal(tool, None).await;
-                        return Ok(output);
-                    }
-                }
+            // A policy may answer in the function's place, but not over a doubt.
+            Ok(output) if ending == Ending::Refused || tool.effect == Effect::Read => {
+                self.record_refusal(tool, None).await;
+                return Ok(output);
             }
-            (Err(error), None) => {
-                let refused = refused(&error);
-                (error, refused, false)
-            }
-            (Err(error), Some(Fate::NotStarted)) => (error, true, false),
-            (Err(error), Some(Fate::Started)) => (error, false, true),
-            (Err(error), Some(Fate::Succeeded)) => (error, false, false),
-            (Err(error), Some(Fate::Failed(own))) => {
-                (error, refused(&own), own.signal() == Signal::Timeout)
-            }
+            Ok(_) => match witness.fate {
+                Some(Fate::Failed(error)) => error,
+                _ => ToolError::new(Signal::Timeout, "a policy gave up on it"),
+            },
+            Err(error) => error,
         };
-        if refused {
+        if ending == Ending::Refused {
             self.record_refusal(tool, Some(&error)).await;
         } else {
-            self.record_doubt(tool, &error, cut_off || error.signal() == Signal::Timeout, None)
-                .await;
+            self.record_doubt(tool, &error, ending == Ending::CutOff, None).await;
         }
         Err(Failed { retryable: attempts.covers(&error), error })
     }

@@ -128,18 +128,26 @@ impl Toolbox {
         execution: &mut Execution<'_, '_>,
     ) -> Outcome {
         let (name, caller) = (tool.name(), execution.call.caller);
-        let success =
-            |output, degraded| Outcome::success(name, output, degraded, tool.options.max_output);
+        let success = |output, degraded: &[Option<Degraded>]| {
+            Outcome::success(name, output, degraded, tool.options.max_output)
+        };
         let stale = (tool.options.stale.filter(|_| !caller.is_anonymous))
             .map(|lifetime| (caller.owner.and(name).and(&tool.canonical(arguments)), lifetime));
         let error = match result {
             Ok(output) => {
                 let fallback = execution.answered_by.take().filter(|answerer| answerer != name);
-                if let Some((key, lifetime)) = stale {
+                let corrected = execution
+                    .corrected
+                    .take()
+                    .map(|arguments| scrub_secrets(&arguments).into_owned());
+                if let Some((key, lifetime)) = stale.filter(|_| corrected.is_none()) {
                     let run = caller.run.as_deref().map(|run| Id::of(&[run]));
                     self.0.shared.stale.put(key, output.clone(), output.text.len(), lifetime, run);
                 }
-                return success(output, fallback.map(Degraded::Fallback));
+                return success(
+                    output,
+                    &[fallback.map(Degraded::Fallback), corrected.map(Degraded::Corrected)],
+                );
             }
             Err(Halt::Approval(arguments)) => return Outcome::needs_approval(name, arguments),
             Err(Halt::Journal(error)) => {
@@ -155,7 +163,7 @@ impl Toolbox {
         if let Some((key, _)) = stale.filter(|_| tool.falls_back_on(&error))
             && let Some((output, age)) = self.0.shared.stale.get(key)
         {
-            return success(output, Some(Degraded::Stale(age)));
+            return success(output, &[Some(Degraded::Stale(age))]);
         }
         self.word_failure(tool, error, execution)
     }

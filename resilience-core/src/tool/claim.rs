@@ -16,14 +16,19 @@ use crate::id::Id;
 /// How often a call looks whether another process has finished the same write.
 const POLL: Duration = Duration::from_millis(50);
 
+/// How long a keyless doubt that was settled as happened answers the other runs of its scope.
+const NEWS: Duration = Duration::from_secs(3600);
+
 /// The right to run one write.
 pub(super) struct Claim<'a> {
     // Declared before the turns, so that the doubt is stored before the next caller looks.
     pub(super) open: Open,
+    /// The call's own hold, and then those of its fallback or its corrected arguments.
     pub(super) holds: Vec<Hold>,
     /// Whether it was sent and refused, so that `verify` should look before any repeat.
     pub(super) was_refused: bool,
-    _turns: Vec<Turn<'a>>,
+    _turn: Turn<'a>,
+    fallback_turn: Option<Turn<'a>>,
 }
 
 /// What the ledger allows.
@@ -59,71 +64,84 @@ impl<'a> Execution<'a, '_> {
         let hold = tool.hold(caller, &canonical);
         let turn = self.turn(hold).await?;
         let fresh = Write::blank(self.call, tool, Id::of(&[tool.name(), &canonical]), canonical);
-        let claim = |write| {
-            Box::new(Claim {
-                open: Open::new(&caller.ledger, write),
-                holds: vec![hold],
-                was_refused: false,
-                _turns: vec![turn],
-            })
+        let prior = self.prior(hold).await?;
+        if let Some(running) = prior.as_ref().filter(|prior| prior.may_be_running()) {
+            return Err(self.held_back(running));
+        }
+        let claim = |write| Claim {
+            open: Open::new(&caller.ledger, write),
+            holds: vec![hold],
+            was_refused: false,
+            _turn: turn,
+            fallback_turn: None,
         };
-        let Some(mut prior) = self.prior(hold).await? else {
-            self.claim = Some(claim(fresh));
+        let Some(mut prior) = prior else {
+            self.claim = Some(Box::new(claim(fresh)));
             return Ok(Start::Fresh);
         };
-
-        let is_own = self.call.step.is_some()
-            && prior.run == fresh.run
-            && prior.steps.first() == fresh.steps.first();
-        let same = is_own
-            || prior.asked == fresh.asked
-            || prior.tool == fresh.tool && prior.arguments == fresh.arguments;
-        if prior.may_be_running() {
-            return Err(self.held_back(&prior));
-        }
         prior.interrupt();
-        if prior.run == fresh.run && !fresh.steps.iter().all(|step| prior.steps.contains(step)) {
-            prior.steps.extend(&fresh.steps);
-        }
-        let by = tool.member(&prior.tool);
-        let repeats = by.filter(|by| {
-            same && prior.effect == Effect::Idempotent && by.effect == Effect::Idempotent
-        });
+        prior.meet(&fresh);
         let mut claim = claim(prior.clone());
         claim.holds.extend(prior.holds.iter().filter(|other| **other != hold));
-        claim.was_refused = same && prior.state == WriteState::NotDone;
+        claim.was_refused = prior.state == WriteState::NotDone && prior.is_asked_by(&fresh);
         let entry = claim.entry();
-        self.claim = Some(claim);
+        self.claim = Some(Box::new(claim));
         self.doubt = prior.is_in_doubt().then_some(Doubt { write: prior.id, effect: prior.effect });
+        self.follow(tool, &entry, fresh, hold).await
+    }
 
-        if let Some(by) =
-            by.filter(|by| prior.state != WriteState::UndoInDoubt && self.can_verify(by))
-            && let Some(output) = self.look(by, repeats.is_none()).await?
+    /// Decides what the write in `entry` means for the call that would be `fresh`, asking `verify` first.
+    async fn follow(
+        &mut self,
+        tool: &'a Mounted,
+        entry: &Entry,
+        fresh: Write,
+        hold: Hold,
+    ) -> Result<Start<'a>, Halt> {
+        let prior = entry.read(Write::clone);
+        let (same, runner) = (prior.is_asked_by(&fresh), tool.member(&prior.tool));
+        let repeater = runner.filter(|runner| {
+            same && prior.effect == Effect::Idempotent && runner.effect == Effect::Idempotent
+        });
+        if let Some(runner) = runner
+            .filter(|runner| prior.state != WriteState::UndoInDoubt && self.can_verify(runner))
+            && let Some(output) = self.look(runner, repeater.is_none()).await?
         {
-            if same && !caller.is_anonymous {
-                self.answered_by = Some(prior.tool);
-                return Ok(Start::Answered(self.accept(by, output).await?));
+            if same && !self.call.caller.is_anonymous {
+                self.credit(&prior);
+                return Ok(Start::Answered(self.accept(runner, output).await?));
             }
             entry.save(|write| write.conclude(Verdict::Happened(output))).await?;
         }
+
         let prior = entry.read(Write::clone);
-        match (prior.state, repeats) {
-            (WriteState::Done, _) => self.answer(tool, prior, same, hold).await,
-            (WriteState::InDoubt, Some(by)) => Ok(Start::Repeat { by, arguments: prior.arguments }),
-            (WriteState::NotDone | WriteState::Undone, _) => {
-                self.doubt = None;
-                // The very same request keeps its idempotency key, in case the first one still lands.
-                if prior.state == WriteState::Undone
-                    || prior.tool != fresh.tool
-                    || prior.arguments != fresh.arguments
-                {
-                    self.replace_entry(fresh).await?;
-                }
-                self.claim.iter_mut().for_each(|claim| claim.holds = vec![hold]);
-                Ok(Start::Fresh)
+        match (prior.state, repeater) {
+            (WriteState::Done, _) if hold.is_key || prior.is_news_to(&fresh) => {
+                return self.answer(tool, entry, same, hold).await;
             }
-            _ => Err(self.held_back(&prior)),
+            (WriteState::InDoubt, Some(by)) => {
+                self.credit(&prior);
+                return Ok(Start::Repeat { by, arguments: prior.arguments });
+            }
+            // The very same request keeps its idempotency key, in case the first one still lands.
+            (WriteState::NotDone, _)
+                if (&prior.tool, &prior.arguments) == (&fresh.tool, &fresh.arguments) => {}
+            (WriteState::NotDone | WriteState::Done | WriteState::Undone, _) => {
+                self.replace_entry(fresh).await?
+            }
+            _ => return Err(self.held_back(&prior)),
         }
+        self.doubt = None;
+        self.claim.iter_mut().for_each(|claim| claim.holds.truncate(1));
+        Ok(Start::Fresh)
+    }
+
+    /// Notes whose result the call is about to get from an earlier write.
+    fn credit(&mut self, prior: &Write) {
+        let was_corrected =
+            prior.tool == prior.called && prior.asked != Id::of(&[&prior.tool, &prior.arguments]);
+        self.corrected = was_corrected.then(|| prior.arguments.clone());
+        self.answered_by = Some(prior.tool.clone());
     }
 
     async fn turn(&self, hold: Hold) -> Result<Turn<'a>, ToolError> {
@@ -165,26 +183,29 @@ impl<'a> Execution<'a, '_> {
     async fn answer(
         &mut self,
         tool: &Mounted,
-        prior: Write,
+        entry: &Entry,
         same: bool,
         hold: Hold,
     ) -> Result<Start<'a>, Halt> {
         self.doubt = None;
-        if let Some(claim) =
-            self.claim.as_ref().filter(|_| prior.holds.iter().any(|hold| !hold.is_key))
-        {
-            claim.open.0.save(|write| write.holds.retain(|hold| hold.is_key)).await?;
+        let prior = entry.read(Write::clone);
+        if prior.holds.iter().any(|hold| !hold.is_key) {
+            let hand_over = |write: &mut Write| {
+                write.holds.retain(|hold| hold.is_key);
+                if same && !hold.is_key {
+                    write.pass_to(self.call);
+                }
+            };
+            entry.save(hand_over).await?;
         }
+        self.credit(&prior);
         let refuse = |text: &str| Err(ToolError::new(Signal::Rejected, text).into());
         match prior.result {
             Some(_) if same && self.call.caller.is_anonymous => {
                 let text = "This was already done, so it was not done again.".to_owned();
                 Ok(Start::Answered(Output { text, is_json: false }))
             }
-            Some(result) if same => {
-                self.answered_by = Some(prior.tool);
-                Ok(Start::Answered(result))
-            }
+            Some(result) if same => Ok(Start::Answered(result)),
             _ if hold.is_key => {
                 let key = tool.options.key.join("`, `");
                 refuse(&format!(
@@ -205,11 +226,12 @@ impl<'a> Execution<'a, '_> {
         ToolError::new(Signal::Rejected, why).into()
     }
 
-    /// Lets go of a write that did not happen, and goes on with `next`.
+    /// Lets go of a write that no longer holds this call back, and goes on with `next`.
     async fn replace_entry(&mut self, next: Write) -> Result<(), Unsaved> {
         let Some(claim) = &mut self.claim else { return Ok(()) };
-        claim.open.0.save(|write| write.holds.clear()).await?;
+        claim.open.0.save(Write::release).await?;
         (claim.open, claim.was_refused) = (Open::new(&self.call.caller.ledger, next), false);
+        claim.holds.truncate(1);
         Ok(())
     }
 
@@ -218,42 +240,66 @@ impl<'a> Execution<'a, '_> {
         &mut self,
         tool: &Mounted,
         arguments: &str,
-        is_fallback: bool,
     ) -> Result<bool, Halt> {
-        let Some(current) = self.claim.as_ref().map(|claim| claim.open.0.read(Write::clone)) else {
-            return Ok(true);
-        };
-        let (ledger, canonical) = (&self.call.caller.ledger, tool.canonical(arguments));
-        let hold = tool.hold(self.call.caller, &canonical);
-        if tool.effect != Effect::Read
-            && self.claim.as_ref().is_some_and(|claim| !claim.holds.contains(&hold))
+        let Some(entry) = self.claim.as_ref().map(|claim| claim.entry()) else { return Ok(true) };
+        let (current, canonical) = (entry.read(Write::clone), tool.canonical(arguments));
+        let (ledger, hold) = (&self.call.caller.ledger, tool.hold(self.call.caller, &canonical));
+        if self.doubt.is_some() {
+            entry.save(|write| write.arguments = canonical).await?;
+        } else {
+            let next = Write::blank(self.call, tool, current.asked, canonical);
+            self.replace_entry(Write { called: current.called, ..next }).await?;
+        }
+        if tool.effect == Effect::Read
+            || self.claim.as_ref().is_some_and(|claim| claim.holds.contains(&hold))
         {
-            // Fallbacks form no cycle, so waiting for their turn cannot deadlock. Corrections could.
-            let turn = if is_fallback { Some(self.turn(hold).await?) } else { None };
-            match ledger.holder(hold.id).await.map_err(Halt::Journal)? {
-                Some(holder) if holder.state != WriteState::NotDone => return Ok(false),
-                Some(refused) => {
-                    Open::new(ledger, refused).0.save(|write| write.holds.clear()).await?
-                }
-                None => {}
-            }
+            return Ok(true);
+        }
+        // A call waits only for a fallback of the tool whose turn it holds. Those form no cycle, so it cannot deadlock.
+        if tool.name() != current.tool {
+            self.claim.iter_mut().for_each(|claim| claim.fallback_turn = None);
+            let turn = self.turn(hold).await?;
             if let Some(claim) = &mut self.claim {
-                claim.holds.push(hold);
-                claim._turns.extend(turn);
+                claim.fallback_turn = Some(turn);
             }
         }
-        match &self.claim {
-            Some(claim) if self.doubt.is_some() => {
-                claim.open.0.save(|write| write.arguments = canonical).await?
-            }
-            _ => {
-                let next = Write {
-                    called: current.called,
-                    ..Write::blank(self.call, tool, current.asked, canonical)
-                };
-                self.replace_entry(next).await?;
-            }
+        match ledger.holder(hold.id).await.map_err(Halt::Journal)? {
+            Some(holder) if holder.state != WriteState::NotDone => return Ok(false),
+            Some(refused) => Open::new(ledger, refused).0.save(Write::release).await?,
+            None => {}
         }
+        self.claim.iter_mut().for_each(|claim| claim.holds.push(hold));
         Ok(true)
+    }
+}
+
+impl Write {
+    /// Whether the call that would be `fresh` asks for this very write.
+    fn is_asked_by(&self, fresh: &Self) -> bool {
+        let is_own = fresh.run.is_some()
+            && (&self.run, self.steps.first()) == (&fresh.run, fresh.steps.first());
+        is_own
+            || self.asked == fresh.asked
+            || (&self.tool, &self.arguments) == (&fresh.tool, &fresh.arguments)
+    }
+
+    /// Whether a settled doubt still concerns the caller, who in a scope may be on another task by now.
+    fn is_news_to(&self, fresh: &Self) -> bool {
+        self.scope.is_none()
+            || self.run == fresh.run
+            || self.ends.is_some_and(|settled| !settled.after(NEWS).remaining().is_zero())
+    }
+
+    /// Notes that a later step of its run has come to it, so that a resumed run finds it there too.
+    fn meet(&mut self, fresh: &Self) {
+        if self.run == fresh.run && !fresh.steps.iter().all(|step| self.steps.contains(step)) {
+            self.steps.extend(&fresh.steps);
+        }
+    }
+
+    /// Frees all but a key that it has bound.
+    fn release(&mut self) {
+        let is_done = self.state == WriteState::Done;
+        self.holds.retain(|hold| hold.is_key && is_done);
     }
 }

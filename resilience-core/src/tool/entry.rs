@@ -26,6 +26,13 @@ pub(super) struct Entry {
 pub(super) struct Open(pub(super) Arc<Entry>);
 
 impl Write {
+    /// Makes it a write of the run that `call` belongs to, which now answers for it.
+    pub(super) fn pass_to(&mut self, call: &Call<'_>) {
+        if self.run.as_deref() != call.caller.run.as_deref() {
+            self.run = call.caller.run.as_deref().map(str::to_owned);
+            self.steps = call.step.into_iter().collect();
+        }
+    }
     /// A write that has not been started or stored.
     pub(super) fn blank(call: &Call<'_>, tool: &Mounted, asked: Id, arguments: String) -> Self {
         let caller = call.caller;
@@ -49,6 +56,7 @@ impl Write {
             compensable: tool.options.compensate,
             ends: None,
             settling: Duration::ZERO,
+            was_settled: false,
         }
     }
 }

@@ -49,13 +49,24 @@ pub(super) struct Execution<'a, 't> {
     pub(super) claim: Option<Box<Claim<'a>>>,
     pub(super) doubt: Option<Doubt>,
     pub(super) answered_by: Option<String>,
+    /// The arguments that `correct` put in place of the caller's.
+    pub(super) corrected: Option<String>,
     /// The idempotency key of a call that has no claim.
     pub(super) key: Option<Id>,
 }
 
 impl<'a, 't> Execution<'a, 't> {
     pub(super) fn new(toolbox: &'a Inner, call: &'a Call<'a>, trail: &'a mut Trail<'t>) -> Self {
-        Self { toolbox, call, trail, claim: None, doubt: None, answered_by: None, key: None }
+        Self {
+            toolbox,
+            call,
+            trail,
+            claim: None,
+            doubt: None,
+            answered_by: None,
+            corrected: None,
+            key: None,
+        }
     }
 
     pub(super) async fn run(
@@ -87,7 +98,7 @@ impl<'a, 't> Execution<'a, 't> {
     ) -> Result<Output, Halt> {
         let mut bound = Some(bound);
         for _ in 0..CONTENTIONS {
-            (self.claim, self.doubt) = (None, None);
+            (self.claim, self.doubt, self.answered_by, self.corrected) = (None, None, None, None);
             let result = match self.claim(tool, arguments).await {
                 Ok(Start::Answered(output)) => Ok(output),
                 Ok(Start::Fresh) => {
@@ -96,7 +107,7 @@ impl<'a, 't> Execution<'a, 't> {
                 }
                 Ok(Start::Repeat { by, arguments: earlier }) => {
                     self.require_approval(tool, arguments)?;
-                    self.answered_by = Some(by.name().to_owned());
+
                     self.chain(by, &earlier, None).await
                 }
                 Err(halt) => Err(halt),
@@ -152,14 +163,14 @@ impl<'a, 't> Execution<'a, 't> {
                 let Ok(accepted) = fallback.read(arguments, &self.toolbox.defaults.limits)? else {
                     continue;
                 };
-                if !self.switch_to(fallback, &accepted.text, true).await? {
+                if !self.switch_to(fallback, &accepted.text).await? {
                     continue;
                 }
                 self.trail.emit(
                     tool.name(),
                     EventKind::FellBack { to: fallback.name().to_owned(), signal: error.signal() },
                 );
-                self.answered_by = Some(fallback.name().to_owned());
+                (self.answered_by, self.corrected) = (Some(fallback.name().to_owned()), None);
                 let deadline = self.trail.deadline;
                 self.trail.limit(fallback.options.deadline);
                 let result = self.chain(fallback, &accepted.text, None).await;
@@ -193,10 +204,11 @@ impl<'a, 't> Execution<'a, 't> {
             };
             let Ok(accepted) = tool.read(&amended, &self.toolbox.defaults.limits)? else { break };
             arguments = accepted.text.into_owned();
-            if !self.switch_to(tool, &arguments, false).await? {
+            if !self.switch_to(tool, &arguments).await? {
                 break;
             }
             self.trail.emit(tool.name(), EventKind::Corrected);
+            self.corrected = Some(arguments.clone());
             match self.attempts(tool, &arguments, None).await {
                 Err(Halt::Failed(next)) => error = next,
                 result => return result,

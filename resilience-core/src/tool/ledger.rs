@@ -74,6 +74,9 @@ pub struct Write {
     pub(crate) ends: Option<Timestamp>,
     /// How long after that it may still land.
     pub(crate) settling: Duration,
+    /// A saved conversation may still list it as a doubt, so it is remembered even if it did not happen.
+    #[serde(default)]
+    pub(crate) was_settled: bool,
 }
 
 /// A key, a call or a whole tool, within one run or scope.
@@ -147,7 +150,8 @@ impl Write {
     pub fn is_void(&self) -> bool {
         self.holds.is_empty()
             && !self.is_in_doubt()
-            && (self.run.is_none() || !self.stands() && self.state != WriteState::Undone)
+            && (self.run.is_none()
+                || !(self.stands() || self.was_settled || self.state == WriteState::Undone))
     }
 
     /// Takes a new version, and returns the old one. A counter would not do: after a put that lost,
@@ -223,10 +227,12 @@ impl Write {
             Verdict::Happened(_) if undoing => self.mark_undone(),
             Verdict::DidNotHappen if undoing => self.mark_not_undone(),
             Verdict::Happened(result) => {
-                (self.state, self.result, self.error) = (WriteState::Done, Some(result), None)
+                (self.state, self.result, self.error) = (WriteState::Done, Some(result), None);
+                self.ends = Some(Timestamp::now());
             }
             Verdict::DidNotHappen => {
-                (self.state, self.result, self.holds) = (WriteState::NotDone, None, Vec::new())
+                (self.state, self.result, self.holds) = (WriteState::NotDone, None, Vec::new());
+                self.was_settled = true;
             }
             Verdict::CannotTell => {}
         }

@@ -31,7 +31,8 @@ struct State {
     spare: BTreeMap<u64, Id>,
     expiring: BTreeSet<(Timestamp, Id)>,
     starts: u64,
-    doubts: usize,
+    /// How many writes hold back a call that has no key.
+    blocking: usize,
     bytes: usize,
 }
 
@@ -112,8 +113,8 @@ impl MemoryLedger {
         lock(&self.state).of(run).any(|slot| slot.write.is_in_doubt())
     }
 
-    pub(super) fn has_no_doubts(&self) -> bool {
-        lock(&self.state).doubts == 0
+    pub(super) fn holds_only_keys(&self) -> bool {
+        lock(&self.state).blocking == 0
     }
 
     pub(crate) fn doubts(&self) -> Vec<Write> {
@@ -170,7 +171,7 @@ impl State {
     fn insert(&mut self, write: Write, order: u64) {
         let id = write.id;
         self.bytes += size(&write);
-        self.doubts += usize::from(write.is_in_doubt());
+        self.blocking += usize::from(write.holds.iter().any(|hold| !hold.is_key));
         self.holds.extend(write.holds.iter().map(|hold| (hold.id, id)));
         let is_bare = write.run.is_none();
         let needed = write.stands() && write.compensable
@@ -190,7 +191,7 @@ impl State {
     fn remove(&mut self, id: Id) {
         let Some(slot) = self.slots.remove(&id) else { return };
         self.bytes -= size(&slot.write);
-        self.doubts -= usize::from(slot.write.is_in_doubt());
+        self.blocking -= usize::from(slot.write.holds.iter().any(|hold| !hold.is_key));
         self.spare.remove(&slot.order);
         for hold in &slot.write.holds {
             self.holds.remove(&hold.id);

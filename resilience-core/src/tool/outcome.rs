@@ -71,6 +71,8 @@ pub enum Degraded {
     Fallback(String),
     /// The last good result was served, and is this old.
     Stale(Duration),
+    /// `correct` replaced the arguments with these.
+    Corrected(String),
     /// The step was skipped.
     Skipped,
     /// The token limit cut the model's answer short.
@@ -79,29 +81,44 @@ pub enum Degraded {
     LastResort,
 }
 
+impl Degraded {
+    fn note(&self, tool: &str) -> String {
+        match self {
+            Self::Fallback(name) => {
+                format!("[`{tool}` failed. This result is from its fallback `{name}`.]\n")
+            }
+            Self::Stale(age) => {
+                format!("[`{tool}` failed. This is a stale result, {} old.]\n", spell(*age))
+            }
+            Self::Corrected(arguments) => {
+                let shown = &arguments[..arguments.floor_char_boundary(300)];
+                let more = if shown.len() < arguments.len() { "…" } else { "" };
+                format!(
+                    "[Your arguments failed. This result is for corrected ones: {shown}{more}]\n"
+                )
+            }
+            Self::Skipped | Self::CutOff | Self::LastResort => String::new(),
+        }
+    }
+}
+
 impl Outcome {
+    /// The model is told of each way in which the result is `degraded`, and the caller of the first.
     pub(super) fn success(
         tool: &str,
         output: Output,
-        degraded: Option<Degraded>,
+        degraded: &[Option<Degraded>],
         max_output: Option<usize>,
     ) -> Self {
         let Output { text, is_json } = output;
         let mut outcome =
             Self { status: Status::Success, text, is_json, attempts: 0, details: None };
         let shown = outcome.text.floor_char_boundary(max_output.unwrap_or(usize::MAX));
-        if degraded.is_none() && shown == outcome.text.len() {
+        if degraded.iter().all(Option::is_none) && shown == outcome.text.len() {
             return outcome;
         }
-        let note = match &degraded {
-            Some(Degraded::Fallback(name)) => {
-                format!("[`{tool}` failed. This result is from its fallback `{name}`.]\n")
-            }
-            Some(Degraded::Stale(age)) => {
-                format!("[`{tool}` failed. This is a stale result, {} old.]\n", spell(*age))
-            }
-            _ => String::new(),
-        };
+        let note = degraded.iter().flatten().map(|degraded| degraded.note(tool)).collect();
+        let degraded = degraded.iter().flatten().next().cloned();
         let whole = std::mem::replace(&mut outcome.text, note);
         outcome.text.push_str(&whole[..shown]);
         if shown < whole.len() {

@@ -24,10 +24,7 @@ impl Execution<'_, '_> {
         let (limit, call) = (attempts.limit(Instant::now(), self.trail), self.call);
         let take = |write: &mut Write| {
             write.holds.clone_from(&claim.holds);
-            if write.run.as_deref() != call.caller.run.as_deref() {
-                write.run = call.caller.run.as_deref().map(str::to_owned);
-                write.steps = call.step.into_iter().collect();
-            }
+            write.pass_to(call);
         };
         claim.open.begin(WriteState::Running, tool, limit, take).await
     }
@@ -48,6 +45,7 @@ impl Execution<'_, '_> {
             let binds = tool.effect != Effect::Read || write.called == tool.name();
             write.holds = holds.iter().copied().filter(|hold| hold.is_key && binds).collect();
             write.state = WriteState::Done;
+            write.pass_to(self.call);
             if !write.is_void() {
                 write.conclude(Verdict::Happened(output.clone()));
             }

@@ -1,4 +1,4 @@
-//! The shortcut for a bare write that is alone, with no doubt on record.
+//! The shortcut for a bare write that is alone, with no hold on record but keys.
 //!
 //! Nothing can hold such a call back, so its hold, which takes a second pass over the arguments to
 //! compute, is needed only if another call comes along or this one ends in doubt.
@@ -31,7 +31,7 @@ impl<'a> Solo<'a> {
             tool.can_go_solo && call.caller.run.is_none() && execution.trail.waits.is_empty();
         if !starts_at_once
             || !shared.bare_turns.go_alone(call.caller.owner, &tool.tool, arguments, || {
-                shared.bare_ledger.has_no_doubts()
+                shared.bare_ledger.holds_only_keys()
             })
         {
             return None;
