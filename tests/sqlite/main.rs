@@ -1,0 +1,12 @@
+//! The journal in a file.
+
+mod changes;
+mod failures;
+mod files;
+mod fixture;
+#[cfg(unix)]
+mod processes;
+mod pruning;
+mod runs;
+mod secrets;
+mod shop;
