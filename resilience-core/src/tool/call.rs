@@ -1,6 +1,5 @@
 //! The path of one call, from the model's words to the words for the model.
 
-use std::borrow::Cow;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -92,7 +91,7 @@ impl Toolbox {
                             let details = outcome.details_mut();
                             details.repairs = repairs;
                             details.name = Some(name.to_owned());
-                            details.arguments.get_or_insert_with(|| Cow::into_owned(text));
+                            details.arguments.get_or_insert_with(|| scrub_secrets(&text).into());
                         }
                         outcome
                     }
