@@ -178,6 +178,7 @@ impl<'a> Execution<'a, '_> {
         let ending = match (&witness.fate, &result) {
             (None | Some(Fate::Succeeded), Ok(_)) => Ending::Succeeded,
             (Some(Fate::Failed(error)), _) | (None, Err(error)) => ending_of(error),
+            (Some(Fate::NotStarted), Err(error)) if committed => ending_of(error),
             (Some(Fate::NotStarted), _) => Ending::Refused,
             (Some(Fate::Started), _) => Ending::CutOff,
             (Some(Fate::Succeeded), Err(_)) => Ending::Failed,
