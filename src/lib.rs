@@ -50,6 +50,9 @@ pub mod model {
     };
 }
 
+#[cfg(feature = "testing")]
+pub mod testing;
+
 #[doc = include_str!("../docs/telemetry.md")]
 pub mod telemetry {
     pub use resilience_core::telemetry::record_content;

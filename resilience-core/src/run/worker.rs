@@ -75,6 +75,11 @@ impl Worker {
         Self { tools, ..Self::default() }
     }
 
+    /// Its tools.
+    pub fn tools(&self) -> &Toolbox {
+        &self.tools
+    }
+
     /// Whether `request` may change the world.
     pub fn may_write(&self, request: &Request<'_>) -> bool {
         match request {

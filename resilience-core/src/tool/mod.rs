@@ -1,6 +1,7 @@
 //! Tools and the path of a call: resolve the name, read the arguments, apply the policies around the
 //! function, classify the result, word the outcome.
 
+mod admit;
 mod attempt;
 mod builder;
 mod cache;

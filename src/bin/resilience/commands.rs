@@ -1,0 +1,199 @@
+//! What each command does. It gives the whole of its output, or an error and none.
+
+use resilience::journal::{History, RunRecord, Write, WriteState};
+use resilience::{Approval, Decision, Id, Journal, Timestamp, Verdict};
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::arguments::{Arguments, Call, Command, Filter, Finding};
+use crate::records::{RunSummary, WriteSummary};
+use crate::stats::Tally;
+use crate::text::{self, count, line};
+use crate::timeline::Timeline;
+use crate::{Result, html, terminal};
+
+/// How many digits of a generated id are enough to name it.
+const SHORTEST_PREFIX: usize = 6;
+
+pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<String> {
+    let journal = resilience::sqlite::open_existing(&command.file().journal).await?;
+    let format = if json { Format::Json } else { Format::Text };
+    match command {
+        Command::Runs { status, filter, .. } => {
+            let mut runs = runs(&journal, &filter).await?;
+            runs.retain(|run| status.is_none_or(|status| status == run.status));
+            let runs: Vec<_> = runs.iter().map(RunSummary::of).collect();
+            format.print(&runs[..], terminal::runs)
+        }
+        Command::Show { run, html, .. } => {
+            let history = history(&journal, &run).await?;
+            format
+                .print(&Timeline::of(&history), if html { html::page } else { terminal::timeline })
+        }
+        Command::Doubts(_) => {
+            let doubts = journal.doubts().await?;
+            let doubts: Vec<_> = doubts.iter().map(WriteSummary::of).collect();
+            format.print(&doubts[..], terminal::doubts)
+        }
+        Command::Settle { write, finding, result, .. } => {
+            settle(&journal, &write, finding, result, format).await
+        }
+        Command::Approvals(_) => format.print(&approvals(&journal).await?[..], terminal::approvals),
+        Command::Approve(call) => decide(&journal, &call, Decision::Approve, format).await,
+        Command::Deny { call, reason } => {
+            decide(&journal, &call, Decision::Deny(reason.unwrap_or_default()), format).await
+        }
+        Command::Prune { older_than, .. } => {
+            let pruned = journal.prune(older_than).await?;
+            format.print(&json!({"pruned": pruned}), |_| {
+                format!("Deleted {}.\n", count(pruned, "run"))
+            })
+        }
+        Command::Stats { filter, .. } => {
+            let mut tally = Tally::default();
+            for run in runs(&journal, &filter).await? {
+                current_history(&journal, &run.id).await?.iter().for_each(|run| tally.add(run));
+            }
+            format.print(&tally.finish(), terminal::stats)
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    fn print<T: Serialize + ?Sized>(
+        self,
+        value: &T,
+        as_text: impl FnOnce(&T) -> String,
+    ) -> Result<String> {
+        match self {
+            Self::Text => Ok(as_text(value)),
+            Self::Json => Ok(text::json(value)?),
+        }
+    }
+}
+
+async fn runs(journal: &Journal, Filter { scope, since }: &Filter) -> Result<Vec<RunRecord>> {
+    let (mut runs, now) = (journal.runs().await?, Timestamp::now());
+    runs.retain(|run| {
+        (scope.is_none() || *scope == run.scope)
+            && since.is_none_or(|since| now.since(run.started) <= since)
+    });
+    Ok(runs)
+}
+
+/// The history of a run that was just listed, unless another process has pruned it since.
+async fn current_history(journal: &Journal, run: &str) -> Result<Option<History>> {
+    match journal.history(run).await {
+        Ok(history) => Ok(Some(history)),
+        Err(error) if journal.runs().await?.iter().any(|other| other.id == run) => {
+            Err(error.into())
+        }
+        Err(_) => Ok(None),
+    }
+}
+
+async fn history(journal: &Journal, typed: &str) -> Result<History> {
+    let error = match journal.history(typed).await {
+        Ok(history) => return Ok(history),
+        Err(error) => error,
+    };
+    let runs = journal.runs().await?;
+    let run = find(&runs, typed, |run| run.id.clone())?.ok_or(error)?;
+    Ok(journal.history(&run.id).await?)
+}
+
+/// The item whose id was typed. Only a generated id may be shortened: `order-1` is not `order-12`.
+fn find<'a, T>(items: &'a [T], typed: &str, id: impl Fn(&T) -> String) -> Result<Option<&'a T>> {
+    let typed = typed.trim();
+    if let Some(exact) = items.iter().find(|item| id(item) == typed) {
+        return Ok(Some(exact));
+    }
+    let prefix = typed.to_ascii_lowercase();
+    let is_generated = |id: &str| id.parse::<Id>().is_ok_and(|parsed| parsed.to_string() == id);
+    let fits = |id: String| {
+        prefix.len() >= SHORTEST_PREFIX && id.starts_with(&prefix) && is_generated(&id)
+    };
+    let mut found = items.iter().filter(|item| fits(id(item)));
+    match (found.next(), found.next()) {
+        (Some(_), Some(_)) => {
+            Err(format!("several ids begin with `{typed}`; give more of it").into())
+        }
+        (only, _) => Ok(only),
+    }
+}
+
+async fn settle(
+    journal: &Journal,
+    typed: &str,
+    finding: Finding,
+    result: Option<Box<RawValue>>,
+    format: Format,
+) -> Result<String> {
+    let doubts = journal.doubts().await?;
+    let Write { id, tool, state, .. } = find(&doubts, typed, |write| write.id.to_string())?
+        .ok_or_else(|| format!("no write `{typed}` is in doubt; `doubts` lists those that are"))?;
+    let is_compensation = matches!(state, WriteState::Undoing | WriteState::UndoInDoubt);
+    match (finding, result) {
+        (Finding::DidNotHappen, Some(_)) => {
+            return Err("what did not happen has no `--result`".into());
+        }
+        (Finding::DidNotHappen, None) => journal.settle(*id, Verdict::<()>::DidNotHappen).await?,
+        (Finding::Happened, None) if is_compensation => {
+            journal.settle(*id, Verdict::Happened(())).await?;
+        }
+        (Finding::Happened, None) => {
+            let advice = "as JSON with `--result`, or `--result null` if it returns nothing";
+            return Err(format!("give what `{tool}` would have returned {advice}").into());
+        }
+        // A tool's `String` is kept without quotes. Any other JSON keeps the digits of its numbers.
+        (Finding::Happened, Some(json)) => match serde_json::from_str::<String>(json.get()) {
+            Ok(text) => journal.settle(*id, Verdict::Happened(text)).await?,
+            Err(_) => journal.settle(*id, Verdict::Happened(json)).await?,
+        },
+    }
+    let happened = finding == Finding::Happened;
+    let settled =
+        json!({"write": id, "tool": tool, "compensation": is_compensation, "happened": happened});
+    format.print(&settled, |_| {
+        let what = if is_compensation { "compensation" } else { "write" };
+        let finding = if happened { "happened" } else { "did not happen" };
+        format!("Recorded that the {what} of {} ({id}) {finding}.\n", line(tool))
+    })
+}
+
+async fn approvals(journal: &Journal) -> Result<Vec<Approval>> {
+    let mut approvals = Vec::new();
+    for run in journal.runs().await?.iter().filter(|run| !run.status.is_over()) {
+        approvals
+            .extend(current_history(journal, &run.id).await?.iter().flat_map(History::approvals));
+    }
+    Ok(approvals)
+}
+
+async fn decide(
+    journal: &Journal,
+    Call { run, step, .. }: &Call,
+    decision: Decision,
+    format: Format,
+) -> Result<String> {
+    let waiting = history(journal, run).await?.approvals();
+    let approval = waiting.iter().find(|approval| approval.step == *step).ok_or_else(|| {
+        format!("step {step} of `{run}` does not await a decision; `approvals` lists those that do")
+    })?;
+    let approved = decision == Decision::Approve;
+    journal.decide(approval, decision).await?;
+    let Approval { run, tool, arguments, .. } = approval;
+    let decided = json!({"run": run, "step": step, "tool": tool, "arguments": arguments, "approved": approved});
+    format.print(&decided, |_| {
+        let verb = if approved { "Approved" } else { "Denied" };
+        let [tool, arguments, run] = [tool, arguments, run].map(|text| line(text));
+        format!("{verb} {tool} {arguments}. Resume {run} to go on.\n")
+    })
+}

@@ -1,0 +1,171 @@
+use resilience::journal::History;
+use resilience::testing::{Divergence, Fault, Faults, Reply, ScriptedModel, replay};
+use resilience::{
+    Agent, AgentBuilder, Answer, Decision, Effect, Guardrail, OnError, Runner, Signal, Stop,
+    Stopped, ToolBuilder, ToolError, Toolbox,
+};
+use serde_json::json;
+
+use crate::{Shop, order};
+
+/// Looks twice at once, makes a call that is refused, charges, and answers.
+fn script() -> [Reply; 4] {
+    [
+        Reply::call("look", order(1)).and_call("look", order(2)),
+        Reply::call("charge", "{}"),
+        Reply::call("charge", order(3)),
+        Reply::text("Charged."),
+    ]
+}
+
+type Change = fn(ToolBuilder) -> ToolBuilder;
+
+fn agent(model: ScriptedModel, shop: &Shop, charge: Change) -> AgentBuilder {
+    let tools = [shop.tool("look", Effect::Read), charge(shop.tool("charge", Effect::Write))];
+    Agent::builder(model).tools(Toolbox::new(tools.map(|tool| tool.build().unwrap())).unwrap())
+}
+
+fn mute() -> ScriptedModel {
+    ScriptedModel::from_fn(|_| panic!("a replay asked the model"))
+}
+
+async fn record(agent: AgentBuilder) -> (Result<Answer, Stopped>, History) {
+    let agent = agent.build().unwrap();
+    let result = agent.run("Charge order 3.").id("r1").await;
+    (result, agent.journal().history("r1").await.unwrap())
+}
+
+async fn recording(charge: Change) -> (Result<Answer, Stopped>, History) {
+    record(agent(ScriptedModel::new(script()), &Shop::default(), charge)).await
+}
+
+async fn divergence(agent: AgentBuilder, history: &History) -> (Option<u64>, String) {
+    let Divergence { step, difference, .. } =
+        replay(&agent.build().unwrap(), history).await.unwrap_err();
+    (step, difference)
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_kind_of_ending_replays_as_it_was_and_runs_nothing() {
+    fn failing(tool: ToolBuilder, fault: Fault) -> ToolBuilder {
+        tool.policy(Faults::new(0).at_rate(1.0, fault))
+    }
+    let endings: [Change; 5] = [
+        |tool| tool,
+        |tool| tool.approval(),
+        |tool| failing(tool, Fault::HangAfterCommit),
+        |tool| failing(tool, Fault::error(Signal::Auth)),
+        |tool| failing(tool, Fault::error(Signal::Quota)).on_error(|_| OnError::Fail),
+    ];
+    for charge in endings {
+        let (original, history) = recording(charge).await;
+        let shop = Shop::default();
+        let today = agent(mute(), &shop, charge).build().unwrap();
+        assert_eq!(replay(&today, &history).await, Ok(original));
+        assert!(shop.ran().is_empty() && today.journal().runs().await.unwrap().is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_was_stopped_approved_and_resumed_replays_in_one_go_from_a_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = resilience::sqlite::open(folder.path().join("runs.db")).await.unwrap();
+    let outage = Err(ToolError::new(Signal::Auth, "bad key"));
+    let model = ScriptedModel::with_failures([outage].into_iter().chain(script().map(Ok)));
+    let shop = Shop::default();
+    let agent =
+        agent(model, &shop, ToolBuilder::approval).journal(journal.clone()).build().unwrap();
+    agent.run("Charge order 3.").id("r1").await.unwrap_err();
+    let Stop::Approval(asked) = agent.resume("r1").await.unwrap_err().into_inner().reason else {
+        panic!("the charge was not held");
+    };
+    journal.decide(&asked, Decision::Approve).await.unwrap();
+    let (original, history) = (agent.resume("r1").await, journal.history("r1").await.unwrap());
+
+    assert_eq!(original.as_ref().unwrap().output, "Charged.");
+    // Spawned, to show that the future is `Send`.
+    let recorded = history.clone();
+    let replayed = tokio::spawn(async move { replay(&agent, &recorded).await });
+    assert_eq!(replayed.await.unwrap(), Ok(original));
+    assert_eq!((shop.ran(), journal.history("r1").await.unwrap()), (vec![1, 2, 3], history));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_changed_tool_is_reported_at_its_step() {
+    let (_, history) = recording(|tool| tool).await;
+    let changes: [(Change, u64, &str); 3] = [
+        (|tool| tool.name("bill"), 7, "the call of `charge` was accepted, but is now refused: "),
+        (
+            |tool| tool.schema(json!({"type": "object", "required": ["order", "cents"]})),
+            7,
+            "now refused",
+        ),
+        (|tool| tool.approval(), 7, "ran without approval, but now needs it"),
+    ];
+    for (change, step, words) in changes {
+        let found = divergence(agent(mute(), &Shop::default(), change), &history).await;
+        assert!(found.0 == Some(step) && found.1.contains(words), "{found:?}");
+    }
+
+    let lenient = resilience::Tool::from_schema(
+        "charge",
+        "Charges.",
+        json!({"type": "object"}),
+        async |_| Ok(()),
+    );
+    let tools = [Shop::default().tool("look", Effect::Read).build().unwrap(), lenient.unwrap()];
+    let found =
+        divergence(Agent::builder(mute()).tools(Toolbox::new(tools).unwrap()), &history).await;
+    assert_eq!(
+        found,
+        (Some(5), "the call of `charge` was refused, but is now accepted".to_owned())
+    );
+
+    let (_, held) = recording(ToolBuilder::approval).await;
+    let found = divergence(agent(mute(), &Shop::default(), |tool| tool), &held).await;
+    assert!(found.1.contains("needed approval, but now runs without it"), "{found:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn changed_limits_guardrails_and_output_types_are_reported() {
+    let (_, history) = recording(|tool| tool).await;
+    let today = || agent(mute(), &Shop::default(), |tool| tool);
+
+    let (step, words) = divergence(today().max_steps(2), &history).await;
+    assert!(step == Some(6) && words.contains("the limit on steps"), "{step:?} {words}");
+
+    let strict = Guardrail::function(async |_| Err(ToolError::new(Signal::Rejected, "too curt")));
+    let (step, words) = divergence(today().output_guardrail(strict), &history).await;
+    assert!(
+        step.is_none() && words.contains("finished, but") && words.contains("too curt"),
+        "{words}"
+    );
+
+    let typed = today().output::<std::collections::BTreeMap<String, u8>>().build().unwrap();
+    assert_eq!(
+        replay(&typed, &history).await.unwrap_err().to_string(),
+        "the replay diverged: the recording finished, but the agent now asks the model"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn going_further_than_the_recording_is_reported() {
+    let original = || agent(ScriptedModel::new(script()), &Shop::default(), |tool| tool);
+    let today = || agent(mute(), &Shop::default(), |tool| tool);
+
+    let (_, cut) = record(original().max_steps(1)).await;
+    let found = divergence(today(), &cut).await;
+    assert_eq!(found.1, "the recording breaks off where the agent asks the model");
+
+    let (_, blocked) = record(original().output_guardrail(Guardrail::max_chars(1))).await;
+    let found = divergence(today(), &blocked).await;
+    assert_eq!(found.1, "the recording stopped, but the agent now finishes");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_workflow_is_refused() {
+    let runner = Runner::new(Toolbox::default());
+    runner.start().id("w1").await.unwrap().finish().await.unwrap();
+    let history = runner.journal().history("w1").await.unwrap();
+    assert_eq!(divergence(Agent::builder(mute()), &history).await.1, "`w1` is not an agent's run");
+}
