@@ -72,6 +72,8 @@ pub enum EventKind {
         /// What it found, or `None` if it could not tell.
         happened: Option<bool>,
     },
+    /// The call has to be approved before it runs.
+    NeedsApproval,
     /// A tool call ended.
     Finished {
         /// What the model reads.
@@ -108,7 +110,10 @@ pub enum WaitReason {
 impl EventKind {
     /// Whether the journal keeps it. The rest repeats what the step's own record holds.
     pub(crate) fn is_kept(&self) -> bool {
-        !matches!(self, Self::Called { .. } | Self::Finished { .. } | Self::Text(_))
+        !matches!(
+            self,
+            Self::Called { .. } | Self::NeedsApproval | Self::Finished { .. } | Self::Text(_)
+        )
     }
 }
 
@@ -149,6 +154,7 @@ impl fmt::Display for EventKind {
             Self::Verified { happened: Some(true) } => f.write_str("verified: it happened"),
             Self::Verified { happened: Some(false) } => f.write_str("verified: no sign of it"),
             Self::Verified { happened: None } => f.write_str("verify could not tell"),
+            Self::NeedsApproval => f.write_str("needs approval"),
             Self::Finished { text, signal: None } => write!(f, "returned {}", Line(text)),
             Self::Finished { text, signal: Some(signal) } => {
                 write!(f, "failed ({signal}): {}", Line(text))

@@ -38,8 +38,16 @@ impl Shop {
 
     /// Check that an item is in stock.
     #[tool(effect = read, retry = 3, timeout = "1s")]
-    async fn check_stock(&self, sku: String, quantity: u32, #[serde(default)] region: Region) -> Result<Value, ToolError> {
-        self.send(self.get("stock").query(&json!({"sku": sku, "quantity": quantity, "region": region}))).await
+    async fn check_stock(
+        &self,
+        sku: String,
+        quantity: u32,
+        #[serde(default)] region: Region,
+    ) -> Result<Value, ToolError> {
+        self.send(
+            self.get("stock").query(&json!({"sku": sku, "quantity": quantity, "region": region})),
+        )
+        .await
     }
 
     /// Charge the customer for an order.
@@ -49,7 +57,11 @@ impl Shop {
         self.send(self.http.post(format!("{}/shop/charges", self.url)).json(&body)).await
     }
 
-    async fn find_charge(&self, order_id: String, _amount_cents: u64) -> Result<Verdict<Value>, ToolError> {
+    async fn find_charge(
+        &self,
+        order_id: String,
+        _amount_cents: u64,
+    ) -> Result<Verdict<Value>, ToolError> {
         let charges = self.send(self.get("charges").query(&[("order_id", order_id)])).await?;
         Ok(charges.get(0).cloned().into())
     }
@@ -67,7 +79,12 @@ impl Shop {
 async fn main() -> Result<ExitCode, Box<dyn Error>> {
     let Ok(url) = env::var("GYM_URL") else {
         let gym = concat!(env!("CARGO_MANIFEST_DIR"), "/gym/gym.py");
-        let status = Command::new("python3").arg(gym).args(env::args().skip(1)).arg("--").arg(env::current_exe()?).status()?;
+        let status = Command::new("python3")
+            .arg(gym)
+            .args(env::args().skip(1))
+            .arg("--")
+            .arg(env::current_exe()?)
+            .status()?;
         return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     };
     let model = |name: &str| OpenAi::new(name, "none")?.base_url(&format!("{url}/{name}/v1"));
@@ -85,7 +102,9 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
         tasks.spawn(async move {
             let order_id = format!("A-{task}");
             match agent.run(format!("Settle order {order_id}.")).await {
-                Ok(answer) => println!("{}", json!({"order_id": order_id, "answer": answer.output})),
+                Ok(answer) => {
+                    println!("{}", json!({"order_id": order_id, "answer": answer.output}))
+                }
                 Err(stopped) => eprintln!("{order_id}: {stopped}"),
             }
             drop(slot);

@@ -113,6 +113,7 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
         EventKind::Shrunk => log!(INFO, origin, name, "context shrunk"),
         // These are content, and their name may be one that the model made up.
         EventKind::Called { .. }
+        | EventKind::NeedsApproval
         | EventKind::Finished { .. }
         | EventKind::Text(_)
         | EventKind::TextDropped => {}

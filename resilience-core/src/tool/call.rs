@@ -101,8 +101,7 @@ impl Toolbox {
         outcome.attempts = trail.attempts;
         watch.end_tool(trail.origin, known, &outcome);
         if trail.is_observed() {
-            let signal = outcome.error().map(ToolError::signal);
-            trail.emit(name, EventKind::Finished { text: outcome.text().to_owned(), signal });
+            trail.emit(name, outcome.event());
         }
         outcome
     }

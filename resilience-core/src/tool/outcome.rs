@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Output, function};
 use crate::arguments::Repair;
 use crate::error::{Signal, ToolError};
+use crate::event::EventKind;
 use crate::id::Id;
 use crate::time::spell;
 
@@ -170,6 +171,16 @@ impl Outcome {
     pub(crate) fn awaiting_approval(&self) -> Option<(&str, &str)> {
         let details = self.details().filter(|_| self.status == Status::NeedsApproval)?;
         details.name.as_deref().zip(details.arguments.as_deref())
+    }
+
+    pub(super) fn event(&self) -> EventKind {
+        match self.status {
+            Status::NeedsApproval => EventKind::NeedsApproval,
+            _ => EventKind::Finished {
+                text: self.text.clone(),
+                signal: self.error().map(ToolError::signal),
+            },
+        }
     }
 
     /// Roughly the bytes that it holds.
