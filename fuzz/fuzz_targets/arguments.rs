@@ -51,6 +51,8 @@ fuzz_target!(|text: &str| {
         assert!(read(&accepted.text).unwrap().repairs.is_empty());
         let canonical = parameters.canonical(&accepted.text);
         assert_eq!(parameters.canonical(&canonical), canonical);
-        assert!(parameters.read(&canonical, &limits, false, |input| input.parse::<Value>()).is_ok());
+        assert!(
+            parameters.read(&canonical, &limits, false, |input| input.parse::<Value>()).is_ok()
+        );
     }
 });

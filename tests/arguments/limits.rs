@@ -40,13 +40,14 @@ async fn arguments_may_be_8_mib() {
 #[tokio::test]
 async fn nested_unions_are_not_exponential() {
     let branch = |last: &str| json!({"type": "object", "properties": {"a": {"$ref": "#"}, "z": {"const": last}}});
-    let leaf = json!({"type": "integer"});
+    let leaf = json!({"type": ["integer", "string"], "minLength": 2});
     for keyword in ["anyOf", "oneOf"] {
         let echo =
             Echo::with_schema(json!({keyword: [branch("x"), branch("y"), branch("z"), leaf]}));
         let call = |leaf| nested(60, leaf).replace('}', r#","z":"z"}"#);
         assert_eq!(echo.runs(&call("\"1\"")).await, echo.runs(&call("1")).await);
         echo.refuses(&call("[]")).await;
+        echo.refuses(&format!(r#"{}"{}"#, r#"{"a":"#.repeat(60), "x".repeat(1 << 20))).await;
     }
 }
 

@@ -252,12 +252,7 @@ impl<'a> Compiler<'a> {
         }
         for (name, schema) in entries("properties") {
             let default = schema.get("default").cloned();
-            node.fields.push(Field {
-                name: name.clone(),
-                node: self.add(schema),
-                required: false,
-                default,
-            });
+            node.fields.push(Field::new(name, self.add(schema), false, default));
         }
         node.fields.sort_by(|a, b| a.name.cmp(&b.name));
         let required = keywords.get("required").and_then(Value::as_array).into_iter().flatten();
@@ -265,13 +260,7 @@ impl<'a> Compiler<'a> {
             match node.fields.binary_search_by(|field| field.name.as_str().cmp(name)) {
                 Ok(at) => node.fields[at].required = true,
                 Err(at) => {
-                    let field = Field {
-                        name: name.to_owned(),
-                        node: node.other(name),
-                        required: true,
-                        default: None,
-                    };
-                    node.fields.insert(at, field);
+                    node.fields.insert(at, Field::new(name, node.other(name), true, None));
                 }
             }
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::formats::Format;
 use crate::arguments::syntax::number::Number;
+use crate::arguments::syntax::string::plain_end;
 
 pub(in crate::arguments) type Id = usize;
 
@@ -73,6 +74,21 @@ pub(in crate::arguments) struct Field {
     pub(in crate::arguments) node: Id,
     pub(in crate::arguments) required: bool,
     pub(in crate::arguments) default: Option<Value>,
+    /// The name in its quotes as one word, and the mask of its bytes. Unmatchable if it is long or needs escapes.
+    quoted: (u128, u128),
+}
+
+impl Field {
+    pub(super) fn new(name: &str, node: Id, required: bool, default: Option<Value>) -> Self {
+        let bytes = [b"\"", name.as_bytes(), b"\""].concat();
+        let quoted = if bytes.len() <= 16 && plain_end(name.as_bytes(), 0) == name.len() {
+            let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte));
+            (word, u128::MAX >> (128 - 8 * bytes.len()))
+        } else {
+            (1, 0)
+        };
+        Self { name: name.to_owned(), node, required, default, quoted }
+    }
 }
 
 #[derive(Debug)]
@@ -154,7 +170,7 @@ impl Node {
     }
 
     /// An integer must be written as one: `5.0` is left for repair to respell.
-    #[inline]
+    #[inline(always)]
     pub(in crate::arguments) fn admits_number(&self, number: Number, text: &str) -> bool {
         let integer = match number {
             Number::Unsigned(value) => value.into(),
@@ -181,7 +197,7 @@ impl Node {
             })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::arguments) fn admits_string(&self, text: &str) -> bool {
         // A character takes one to four bytes, which mostly settles the length without counting.
         let surely_fits =
@@ -205,6 +221,14 @@ impl Node {
         } else {
             self.fields.binary_search_by(|field| field.name.as_str().cmp(key)).ok()
         }
+    }
+
+    /// The field whose quoted name `text` starts with, if one comparison each can tell.
+    #[inline]
+    pub(in crate::arguments) fn leading_field(&self, text: &[u8]) -> Option<(usize, &Field)> {
+        let word = u128::from_le_bytes(*text.first_chunk()?);
+        let mut fields = self.fields.iter().take(FEW_FIELDS).enumerate();
+        fields.find(|(_, field)| word & field.quoted.1 == field.quoted.0)
     }
 
     pub(in crate::arguments) fn field(&self, key: &str) -> Option<&Field> {

@@ -18,7 +18,7 @@ pub(in crate::arguments) enum Number {
 }
 
 /// Reads the strict number at `start`. Also gives the position after it.
-#[inline]
+#[inline(always)]
 pub(in crate::arguments) fn scan(text: &str, start: usize) -> Option<(Number, usize)> {
     let bytes = text.as_bytes();
     let negative = bytes.get(start) == Some(&b'-');
@@ -46,6 +46,7 @@ pub(in crate::arguments) fn scan(text: &str, start: usize) -> Option<(Number, us
     Some((number, end))
 }
 
+#[inline(never)]
 fn scan_long(text: &str, start: usize, point: usize, mut end: usize) -> Option<(Number, usize)> {
     let bytes = text.as_bytes();
     if matches!(bytes.get(end), Some(b'e' | b'E')) {

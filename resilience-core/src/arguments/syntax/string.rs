@@ -11,11 +11,11 @@ fn is_special(byte: u8) -> bool {
 }
 
 /// The position of the first quote, backslash or control character from `at`, or else the end.
-#[inline]
+#[inline(always)]
 pub(in crate::arguments) fn plain_end(bytes: &[u8], mut at: usize) -> usize {
     // Most strings are short, and end within a few words.
     for _ in 0..4 {
-        let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) else { break };
+        let Some(word) = bytes[at..].first_chunk() else { break };
         let word = u64::from_le_bytes(*word);
         let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
         let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
@@ -28,6 +28,7 @@ pub(in crate::arguments) fn plain_end(bytes: &[u8], mut at: usize) -> usize {
     long_plain_end(bytes, at)
 }
 
+#[inline(never)]
 fn long_plain_end(bytes: &[u8], mut at: usize) -> usize {
     while let Some(block) = bytes[at..].first_chunk::<BLOCK>() {
         if block.iter().fold(false, |found, &byte| found | is_special(byte)) {

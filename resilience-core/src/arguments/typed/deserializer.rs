@@ -3,33 +3,13 @@
 use std::borrow::Cow;
 
 use serde::de::value::MapDeserializer;
-use serde::de::{self, DeserializeSeed, Deserializer, Expected, Unexpected, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::Mismatch;
 use super::key::Key;
 use super::reader::{Array, Object, Reader, SERDE_JSON_MARKER};
 use crate::arguments::path::Step;
 use crate::arguments::syntax::number::Number;
-
-impl Reader<'_> {
-    /// Each method hands its visitor one JSON type, which keeps the code for a tool's type small.
-    #[inline]
-    fn begin_as(
-        &mut self,
-        is_wanted: fn(u8) -> bool,
-        expected: &dyn Expected,
-    ) -> Result<(), Mismatch> {
-        if is_wanted(self.begin()?) {
-            Ok(())
-        } else {
-            Err(de::Error::invalid_type(Unexpected::Unit, expected))
-        }
-    }
-}
-
-fn starts_number(byte: u8) -> bool {
-    matches!(byte, b'-' | b'0'..=b'9')
-}
 
 fn too_many_digits() -> Mismatch {
     Mismatch::new("has more digits than the tool can keep".to_owned())
@@ -64,6 +44,7 @@ macro_rules! forward {
 }
 pub(super) use forward;
 
+/// Each method hands its visitor one JSON type, which keeps the code for a tool's type small.
 impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = Mismatch;
 
@@ -85,13 +66,12 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.begin_as(|byte| matches!(byte, b't' | b'f'), &visitor)?;
-        visitor.visit_bool(self.boolean()?)
+        let value = self.boolean().map_err(|_| self.expected(&visitor))?;
+        visitor.visit_bool(value)
     }
 
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.begin_as(starts_number, &visitor)?;
-        let (number, text) = self.number()?;
+        let (number, text) = self.number().map_err(|_| self.expected(&visitor))?;
         visit_number(number, text, visitor)
     }
 
@@ -104,16 +84,14 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.begin_as(starts_number, &visitor)?;
-        match self.number()? {
+        match self.number().map_err(|_| self.expected(&visitor))? {
             (Number::Wide(value), _) => visitor.visit_f64(value),
             (number, text) => visit_number(number, text, visitor),
         }
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.begin_as(|byte| byte == b'"', &visitor)?;
-        match self.string()? {
+        match self.string().map_err(|_| self.expected(&visitor))? {
             Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
             Cow::Owned(text) => visitor.visit_string(text),
         }
@@ -153,8 +131,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.begin_as(|byte| byte == b'[', &visitor)?;
-        let mut array = self.open_array()?;
+        let mut array = self.open_array().map_err(|_| self.expected(&visitor))?;
         let value = visitor.visit_seq(Items { reader: self, array: &mut array })?;
         self.close_array(&array)?;
         Ok(value)
@@ -178,7 +155,6 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.begin_as(|byte| byte == b'{', &visitor)?;
         let mut members = Members::open(self)?;
         let value = visitor.visit_map(&mut members)?;
         members.close()?;
@@ -208,7 +184,8 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         visitor: V,
     ) -> Result<V::Value, Mismatch> {
         if self.begin()? == b'"' {
-            return Key(&self.string()?).deserialize_enum(name, variants, visitor);
+            return Key(&self.string().map_err(|_| self.expected(&visitor))?)
+                .deserialize_enum(name, variants, visitor);
         }
         let mut members = Members::open(self)?;
         let value = visitor.visit_enum(de::value::MapAccessDeserializer::new(&mut members))?;
@@ -247,17 +224,17 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
 struct Members<'r, 'de> {
     reader: &'r mut Reader<'de>,
     object: Object<'de>,
-    key: Cow<'de, str>,
 }
 
 impl<'r, 'de> Members<'r, 'de> {
     #[inline]
     fn open(reader: &'r mut Reader<'de>) -> Result<Self, Mismatch> {
-        Ok(Self { object: reader.open_object()?, reader, key: Cow::Borrowed("") })
+        Ok(Self { object: reader.open_object()?, reader })
     }
 
+    #[inline]
     fn advance(&mut self) -> Result<bool, Mismatch> {
-        Ok(self.reader.next_key(&mut self.object)?.map(|key| self.key = key).is_some())
+        self.reader.next_key(&mut self.object)
     }
 
     #[inline]
@@ -267,13 +244,14 @@ impl<'r, 'de> Members<'r, 'de> {
 
     #[cold]
     fn blame(&self, mismatch: Mismatch) -> Mismatch {
-        mismatch.within(Step::Key(&self.key))
+        mismatch.within(Step::Key(&self.object.key))
     }
 }
 
 impl<'de> de::MapAccess<'de> for Members<'_, 'de> {
     type Error = Mismatch;
 
+    #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(
         &mut self,
         seed: K,
@@ -281,12 +259,13 @@ impl<'de> de::MapAccess<'de> for Members<'_, 'de> {
         if !self.advance()? {
             return Ok(None);
         }
-        match seed.deserialize(Key(&self.key)) {
+        match seed.deserialize(Key(&self.object.key)) {
             Ok(key) => Ok(Some(key)),
             Err(mismatch) => Err(self.blame(mismatch)),
         }
     }
 
+    #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mismatch> {
         match seed.deserialize(&mut *self.reader) {
             Err(mismatch) => Err(self.blame(mismatch)),

@@ -32,6 +32,7 @@ pub(super) struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
+    #[inline]
     pub(super) fn new(graph: &'a Graph, levels: usize) -> Self {
         Self { graph, levels, passed: AtomicBool::new(false) }
     }
@@ -41,8 +42,13 @@ impl<'a> Check<'a> {
     }
 
     /// Makes the check now, unless parsing already has.
+    #[inline]
     pub(super) fn passes(&self, text: &str) -> bool {
-        self.passed.load(Ordering::Relaxed) || self.input(text).parse::<de::IgnoredAny>().is_ok()
+        self.passed.load(Ordering::Relaxed) || self.run(text)
+    }
+
+    fn run(&self, text: &str) -> bool {
+        self.input(text).parse::<de::IgnoredAny>().is_ok()
     }
 }
 
@@ -66,12 +72,11 @@ impl<'a> Input<'a> {
 
     #[inline]
     fn reader(&self) -> Reader<'a> {
-        match self.check {
-            Some(check) => Reader::checking(self.text, check.graph, check.levels),
-            None => Reader::trusting(self.text, DEPTH_CEILING),
-        }
+        let levels = self.check.map_or(DEPTH_CEILING, |check| check.levels);
+        Reader::new(self.text, self.check.map(|check| check.graph), levels)
     }
 
+    #[inline]
     fn finish(&self, reader: &mut Reader<'_>) -> Result<(), Mismatch> {
         reader.finish()?;
         if let Some(check) = self.check {

@@ -4,11 +4,12 @@
 
 use std::borrow::Cow;
 
+use serde::de::{Error, Expected, Unexpected};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Mismatch;
-use crate::arguments::schema::{ANY, Graph, Id, Node, Route, Types};
+use crate::arguments::schema::{ANY, Field, Graph, Id, NEVER, Node, Route, Types};
 use crate::arguments::syntax::number::{self, Number};
 use crate::arguments::syntax::string;
 
@@ -16,6 +17,8 @@ use crate::arguments::syntax::string;
 const REREADINGS: usize = 64;
 /// `serde_json::Value` parses the string under such a key as JSON, which no schema has seen.
 pub(super) const SERDE_JSON_MARKER: &str = "$serde_json::private::";
+
+const SEEN_BITS: usize = u64::BITS as usize;
 
 static NO_SCHEMA: [Node; 1] = [Node::anything()];
 
@@ -43,6 +46,20 @@ pub(super) struct Object<'a> {
     missing: usize,
     first_key: usize,
     is_started: bool,
+    /// The latest key.
+    pub(super) key: Cow<'a, str>,
+}
+
+impl Object<'_> {
+    /// Marks a field as given, and gives the node of its value.
+    #[inline]
+    fn count(&mut self, position: usize, field: &Field) -> Result<Id, Mismatch> {
+        let bit = if position < SEEN_BITS { 1 << position } else { 0 };
+        require(self.seen & bit == 0)?;
+        self.seen |= bit;
+        self.missing = self.missing.wrapping_sub(field.required.into());
+        Ok(field.node)
+    }
 }
 
 pub(super) struct Array<'a> {
@@ -51,37 +68,40 @@ pub(super) struct Array<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// Without a graph, the text is trusted to satisfy its schema.
     #[inline]
-    pub(super) fn trusting(text: &'a str, levels: usize) -> Self {
-        let (nodes, node) = (&NO_SCHEMA, &NO_SCHEMA[ANY]);
+    pub(super) fn new(text: &'a str, graph: Option<&'a Graph>, levels: usize) -> Self {
+        let (nodes, root) = graph.map_or((&NO_SCHEMA[..], ANY), |graph| (&graph.nodes, graph.root));
         Self {
             text,
             at: 0,
             nodes,
-            node,
+            node: &nodes[root],
             levels,
-            trial_bytes: 0,
-            is_checking: false,
+            trial_bytes: text.len().saturating_mul(REREADINGS),
+            is_checking: graph.is_some(),
             keys: SmallVec::new(),
         }
+    }
+
+    /// Only trusted text gets an explanation: other text is read again by the slow path.
+    #[cold]
+    pub(super) fn expected(&self, expected: &dyn Expected) -> Mismatch {
+        if self.is_checking {
+            Mismatch::UNEXPLAINED
+        } else {
+            Mismatch::invalid_type(Unexpected::Unit, expected)
+        }
+    }
+
+    /// No branch of a union can read a broken token, however long it took to find that out.
+    #[cold]
+    fn broken_token(&mut self) -> Mismatch {
+        self.trial_bytes = 0;
+        Mismatch::UNEXPLAINED
     }
 
     #[inline]
-    pub(super) fn checking(text: &'a str, graph: &'a Graph, levels: usize) -> Self {
-        let (nodes, node, trial_bytes) =
-            (&graph.nodes, &graph[graph.root], text.len().saturating_mul(REREADINGS));
-        Self {
-            text,
-            at: 0,
-            nodes,
-            node,
-            levels,
-            trial_bytes,
-            is_checking: true,
-            keys: SmallVec::new(),
-        }
-    }
-
     pub(super) fn finish(&mut self) -> Result<(), Mismatch> {
         require(self.at > 0 && self.peek().is_err())
     }
@@ -106,16 +126,18 @@ impl<'a> Reader<'a> {
     }
 
     /// The first byte of the next value. Afterwards `node` is plain.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(&mut self) -> Result<u8, Mismatch> {
         let first = self.peek()?;
-        if self.node.uncommon || !matches!(self.node.route, Route::Plain) {
-            self.follow(first)?;
+        match self.node.route {
+            Route::Plain if !self.node.uncommon => {}
+            _ => drop(self.follow(first)?),
         }
         Ok(first)
     }
 
     /// Where the value ends, if following the route meant checking all of it.
+    #[inline(never)]
     fn follow(&mut self, first: u8) -> Result<Option<usize>, Mismatch> {
         loop {
             let node = self.node;
@@ -167,7 +189,7 @@ impl<'a> Reader<'a> {
             }
             b'{' => {
                 let mut object = self.open_object()?;
-                while self.next_key(&mut object)?.is_some() {
+                while self.next_key(&mut object)? {
                     self.skip()?;
                 }
                 self.close_object(&object)
@@ -204,10 +226,9 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    #[inline]
     pub(super) fn number(&mut self) -> Result<(Number, &'a str), Mismatch> {
         self.begin()?;
-        let (number, end) = number::scan(self.text, self.at).ok_or(Mismatch::UNEXPLAINED)?;
+        let (number, end) = number::scan(self.text, self.at).ok_or_else(|| self.broken_token())?;
         let text = self.text.get(self.at..end).unwrap_or_default();
         self.at = end;
         require(self.node.admits_number(number, text))?;
@@ -229,7 +250,8 @@ impl<'a> Reader<'a> {
             self.at = end + 1;
             return Ok(Cow::Borrowed(&self.text[start..end]));
         }
-        let (decoded, after) = string::unescape(self.text, start).ok_or(Mismatch::UNEXPLAINED)?;
+        let (decoded, after) =
+            string::unescape(self.text, start).ok_or_else(|| self.broken_token())?;
         self.at = after;
         Ok(Cow::Owned(decoded))
     }
@@ -257,6 +279,7 @@ impl<'a> Reader<'a> {
         Ok(Array { node: self.open(b'[', Types::ARRAY)?, length: 0 })
     }
 
+    #[inline]
     pub(super) fn next_item(&mut self, array: &mut Array<'a>) -> Result<bool, Mismatch> {
         let has_next = self.has_next(b']', array.length > 0)?;
         self.node = &self.nodes[array.node.item(array.length)];
@@ -270,6 +293,7 @@ impl<'a> Reader<'a> {
         self.expect(b']')
     }
 
+    #[inline]
     pub(super) fn open_object(&mut self) -> Result<Object<'a>, Mismatch> {
         let node = self.open(b'{', Types::OBJECT)?;
         Ok(Object {
@@ -278,34 +302,40 @@ impl<'a> Reader<'a> {
             missing: node.required,
             first_key: self.keys.len(),
             is_started: false,
+            key: Cow::Borrowed(""),
         })
     }
 
-    pub(super) fn next_key(
-        &mut self,
-        object: &mut Object<'a>,
-    ) -> Result<Option<Cow<'a, str>>, Mismatch> {
+    pub(super) fn next_key(&mut self, object: &mut Object<'a>) -> Result<bool, Mismatch> {
         if !self.has_next(b'}', object.is_started)? {
-            return Ok(None);
+            return Ok(false);
         }
         object.is_started = true;
         require(self.peek()? == b'"')?;
-        let key = self.quoted()?;
-        self.expect(b':')?;
-        let position = object.node.position(&key);
-        match position {
-            Some(position @ ..64) => {
-                require(object.seen & 1 << position == 0)?;
-                object.seen |= 1 << position;
+        let id = match object.node.leading_field(&self.text.as_bytes()[self.at..]) {
+            Some((position, field)) => {
+                self.at += field.name.len() + 2;
+                object.key = Cow::Borrowed(&field.name);
+                object.count(position, field)?
             }
-            _ => self.remember(&key)?,
+            None => self.any_key(object)?,
+        };
+        self.node = &self.nodes[id];
+        self.expect(b':').map(|()| true)
+    }
+
+    /// Reads a key the long way, and gives the node of its value.
+    #[inline(never)]
+    fn any_key(&mut self, object: &mut Object<'a>) -> Result<Id, Mismatch> {
+        object.key = self.quoted()?;
+        let (node, position) = (object.node, object.node.position(&object.key));
+        if position.is_none_or(|position| position >= SEEN_BITS) {
+            self.remember(&object.key)?;
         }
-        let field = position.map(|position| &object.node.fields[position]);
-        object.missing =
-            object.missing.wrapping_sub(field.is_some_and(|field| field.required).into());
-        self.node = &self.nodes[field.map_or(object.node.others, |field| field.node)];
-        require(self.node.types != Types::NONE)?;
-        Ok(Some(key))
+        match position {
+            Some(position) => object.count(position, &node.fields[position]),
+            None => require(node.others != NEVER).map(|()| node.others),
+        }
     }
 
     fn remember(&mut self, key: &str) -> Result<(), Mismatch> {
@@ -318,13 +348,19 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[inline(never)]
+    fn forget_keys(&mut self, first: usize) -> Result<(), Mismatch> {
+        let keys = &mut self.keys[first..];
+        keys.sort_unstable();
+        require(keys.windows(2).all(|pair| pair[0] != pair[1]))?;
+        self.keys.truncate(first);
+        Ok(())
+    }
+
     pub(super) fn close_object(&mut self, object: &Object<'a>) -> Result<(), Mismatch> {
         self.levels += 1;
         if self.keys.len() > object.first_key {
-            let keys = &mut self.keys[object.first_key..];
-            keys.sort_unstable();
-            require(keys.windows(2).all(|pair| pair[0] != pair[1]))?;
-            self.keys.truncate(object.first_key);
+            self.forget_keys(object.first_key)?;
         }
         require(object.missing == 0)?;
         self.expect(b'}')
