@@ -54,9 +54,9 @@ async fn damaged_text_runs_only_as_something_valid() {
             let mut text = random::value(rng, &schema, &schema, 8, 100).to_string();
             let at = text.floor_char_boundary(rng.usize(..text.len()));
             if rng.bool() {
-                drop(text.remove(at))
+                text.remove(at);
             } else {
-                text.insert_str(at, pick::<&str>(rng, &DEBRIS))
+                text.insert_str(at, pick::<&str>(rng, &DEBRIS));
             }
             let outcome = echo.call(&text).await;
             if outcome.is_success() {

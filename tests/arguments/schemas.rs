@@ -129,9 +129,14 @@ async fn a_doubt_holds_back_every_spelling_of_the_call() {
         r#"{"tree": {"children": [], "value": 1}, "shapes": [{"side": 1.0, "kind": "rounded_box"}]}"#,
         r#"{"shapes": [{"kind": "rounded_box", "side": 1, "corner_radius": null}], "copies": 10, "tree": {"value": 1}}"#,
     ] {
-        tools.call("draw", spelling).await;
+        assert!(!tools.call("draw", spelling).await.is_success());
         assert_eq!(started.load(Ordering::Relaxed), 1, "{spelling}");
     }
-    tools.call("draw", r#"{"shapes":[{"kind":"rounded_box","side":2}],"tree":{"value":1}}"#).await;
+    assert!(
+        !tools
+            .call("draw", r#"{"shapes":[{"kind":"rounded_box","side":2}],"tree":{"value":1}}"#)
+            .await
+            .is_success()
+    );
     assert_eq!(started.load(Ordering::Relaxed), 2);
 }
