@@ -193,14 +193,14 @@ impl<M: Model> Model for FaultyModel<M> {
 
     async fn complete(&self, request: Request<'_>) -> Result<Reply, ToolError> {
         // Replies and results may hold random ids and times, so only the user's words count.
-        let said = request.messages.iter().filter_map(|message| match message {
+        let mut said = request.messages.iter().filter_map(|message| match message {
             Message::User { text, .. } => Some(text.as_str()),
             _ => None,
         });
         let parts: Vec<_> = said.clone().map(str::as_bytes).collect();
         let turn = hash(request.messages.len() as u64, &parts);
         let attempt = async { self.model.complete(request).await };
-        match self.faults.pick(self.name(), said.last().unwrap_or_default(), turn, "") {
+        match self.faults.pick(self.name(), said.next_back().unwrap_or_default(), turn, "") {
             Some(fault) => fault.strike(None, attempt).await,
             None => attempt.await,
         }

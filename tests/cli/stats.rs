@@ -39,7 +39,8 @@ async fn percentiles_and_the_timeout_follow_the_latencies() {
 async fn retries_follow_what_retries_achieved() {
     // Every fifth call fails at first, and every 25th fails twice.
     let flaky = tool("probe", Effect::Read, async |arguments, context| {
-        let failures = u32::from(n(&arguments) % 5 == 0) + u32::from(n(&arguments) % 25 == 0);
+        let failures: u32 =
+            [5, 25].iter().map(|nth| u32::from(n(&arguments).is_multiple_of(*nth))).sum();
         let fails = context.attempt() <= failures;
         if fails { Err(ToolError::new(Signal::Transient, "busy")) } else { Ok(String::new()) }
     });

@@ -72,7 +72,7 @@ async fn content_has_the_form_of_the_conventions() {
 async fn recorded_content_is_scrubbed_and_bounded() {
     let capture = Capture::everything().await;
     record_content(true);
-    let _ = register_secret("sk-telemetry-0123456789");
+    register_secret("sk-telemetry-0123456789");
     let city = format!("sk-telemetry-0123456789 {}", "é".repeat(50_000));
     assert!(tools().call("weather", &json!({"city": city}).to_string()).await.is_success());
     let told = format!("{:?}", capture.all());

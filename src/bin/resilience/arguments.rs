@@ -27,7 +27,6 @@ pub(crate) struct File {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// List the runs, oldest first
-    #[command(alias = "list")]
     Runs {
         #[command(flatten)]
         file: File,

@@ -154,7 +154,8 @@ fn step(row: &Row<'_>, position: impl Fn(Timestamp, Duration) -> String) -> Mark
                 span.name title=(line(row.name)) { bdi { (line(row.name)) } small { (word(&row.kind)) } }
                 span { span.pill.(tone) { (word(&row.outcome)) } }
                 span.track {
-                    i.whole style=(position(row.started, row.duration.0)) {}
+                    i.whole.moment[row.events.is_empty() && row.duration.0.is_zero()]
+                        style=(position(row.started, row.duration.0)) {}
                     @for mark in &row.events {
                         i.(word(&mark.kind)).moment[mark.duration.0.is_zero()]
                             style=(position(mark.started, mark.duration.0))
@@ -184,13 +185,15 @@ fn story(row: &Row<'_>) -> Option<String> {
         (MarkKind::Failure, Some(signal)) => Some(signal.to_string()),
         (MarkKind::Wait, _) => Some(format!("waited {}", duration(mark.duration.0))),
         (MarkKind::Attempt, _) => Some("succeeded".to_owned()),
+        (MarkKind::Rollback, _) => None,
         // A hook's attempt is followed by what it found.
         _ if mark.is_attempt => None,
         _ => Some(mark.text.clone()),
     };
     let story: Vec<_> = row.events.iter().filter(|_| !row.is_plain()).filter_map(told).collect();
-    let story = if story.is_empty() { row.cause.clone()? } else { story.join(" → ") };
-    Some(brief(&story, 300))
+    let parts = [story.join(" → ")].into_iter().chain(row.cause.clone());
+    let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
+    (!parts.is_empty()).then(|| brief(&parts.join(": "), 300))
 }
 
 fn event(mark: &Mark<'_>, origin: Timestamp) -> Markup {

@@ -101,7 +101,7 @@ impl Attempts {
 fn too_little<T>(samples: &str) -> Suggestion<T> {
     Suggestion {
         suggested: None,
-        reason: format!("too little data: {samples} of {FEWEST_SAMPLES}"),
+        reason: format!("too little data: {samples} ({FEWEST_SAMPLES} needed)"),
     }
 }
 
