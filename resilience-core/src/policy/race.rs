@@ -10,7 +10,7 @@ use crate::error::{Signal, ToolError};
 
 /// Calls `function`, and turns a panic into a `bug`.
 pub(crate) fn contain_call<T>(function: impl FnOnce() -> T) -> Result<T, ToolError> {
-    catch_unwind(AssertUnwindSafe(function)).map_err(|payload| bug(&*payload))
+    catch_unwind(AssertUnwindSafe(function)).map_err(|payload| ToolError::from_panic(&*payload))
 }
 
 /// Awaits `future`, and turns a panic into a `bug`.
@@ -22,11 +22,15 @@ pub(crate) fn contain<T>(
     })
 }
 
-#[cold]
-fn bug(payload: &(dyn Any + Send)) -> ToolError {
-    let owned = payload.downcast_ref::<String>().map(String::as_str);
-    let message = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    ToolError::new(Signal::Bug, format_args!("panicked: {message}"))
+impl ToolError {
+    /// The `bug` that a caught panic amounts to.
+    #[cold]
+    #[doc(hidden)]
+    pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let owned = payload.downcast_ref::<String>().map(String::as_str);
+        let message = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Self::new(Signal::Bug, format_args!("panicked: {message}"))
+    }
 }
 
 /// The first success of two requests, or the last failure. The loser is dropped.

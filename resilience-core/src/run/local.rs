@@ -10,7 +10,7 @@ use tokio::sync::{Notify, RwLock};
 use tokio::time::{Instant, sleep};
 
 use super::journal::missing;
-use super::replay::{CATCH_UP, Past, Replay};
+use super::replay::{CATCH_UP, Past, Recorded, Replay};
 use super::{
     Approval, Host, Journal, Opening, Performed, Request, Response, RunOptions, RunRecord,
     RunStatus, Site, StepKind, StepRecord, Stop, Store, Worker,
@@ -22,7 +22,7 @@ use crate::policy::Waits;
 use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
-use crate::tool::{Ledger, Step, Write};
+use crate::tool::{Ledger, Step};
 
 /// Hosts a run in this process.
 pub struct Local {
@@ -84,13 +84,21 @@ impl Local {
             }
         }
         let mut site = Site::new(&record, Arc::clone(&store) as Arc<dyn Ledger>, data, observer);
-        steps.iter().for_each(|step| site.recall_waits(&step.response));
+        let records =
+            steps.into_iter().map(|StepRecord { step, started, ended, response, .. }| Recorded {
+                step,
+                started,
+                ended,
+                response,
+            });
+        let replay = Replay::new(records.collect(), &writes, record.status, record.input.is_some());
+        site.recall_waits(replay.waits());
         let host = Self {
             id,
             worker: Arc::clone(worker),
             site,
             store,
-            replay: Mutex::new(Replay::new(responses(&record, steps, &writes), &writes)),
+            replay: Mutex::new(replay),
             own_steps: Mutex::default(),
             exclusive: tokio::sync::Mutex::new(()),
             replayed: Notify::new(),
@@ -297,23 +305,6 @@ impl Host for Local {
         let _alone = self.exclusive.lock().await;
         work.await
     }
-}
-
-/// The responses to replay. A workflow that left on a failure, and so began nothing after it, tries that afresh.
-fn responses(
-    run: &RunRecord,
-    steps: Vec<StepRecord>,
-    writes: &[Write],
-) -> impl Iterator<Item = (Step, Response)> {
-    let begun =
-        writes.iter().filter_map(|write| Some((write.started, write.steps.first()?.number)));
-    let latest = steps.iter().map(|record| (record.started, record.step.number)).chain(begun).max();
-    let can_go_on = run.input.is_none() && !run.status.is_final();
-    steps.into_iter().map(move |record| {
-        let is_last = latest <= Some((record.ended, record.step.number));
-        let afresh = can_go_on && is_last && record.response.may_have_passed();
-        (record.step, if afresh { Response::Done } else { record.response })
-    })
 }
 
 impl fmt::Debug for Local {

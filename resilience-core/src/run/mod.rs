@@ -21,7 +21,7 @@ pub use local::Local;
 pub use logic::Run;
 pub(crate) use logic::ToolStep;
 pub use record::{RunRecord, RunStatus, StepKind, StepRecord};
-pub use replay::{CATCH_UP, Past, Replay};
+pub use replay::{CATCH_UP, Past, Recorded, Replay};
 pub(crate) use runner::{RunOptions, run_options};
 pub use runner::{Runner, Start};
 pub use stop::{Approval, CallError, Limit, Report, Stop};

@@ -6,8 +6,12 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Response, RunStatus, StepKind, Stop};
 use crate::id::Id;
+use crate::policy::Waits;
+use crate::time::Timestamp;
 use crate::tool::{Step, Write, WriteState};
 
 /// How long a new write waits for other branches of a resumed run to catch up with the journal.
@@ -20,6 +24,20 @@ pub struct Replay {
     past: HashMap<Id, VecDeque<Past>>,
     /// The tools of earlier writes that the resumed logic has not asked for again, by step number.
     unmet_writes: BTreeMap<u64, String>,
+    waits: Waits,
+}
+
+/// What a replay needs of a step's record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recorded {
+    /// Which step it is.
+    pub step: Step,
+    /// When it began.
+    pub started: Timestamp,
+    /// When it ended.
+    pub ended: Timestamp,
+    /// What the run was told.
+    pub response: Response,
 }
 
 /// What is known about a step before it is performed.
@@ -37,14 +55,30 @@ pub struct Past {
 
 impl Replay {
     /// Starts over on the responses and the writes that a run has recorded.
-    pub fn new(records: impl IntoIterator<Item = (Step, Response)>, writes: &[Write]) -> Self {
+    pub fn new(
+        records: Vec<Recorded>,
+        writes: &[Write],
+        status: RunStatus,
+        is_agent: bool,
+    ) -> Self {
+        let begun =
+            writes.iter().filter_map(|write| Some((write.started, write.steps.first()?.number)));
+        let latest =
+            records.iter().map(|record| (record.started, record.step.number)).chain(begun).max();
+        let mut waits = Waits::default();
         let mut steps = BTreeMap::new();
         let blank = |step| Past { step, response: None, write: None, is_new: false };
-        for (step, response) in records {
+        for Recorded { step, ended, response, .. } in records {
+            if let Response::Tool(_, asked) | Response::Model(_, asked) = &response {
+                waits.merge(asked);
+            }
+            // A workflow that left on a failure, and so began nothing after it, tries that afresh.
+            let is_last = latest <= Some((ended, step.number));
+            let afresh = !is_agent && !status.is_final() && is_last && response.may_have_passed();
             let past = steps.entry(step.number).or_insert_with(|| blank(step));
             // A step's last record counts, but of two decisions that raced, the first stands.
             if !matches!(past.response, Some(Response::Approval(_))) {
-                past.response = response.is_final().then_some(response);
+                past.response = (response.is_final() && !afresh).then_some(response);
             }
         }
         let mut unmet_writes = BTreeMap::new();
@@ -71,7 +105,12 @@ impl Replay {
         for step in known.into_iter().chain(open) {
             past.entry(step.step.content).or_default().push_back(step);
         }
-        Self { next_number, past, unmet_writes }
+        Self { next_number, past, unmet_writes, waits }
+    }
+
+    /// The waits that servers had asked for, also in responses that are not replayed.
+    pub fn waits(&self) -> Waits {
+        self.waits.clone()
     }
 
     /// Finds a step. Unless its response is there, the run must be able to go on.

@@ -54,11 +54,9 @@ impl Site {
         }
     }
 
-    /// Keeps to the waits in an earlier response, even if that one is not replayed.
-    pub fn recall_waits(&mut self, response: &Response) {
-        if let Response::Tool(_, waits) | Response::Model(_, waits) = response {
-            self.waits.merge(waits);
-        }
+    /// Keeps to the [waits](super::Replay::waits) from before the run was resumed.
+    pub fn recall_waits(&mut self, waits: Waits) {
+        self.waits = waits;
     }
 
     pub(crate) fn trail(&self, step: u64, waits: &Waits) -> Trail<'_> {

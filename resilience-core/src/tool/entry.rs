@@ -135,6 +135,7 @@ impl Open {
         limit: Option<Instant>,
         change: impl Fn(&mut Write),
     ) -> Result<(), Unsaved> {
+        let limit = limit.filter(|_| !self.0.ledger.notices_losses());
         let time = limit.map(|limit| limit.saturating_duration_since(Instant::now()));
         let mut slack = SLACK;
         loop {

@@ -33,6 +33,12 @@ impl Output {
         }
     }
 
+    /// Stands in for a result that is not kept. The model reads `note`, and no type can be parsed from it.
+    #[doc(hidden)]
+    pub fn missing(note: &str) -> Self {
+        Self { text: format!("[{note}]"), is_json: true }
+    }
+
     fn scrubbed(text: String, is_json: bool) -> Self {
         let changed = match scrub_secrets(&text) {
             Cow::Owned(changed) => Some(changed),

@@ -28,6 +28,12 @@ pub trait Ledger: Send + Sync + 'static {
     /// stored) and no other write has one of its holds. Puts take effect in the order of these calls,
     /// before any later read, and also if the future is dropped.
     fn put(&self, write: Write, replaces: u64) -> BoxFuture<'static, Result<bool, JournalError>>;
+
+    /// Whether its host notices a lost process by itself, and interrupts that one's writes.
+    /// A running write is then never overdue.
+    fn notices_losses(&self) -> bool {
+        false
+    }
 }
 
 /// One call that changes something, through all its attempts and repeats.
@@ -175,15 +181,6 @@ impl Write {
         };
         self.ends = Some(self.ends.map_or(now, |ends| ends.min(now)));
         true
-    }
-
-    /// Keeps a running attempt from ever being overdue, for a host that notices a lost worker by
-    /// itself and then interrupts it.
-    #[doc(hidden)]
-    pub fn watch(&mut self) {
-        if matches!(self.state, WriteState::Running | WriteState::Undoing) {
-            self.ends = None;
-        }
     }
 
     /// Whether its tool had a compensation when it ran.
