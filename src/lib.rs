@@ -30,11 +30,14 @@ pub mod rig;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
 
+#[cfg(feature = "temporal")]
+pub mod temporal;
+
 pub use resilience_core::agent::{
     Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
 };
 pub use resilience_core::run::{
-    Approval, CallError, Decision, Journal, Limit, Report, Run, Runner, Start, Stop,
+    Approval, CallError, Decision, Host, Journal, Limit, Report, Run, Runner, Start, Stop,
 };
 pub use resilience_core::tool::JournalError;
 

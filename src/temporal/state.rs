@@ -1,0 +1,365 @@
+//! All that the workflow knows about its run. Temporal rebuilds it from the history, so nothing here
+//! reads a clock or draws a random number.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use resilience_core::BoxFuture;
+use resilience_core::id::Id;
+use resilience_core::model::Message;
+use resilience_core::run::{
+    Approval, CallError, Decision, Recorded, Replay, Report, Response, RunStatus, Stop,
+};
+use resilience_core::time::Timestamp;
+use resilience_core::tool::{
+    JournalError, Ledger, MemoryLedger, Output, Step, Verdict, Write, WriteState,
+};
+
+use super::budget::Budget;
+use super::wire::{
+    Command, Earlier, Ending, Need, Obeyed, Opening, Put, Question, View, encode, size,
+};
+
+/// What the run does next. A later one overrides an earlier one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Wish {
+    Resume,
+    Cancel,
+    Rollback,
+}
+
+pub(super) struct State {
+    pub(super) id: String,
+    pub(super) status: RunStatus,
+    pub(super) wish: Option<Wish>,
+    pub(super) is_working: bool,
+    pub(super) ending: Option<Ending>,
+    pub(super) ledger: Arc<MemoryLedger>,
+    pub(super) budget: Budget,
+    /// The writes of earlier runs of the conversation.
+    inherited: BTreeSet<Id>,
+    holds: BTreeSet<Id>,
+    responses: Vec<Recorded>,
+    approvals: BTreeMap<u64, (Step, Approval)>,
+    /// Only these may read or change the ledger, which fences off one that was given up for lost.
+    activities: BTreeMap<u64, Activity>,
+    activities_started: u64,
+    transcript: Transcript,
+}
+
+#[derive(Default)]
+struct Activity {
+    /// The JSON of a request that stays out of the history.
+    request: Option<String>,
+    receipts: Vec<bool>,
+    /// The writes that it stored, with the version that it gave each.
+    stored: Vec<(Id, u64)>,
+}
+
+/// The conversation as a JSON array, in which each message is encoded once.
+#[derive(Default)]
+struct Transcript {
+    json: String,
+    messages: usize,
+}
+
+/// The ledger is in memory, so it answers at once.
+fn at_once<T: Default>(answer: BoxFuture<'_, Result<T, JournalError>>) -> T {
+    answer.now_or_never().and_then(Result::ok).unwrap_or_default()
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            status: RunStatus::Running,
+            wish: None,
+            is_working: false,
+            ending: None,
+            ledger: Arc::new(MemoryLedger::new(usize::MAX)),
+            budget: Budget::default(),
+            inherited: BTreeSet::new(),
+            holds: BTreeSet::new(),
+            responses: Vec::new(),
+            approvals: BTreeMap::new(),
+            activities: BTreeMap::new(),
+            activities_started: 0,
+            transcript: Transcript::default(),
+        }
+    }
+}
+
+/// The run as a whole.
+impl State {
+    pub(super) fn open(id: &str, opening: &mut Opening) -> Self {
+        let mut state = Self { id: id.to_owned(), ..Self::default() };
+        state.budget.spend(size(opening));
+        let Some(Earlier { status, responses, approvals, writes, ending }) = opening.earlier.take()
+        else {
+            return Self { wish: Some(Wish::Resume), ..state };
+        };
+        for write in writes {
+            state.store(write, 0);
+        }
+        let approvals = approvals.into_iter().map(|asked| (asked.0.number, asked)).collect();
+        Self { status, responses, approvals, ending: Some(ending), ..state }
+    }
+
+    /// What a new execution needs to take over from this one.
+    pub(super) fn hand_over(&self) -> Option<Earlier> {
+        Some(Earlier {
+            status: self.status,
+            responses: self.responses.clone(),
+            approvals: self.approvals.values().cloned().collect(),
+            writes: self.writes(),
+            ending: self.ending.clone()?,
+        })
+    }
+
+    /// Readies the run for its logic to start from the top.
+    pub(super) fn restart(&mut self, is_agent: bool) -> Replay {
+        self.transcript = Transcript::default();
+        if !self.status.is_final() {
+            self.status = RunStatus::Running;
+        }
+        Replay::new(
+            self.responses.clone(),
+            &at_once(self.ledger.writes(&self.id)),
+            self.status,
+            is_agent,
+        )
+    }
+
+    /// Gives another reason for the stop, and keeps the conversation.
+    pub(super) fn end_with(&mut self, stop: Stop) {
+        match &mut self.ending {
+            Some(ending) => ending.result = Err(stop.into()),
+            None => self.ending = Some(stop.into()),
+        }
+    }
+
+    pub(super) fn reason(&self) -> Option<&Stop> {
+        match &self.ending.as_ref()?.result {
+            Err(CallError::Stopped(stop)) => Some(stop),
+            _ => None,
+        }
+    }
+
+    /// Whether nothing is left to resume, settle or compensate.
+    pub(super) fn is_closed(&self) -> bool {
+        let is_owed =
+            |write: &Write| self.status.is_aborted() && write.stands() && write.is_compensable();
+        let is_own = |write: &Write| !self.inherited.contains(&write.id);
+        self.status.is_over()
+            && !self
+                .writes()
+                .iter()
+                .any(|write| is_own(write) && (write.is_in_doubt() || is_owed(write)))
+    }
+
+    pub(super) fn view(&self) -> View {
+        let approvals = self.approvals.values().filter(|_| !self.status.is_final());
+        let is_idle = !self.is_working && self.wish.is_none();
+        View {
+            status: self.status,
+            approvals: approvals.map(|(_, approval)| approval.clone()).collect(),
+            report: Report::of(&self.id, self.writes()),
+            ending: self.ending.as_ref().filter(|_| is_idle).cloned(),
+        }
+    }
+
+    pub(super) fn answer(&self, question: Question) -> Result<Cow<'_, str>, JournalError> {
+        let Question::Of(activity, need) = question else {
+            return encode(&self.view()).map(Cow::Owned);
+        };
+        let given_up = || JournalError::new("the run has given this call up");
+        let activity = self.activities.get(&activity).ok_or_else(given_up)?;
+        Ok(match need {
+            Need::Request => activity.request.as_deref().ok_or_else(given_up)?.into(),
+            Need::Transcript => self.transcript.json.as_str().into(),
+            Need::Receipt(number) => {
+                encode(activity.receipts.get(number).ok_or_else(given_up)?)?.into()
+            }
+            Need::Write(id) => encode(&self.write(id))?.into(),
+            Need::Holder(hold) => encode(&at_once(self.ledger.holder(hold)))?.into(),
+            Need::Writes => encode(&at_once(self.ledger.writes(&self.id)))?.into(),
+        })
+    }
+}
+
+/// What the application asks for.
+impl State {
+    pub(super) fn obey(&mut self, command: Command) -> Obeyed {
+        self.budget.spend(size(&command));
+        let wish = match command {
+            Command::Resume => (!self.is_working).then_some(Wish::Resume),
+            Command::Cancel => Some(Wish::Cancel),
+            Command::Rollback => {
+                self.status.changes_to(RunStatus::RollingBack, &self.id)?.then_some(Wish::Rollback)
+            }
+            Command::Decide(approval, decision) => {
+                self.decide(&approval, decision)?;
+                (self.is_working || self.reason() != Some(&Stop::Cancelled)).then_some(Wish::Resume)
+            }
+            Command::Settle(write, verdict) => {
+                self.settle(write, verdict)?;
+                None
+            }
+        };
+        self.wish = self.wish.max(wish);
+        Ok(())
+    }
+
+    fn decide(&mut self, approval: &Approval, decision: Decision) -> Result<(), JournalError> {
+        let asked = self.approvals.get(&approval.step);
+        let Some(&(step, _)) =
+            asked.filter(|(_, asked)| asked == approval && !self.status.is_final())
+        else {
+            let (step, run) = (approval.step, &self.id);
+            return Err(JournalError::new(format_args!(
+                "that call does not await a decision at step {step} of `{run}`"
+            )));
+        };
+        self.approvals.remove(&step.number);
+        if let Some(asked) = self.responses.iter_mut().rfind(|record| record.step == step) {
+            asked.response = Response::Approval(Some(decision));
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, id: Id, verdict: Verdict<Output>) -> Result<(), JournalError> {
+        let unknown = || JournalError::new(format_args!("the write {id} is not known"));
+        let mut write = self.write(id).ok_or_else(unknown)?;
+        write.settle(verdict)?;
+        self.replace(write);
+        Ok(())
+    }
+}
+
+/// Steps and activities.
+impl State {
+    pub(super) fn record(&mut self, record: Recorded) {
+        self.responses.push(record);
+    }
+
+    /// The decision on a step. If that has never been asked for, it now is.
+    pub(super) fn decision(
+        &mut self,
+        step: Step,
+        approval: &Approval,
+        now: Timestamp,
+    ) -> Option<Response> {
+        if let Some(asked) = self.responses.iter().rfind(|record| record.step == step) {
+            return asked.response.is_final().then(|| asked.response.clone());
+        }
+        self.record(Recorded {
+            step,
+            started: now,
+            ended: now,
+            response: Response::Approval(None),
+        });
+        self.approvals.insert(step.number, (step, approval.clone()));
+        None
+    }
+
+    /// Takes in the messages that are new, and returns the size of them all.
+    pub(super) fn extend_transcript(
+        &mut self,
+        messages: &[Message],
+    ) -> Result<usize, JournalError> {
+        let Transcript { json, messages: known } = &mut self.transcript;
+        for message in messages.iter().skip(*known) {
+            let encoded = encode(message)?;
+            let separator = if json.pop().is_some() { "," } else { "[" };
+            json.extend([separator, &encoded, "]"]);
+            *known += 1;
+        }
+        Ok(json.len())
+    }
+
+    pub(super) fn under_way(&self) -> usize {
+        self.activities.len()
+    }
+
+    pub(super) fn begin_activity(&mut self, request: Option<String>) -> u64 {
+        self.activities_started += 1;
+        self.activities
+            .insert(self.activities_started, Activity { request, ..Activity::default() });
+        self.activities_started
+    }
+
+    /// Fences an activity off, and makes a doubt of what it left running.
+    /// Returns the write that another try at its step has to take up.
+    pub(super) fn end_activity(&mut self, activity: u64, now: Timestamp) -> Option<Id> {
+        let mut begun = None;
+        for (id, version) in self.activities.remove(&activity)?.stored {
+            let Some(mut write) = self.write(id).filter(|write| write.version == version) else {
+                continue;
+            };
+            if write.state != WriteState::NotDone {
+                begun = Some(id);
+            }
+            if write.interrupt_at(now) {
+                self.replace(write);
+            }
+        }
+        begun
+    }
+}
+
+/// The ledger.
+impl State {
+    pub(super) fn write(&self, id: Id) -> Option<Write> {
+        at_once(self.ledger.get(id))
+    }
+
+    fn writes(&self) -> Vec<Write> {
+        let inherited = self.inherited.iter().filter_map(|id| self.write(*id));
+        at_once(self.ledger.writes(&self.id)).into_iter().chain(inherited).collect()
+    }
+
+    pub(super) fn few_holds(&self) -> Option<Vec<Id>> {
+        (self.holds.len() <= 16).then(|| self.holds.iter().copied().collect())
+    }
+
+    pub(super) fn put(&mut self, put: Put) {
+        let Put { activity, number, write, replaces } = put;
+        if self.activities.get(&activity).is_none_or(|activity| activity.receipts.len() != number) {
+            return;
+        }
+        let stored = (write.id, write.version);
+        let is_taken = self.store(write, replaces);
+        if let Some(activity) = self.activities.get_mut(&activity) {
+            activity.receipts.push(is_taken);
+            activity.stored.extend(is_taken.then_some(stored));
+        }
+    }
+
+    /// Stores the workflow's own change, under a version that a replay arrives at too.
+    fn replace(&mut self, mut write: Write) {
+        let replaces = write.version;
+        write.version = replaces.wrapping_add(2);
+        self.store(write, replaces);
+    }
+
+    fn store(&mut self, write: Write, replaces: u64) -> bool {
+        let (id, is_own) = (write.id, write.run.as_ref() == Some(&self.id));
+        let (released, taken) = (self.write(id).map(|old| old.holds), write.holds.clone());
+        self.budget.reserve(&write, replaces == 0);
+        if !at_once(self.ledger.put(write, replaces)) {
+            return false;
+        }
+        for hold in released.unwrap_or_default() {
+            self.holds.remove(&hold.id);
+        }
+        self.holds.extend(taken.iter().map(|hold| hold.id));
+        if is_own {
+            self.inherited.remove(&id);
+        } else {
+            self.inherited.insert(id);
+        }
+        true
+    }
+}

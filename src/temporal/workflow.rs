@@ -1,0 +1,183 @@
+//! The workflow: one run, from its start until nothing is left to resume, settle or compensate.
+
+use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select;
+use resilience_core::id::Id;
+use resilience_core::run::{Limit, Run, RunStatus, Stop};
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext, WorkflowContextView,
+    WorkflowResult,
+};
+
+use super::flow::Flow;
+use super::host::Temporal;
+use super::program::{Catalog, Program};
+use super::state::{State, Wish};
+use super::wire::{
+    Command, Obeyed, Opening, PAYLOAD, Page, Paged, Put, Question, View, WAITING, scrub, size,
+};
+
+#[workflow]
+pub(super) struct Hosted {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) state: State,
+}
+
+#[workflow_methods(factory_only)]
+impl Hosted {
+    /// Its result is `None` where that is too large, and has to be queried.
+    #[run(name = "resilience")]
+    pub(in crate::temporal) async fn run(
+        ctx: &mut WorkflowContext<Self>,
+        opening: Opening,
+    ) -> WorkflowResult<Option<View>> {
+        let (flow, mut opening) = (Flow::new(ctx.clone()), opening);
+        flow.change(|state| *state = State::open(ctx.workflow_id(), &mut opening));
+        // Temporal's own cancellation stops the run just as a client's does.
+        let cancellation = async {
+            ctx.cancelled().await;
+            let _ = flow.change(|state| state.obey(Command::Cancel));
+            pending().await
+        };
+        select(pin!(cancellation), pin!(live(&flow, &opening))).await.factor_first().0
+    }
+
+    #[signal]
+    pub(in crate::temporal) fn put(&mut self, _ctx: &mut SyncWorkflowContext<Self>, put: Put) {
+        self.state.budget.spend(size(&put));
+        self.state.put(put);
+    }
+
+    #[update]
+    pub(in crate::temporal) async fn command(
+        ctx: &mut WorkflowContext<Self>,
+        command: Command,
+    ) -> Obeyed {
+        let flow = Flow::new(ctx.clone());
+        // An update can arrive in the very task that opens the run.
+        flow.until(|state| !state.id.is_empty()).await;
+        flow.change(|state| state.obey(command))
+    }
+
+    #[query]
+    pub(in crate::temporal) fn read(
+        &self,
+        _ctx: &WorkflowContextView,
+        asked: (Question, usize),
+    ) -> Paged {
+        Ok(Page::of(&self.state.answer(asked.0)?, asked.1))
+    }
+}
+
+async fn live(flow: &Flow, opening: &Opening) -> WorkflowResult<Option<View>> {
+    let mut has_worked = false;
+    loop {
+        if let Some(wish) = flow.change(|state| state.wish.take()) {
+            grant(flow, opening, wish).await;
+            has_worked = true;
+            continue;
+        }
+        if flow.read(State::is_closed) {
+            return Ok(Some(flow.read(State::view)).filter(|view| size(view) <= PAYLOAD));
+        }
+        // A wait can outlast the code. An execution that has made no call replays under any other.
+        if std::mem::take(&mut has_worked) {
+            let (name, input) = (opening.name.clone(), opening.input.clone());
+            let next = Opening { name, input, earlier: flow.read(State::hand_over) };
+            if size(&next) <= PAYLOAD {
+                flow.context.continue_as_new(next, ContinueAsNewOptions::default())?;
+            }
+        }
+        flow.context.upsert_memo([(WAITING, Some(MemoValue::new(true)))])?;
+        flow.until(|state| state.wish.is_some() || state.is_closed()).await;
+        flow.context.upsert_memo([(WAITING, Some(MemoValue::new(false)))])?;
+    }
+}
+
+async fn grant(flow: &Flow, opening: &Opening, wish: Wish) {
+    let status = flow.read(|state| state.status);
+    let is_rollback = match (wish, status) {
+        (_, RunStatus::Finished) => return,
+        (Wish::Rollback, _) | (Wish::Resume, RunStatus::RollingBack) => true,
+        _ if status.is_final() => return,
+        (Wish::Resume, _) => false,
+        (Wish::Cancel, _) => return stop(flow, Stop::Cancelled),
+    };
+    let catalog = flow.context.state(|hosted| Arc::clone(&hosted.catalog));
+    let program = match catalog.find(&opening.name) {
+        Ok(program) => program,
+        Err(missing) => return stop(flow, missing.into()),
+    };
+    let thread = program.thread(&opening.input);
+    let thread = thread.unwrap_or_else(|| Id::of(&[flow.context.info().first_execution_run_id()]));
+    let host = Temporal::new(flow, &opening.name, program, thread);
+    let run = Run::hosted(flow.context.workflow_id().to_owned(), host);
+
+    flow.change(|state| state.is_working = true);
+    if is_rollback {
+        roll_back(flow, &run).await;
+    } else {
+        drive(flow, program, run, opening, thread).await;
+    }
+    flow.change(|state| {
+        state.is_working = false;
+        if state.status == RunStatus::Running {
+            state.status = RunStatus::Stopped;
+        }
+    });
+}
+
+fn stop(flow: &Flow, reason: Stop) {
+    flow.change(|state| {
+        if !state.status.is_final() {
+            state.status = RunStatus::Stopped;
+        }
+        state.end_with(reason);
+    });
+}
+
+async fn drive(
+    flow: &Flow,
+    program: &dyn Program,
+    run: Run<Temporal>,
+    opening: &Opening,
+    thread: Id,
+) {
+    let interrupt = Box::pin(interrupt(flow, program.time_limit()));
+    let ending = program.drive(run, &opening.input, thread, interrupt).await;
+    let ending = scrub(ending).unwrap_or_else(|error| Stop::from(error).into());
+    flow.change(|state| state.ending = Some(ending));
+}
+
+async fn roll_back(flow: &Flow, run: &Run<Temporal>) {
+    let rolled_back = run.rollback().await;
+    flow.change(|state| match rolled_back {
+        // The failure that caused the rollback remains the reason.
+        Ok(_) if matches!(state.reason(), Some(Stop::RolledBack(_))) => {}
+        Ok(_) => state.end_with(Stop::RolledBack(None)),
+        Err(stop) => state.end_with(stop),
+    });
+}
+
+/// Completes when the logic has to stop where it is. A rollback is left to finish.
+async fn interrupt(flow: &Flow, time_limit: Option<Duration>) -> Stop {
+    let cancelled = async {
+        flow.until(|state| state.wish >= Some(Wish::Cancel)).await;
+        Stop::Cancelled
+    };
+    let overdue = async {
+        match time_limit {
+            Some(limit) => flow.sleep(limit).await,
+            None => pending().await,
+        }
+        Stop::Limit(Limit::Time)
+    };
+    let reason = select(pin!(cancelled), pin!(overdue)).await.factor_first().0;
+    flow.until(|state| !state.status.is_final()).await;
+    reason
+}

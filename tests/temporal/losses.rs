@@ -1,0 +1,155 @@
+//! Workers die, or only seem to.
+
+use std::process::Command;
+use std::time::Duration;
+
+use resilience::journal::RunStatus;
+use resilience::{Decision, Stop};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::pool::{Pool, Version};
+use crate::service::{Fault, Verb};
+use crate::stage::ending;
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_lost_worker_leaves_a_doubt_and_other_calls_move_on() {
+    let mut pool = Pool::start(1).await;
+    let faults = [
+        ("notify a", Fault::LostReply),
+        ("post landed", Fault::LostReply),
+        ("post lost", Fault::LostRequest),
+        ("quote a", Fault::LostReply),
+        ("model 0", Fault::LostReply),
+    ];
+    let mut runs = Vec::new();
+    for (entry, fault) in faults {
+        pool.service.fail(entry, fault);
+        let is_agent = entry == "model 0";
+        runs.push(if is_agent {
+            pool.run("agent", "quote b").await
+        } else {
+            pool.run("workflow", entry).await
+        });
+        pool.service.sender_of(entry).await;
+    }
+    pool.replace_all(Version::First);
+
+    assert!(ending(&runs[0], false).await.unwrap().contains("may have happened"));
+    assert_eq!(runs[0].report().await.unwrap().doubts.len(), 1);
+    assert_eq!(ending(&runs[1], false).await.unwrap(), "did post landed");
+    assert_eq!(ending(&runs[2], false).await.unwrap(), "did post lost");
+    assert_eq!(ending(&runs[3], false).await.unwrap(), "quoted a");
+    assert_eq!(ending(&runs[4], true).await.unwrap(), "quoted b");
+    assert_eq!(faults.map(|(entry, _)| pool.service.count(entry)), [1, 1, 2, 2, 2]);
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn approvals_and_rollbacks_survive_the_loss_of_every_worker() {
+    let mut pool = Pool::start(2).await;
+    pool.service.fail("undo refund b", Fault::LostReply);
+    pool.service.fail("undo post a", Fault::LostRequest);
+    let run = pool.run("agent", "post a; refund b; abort now").await;
+    let Err(Stop::Approval(approval)) = ending(&run, true).await else { panic!("it went on") };
+
+    pool.replace_all(Version::First);
+    assert_eq!(run.status().await.unwrap(), RunStatus::Suspended);
+    assert_eq!(run.approvals().await.unwrap(), std::slice::from_ref(&approval));
+    run.decide(&approval, Decision::Approve).await.unwrap();
+    for compensation in ["undo refund b", "undo post a"] {
+        pool.service.sender_of(compensation).await;
+        pool.replace_all(Version::First);
+    }
+    // A compensation that did not happen is tried again, and one that did is not.
+    assert!(matches!(ending(&run, true).await, Err(Stop::RolledBack(Some(_)))));
+    assert_eq!(
+        pool.service.applied(run.id()),
+        ["post a", "refund b", "undo refund b", "undo post a"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_tool_that_blocks_its_thread_does_not_pass_for_a_lost_worker() {
+    let pool = Pool::start(1).await;
+    assert_eq!(ending(&pool.run("workflow", "block now").await, false).await.unwrap(), "unblocked");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_worker_that_was_given_up_cannot_write_when_it_wakes() {
+    let mut pool = Pool::start(1).await;
+    pool.service.fail("hurry a", Fault::LostRequest);
+    let run = pool.run("workflow", "hurry a; refund a").await;
+    // Awake, it would time out, look for its write, and try again. Its `verify` must not find one.
+    let zombie = pool.service.sender_of("hurry a").await;
+    let signal = |name| {
+        let command = format!("kill -s {name} {zombie}");
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    };
+    signal("STOP");
+    pool.service.fail("hurry a", Fault::Status(400));
+    pool.add();
+    assert!(matches!(ending(&run, false).await, Err(Stop::Approval(_))));
+
+    signal("CONT");
+    sleep(Duration::from_secs(3)).await;
+    assert_eq!(pool.service.count("hurry a"), 2);
+    assert_eq!(pool.service.applied(run.id()), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_hundred_runs_on_three_workers_that_keep_being_killed() {
+    let mut pool = Pool::start(3).await;
+    pool.service.set_latency(150);
+    let mut runs = JoinSet::new();
+    for number in 0..100 {
+        let (client, service) = (pool.client.clone(), pool.service.clone());
+        let (is_agent, aborts) = (number % 2 == 0, number % 3 == 0);
+        runs.spawn(async move {
+            sleep(Duration::from_millis(100 * number)).await;
+            let plan = if aborts {
+                "post a; charge b; abort now"
+            } else {
+                "post a; quote a; charge b; charge b"
+            };
+            let run =
+                client.start(if is_agent { "agent" } else { "workflow" }, plan).await.unwrap();
+            let ended = ending(&run, is_agent).await;
+            let mut expected = vec!["post a", "charge b"];
+            if aborts {
+                assert!(matches!(ended, Err(Stop::RolledBack(_))), "{}: {ended:?}", run.id());
+                expected.extend(["undo charge b", "undo post a"]);
+            } else {
+                assert_eq!(ended.unwrap(), "did post a\nquoted a\ndid charge b\ndid charge b");
+            }
+            assert_eq!(service.applied(run.id()), expected, "{}", run.id());
+        });
+    }
+    let mut ended = tokio::spawn(runs.join_all());
+
+    let (mut random, mut kills) = (fastrand::Rng::with_seed(8), 0);
+    while kills < 12 && !ended.is_finished() {
+        sleep(Duration::from_millis(random.u64(500..2000))).await;
+        // Every other kill waits for a write, so that no run of this test can miss them all.
+        let writes = || pool.service.seen(|request| request.verb == Verb::Apply);
+        let before = writes().len();
+        while kills % 2 == 0 && writes().len() == before && !ended.is_finished() {
+            sleep(Duration::from_millis(5)).await;
+        }
+        let writer = writes().get(before).map(|write| write.process);
+        pool.kill(writer.unwrap_or_else(|| random.choice(pool.processes()).unwrap()));
+        while pool.processes().len() < 3 {
+            pool.add();
+        }
+        kills += 1;
+    }
+    timeout(Duration::from_secs(600), &mut ended).await.unwrap().unwrap();
+    let lookups = pool.service.seen(|request| request.verb == Verb::Find).len();
+    println!("{kills} kills, and {lookups} lookups of writes in doubt");
+    assert!(lookups > 0, "no kill hit a write");
+}

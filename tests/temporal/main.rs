@@ -1,0 +1,13 @@
+//! The Temporal host. Tests that need a server are ignored: `.ci/temporal` starts one and runs them.
+
+mod changes;
+mod client;
+mod history;
+mod losses;
+mod pool;
+mod scenarios;
+mod service;
+mod shop;
+mod slow;
+mod stage;
+mod stored;
