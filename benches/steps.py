@@ -57,9 +57,7 @@ class Script(BaseChatModel):
         self.requests.append(time.process_time_ns())
         step = len(messages) // 2
         if step > 0 and messages[-1].content != f"City {step - 1}":
-            raise RuntimeError(
-                f"after step {step} the result was {messages[-1].content!r}"
-            )
+            raise RuntimeError(f"after step {step} the result was {messages[-1].content!r}")
         reply = AIMessage(ANSWER) if step == self.steps else call(step)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 

@@ -177,7 +177,11 @@ impl fmt::Display for Line<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut characters = self.0.chars();
         for character in characters.by_ref().take(300) {
-            fmt::Write::write_char(f, if character.is_control() { ' ' } else { character })?;
+            let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            fmt::Write::write_char(
+                f,
+                if character.is_control() || reorders { ' ' } else { character },
+            )?;
         }
         if characters.next().is_some() { f.write_str("…") } else { Ok(()) }
     }

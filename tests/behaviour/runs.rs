@@ -227,3 +227,13 @@ async fn joined_branches_are_polled_only_when_they_are_woken() {
     assert_eq!(run.join_all((1..=500).rev().map(branch)).await, Vec::from_iter((1..=500).rev()));
     assert!(polls.get() <= 1500, "{}", polls.get());
 }
+
+#[tokio::test]
+async fn an_event_prints_as_one_line_that_cannot_steer_a_terminal() {
+    let (sender, lines) = std::sync::mpsc::channel();
+    let start = Runner::new(toolbox([]))
+        .start()
+        .on_event(move |event| sender.send(event.to_string()).unwrap());
+    let _ = start.await.unwrap().call("get", "a\u{1b}[2J\nb\u{202e}c").await;
+    assert_eq!(lines.recv().unwrap(), "get: called with a [2J b c");
+}
