@@ -50,7 +50,8 @@ async fn check_judges_and_correct_amends() {
         text[..length].to_owned()
     }
 
-    assert_eq!(answer(&toolbox![shorten], "shorten", r#"{"text": "abc", "max": 0}"#).await, "ab");
+    let text = answer(&toolbox![shorten], "shorten", r#"{"text": "abc", "max": 0}"#).await;
+    assert_eq!(text.lines().last(), Some("ab"));
 }
 
 #[tokio::test]
@@ -68,7 +69,8 @@ async fn correct_gives_a_bare_value_for_one_parameter() {
         }
     }
 
-    assert_eq!(answer(&toolbox![news], "news", r#"{"query": "rust"}"#).await, "rust today");
+    let text = answer(&toolbox![news], "news", r#"{"query": "rust"}"#).await;
+    assert_eq!(text.lines().last(), Some("rust today"));
 }
 
 #[tokio::test]

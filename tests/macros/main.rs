@@ -3,6 +3,8 @@
 //! The lints are strict here, because an expansion must cause no warning in a strict crate.
 #![deny(warnings, clippy::pedantic)]
 
+mod crates;
+mod derives;
 mod hooks;
 mod methods;
 mod neighbours;

@@ -42,10 +42,11 @@ impl Parameters {
     ///
     /// If the type is not written as an object, or its schema is invalid.
     pub fn of<T: JsonSchema>() -> Result<Self, String> {
-        Self::derived(SchemaGenerator::into_root_schema_for::<T>)
+        let generate: fn(_) -> _ = SchemaGenerator::into_root_schema_for::<T>;
+        Self::derived(&generate)
     }
 
-    fn derived(generate: fn(SchemaGenerator) -> Schema) -> Result<Self, String> {
+    pub(crate) fn derived(generate: &dyn Fn(SchemaGenerator) -> Schema) -> Result<Self, String> {
         let schema = schema::derive(generate)?;
         let graph = Graph::compile(&schema, Origin::Derived)?;
         let standard =

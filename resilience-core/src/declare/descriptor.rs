@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use resilience_rules::Promise;
 
-use super::ToolFn;
+use super::{Keys, ToolFn};
 use crate::tool::{Before, Context, Tool, ToolBuilder, Undo, Verdict};
 
 /// The descriptor of a tool: a type that `#[tool]` declares beside the function.
@@ -13,6 +13,7 @@ use crate::tool::{Before, Context, Tool, ToolBuilder, Undo, Verdict};
 pub trait Declared {
     /// Apart from the summary, so that a tool's body can list a tool that falls back to it.
     const NAME: &'static str;
+    const KEYS: Keys;
     /// It holds the summaries of the fallbacks, so rustc refuses a cycle among them.
     const SUMMARY: Summary;
     /// The [`Shape`](super::Shape) of what the function returns.

@@ -8,17 +8,13 @@ use super::{Declared, Split};
 
 pin_project_lite::pin_project! {
     /// The future of a `#[tool]` function: `F` itself, with the tool's descriptor in its type.
+    ///
+    /// Expansions use the fields, since each method would be compiled once more for each tool.
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct Tagged<D, F> {
         #[pin]
-        future: F,
-        descriptor: PhantomData<D>,
-    }
-}
-
-impl<D, F> Tagged<D, F> {
-    pub fn new(future: F) -> Self {
-        Self { future, descriptor: PhantomData }
+        pub future: F,
+        pub descriptor: PhantomData<D>,
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::ToolError;
-use crate::tool::{Context, Function};
+use crate::tool::Output;
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a parameter of a tool",
@@ -43,22 +43,6 @@ pub trait Success: Serialize + 'static {}
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + 'static> Success for T {}
 
-pub fn plain<A, T, Fut>(function: impl Fn(A) -> Fut + Send + Sync + 'static) -> Function
-where
-    A: DeserializeOwned + Send + 'static,
-    T: Success,
-    Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
-{
-    Function::plain(function)
-}
-
-pub fn with_context<A, T, Fut>(
-    function: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
-) -> Function
-where
-    A: DeserializeOwned + Send + 'static,
-    T: Success,
-    Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
-{
-    Function::with_context(function)
+pub fn output<T: Success>(value: T) -> Result<Output, ToolError> {
+    Output::new(value)
 }

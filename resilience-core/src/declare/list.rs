@@ -57,8 +57,13 @@ impl<F: ToolFn<P, Descriptor: Free>, P> Listed<Function<P>> for F {
     type Names = F::Descriptor;
 
     fn into_tools(self) -> Vec<Tool> {
-        vec![Tool::of(self)]
+        alone(F::Descriptor::tool())
     }
+}
+
+/// Not generic, so that it is not compiled for each tool.
+fn alone(tool: Tool) -> Vec<Tool> {
+    vec![tool]
 }
 
 #[diagnostic::do_not_recommend]

@@ -10,15 +10,19 @@ mod function;
 mod json;
 mod list;
 mod offer;
+mod schema;
 mod typed;
+mod values;
 
 pub use answer::{Classification, Deferred, Immediate, PlainValue, Returned, Shape, Split};
 pub use descriptor::{Declared, Description, Free, Reads, Summary, build, describe};
 pub use function::{Signature, Tagged, ToolFn};
-pub use json::{Checked, is_parameter, plain, with_context};
+pub use json::{Checked, is_parameter, output};
 pub use list::{Entry, Names, Tools, first_repeat, toolbox, type_of};
 pub use offer::{Optional, Required, call};
+pub use schema::{Literal, Note, parameters};
 pub use typed::{Encode, Encoded, Object, Takes, Typed, correct};
+pub use values::{Arguments, Given, Keys, Values};
 
 pub use resilience_rules::{Backoff, BreakerOptions, Effect, Promise, Rate, Signal};
 pub use serde_json::value::Serializer as ToValue;
@@ -26,4 +30,4 @@ pub use {schemars, serde};
 
 pub use crate::arguments::Parameters;
 pub use crate::error::ToolError;
-pub use crate::tool::{Context, OnError, Tool, ToolBuilder, Verdict};
+pub use crate::tool::{Context, Function, OnError, Tool, ToolBuilder, Verdict};

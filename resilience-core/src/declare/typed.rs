@@ -56,28 +56,32 @@ pub trait Encode<Args> {
 
 pub type Encoded = Result<String, Error>;
 
-/// A JSON object that is being written.
-#[derive(Default)]
-pub struct Object(Vec<String>);
+/// A JSON object that is being written, or the first error in writing it.
+pub struct Object(Result<Vec<String>, Error>);
 
 impl Object {
-    pub fn property(mut self, name: &str, value: &impl Serialize) -> Result<Self, Error> {
-        self.0.push(format!("{}:{}", Value::from(name), serde_json::to_string(value)?));
-        Ok(self)
+    pub const EMPTY: Self = Self(Ok(Vec::new()));
+
+    pub fn property(self, name: &str, value: &impl Serialize) -> Self {
+        Self(self.0.and_then(|mut properties| {
+            properties.push(format!("{}:{}", Value::from(name), serde_json::to_string(value)?));
+            Ok(properties)
+        }))
     }
 
-    pub fn flatten(self, value: &impl Serialize) -> Result<Self, Error> {
-        match serde_json::to_value(value)? {
-            Value::Null => Ok(self),
-            Value::Object(properties) => properties
-                .iter()
-                .try_fold(self, |object, (name, value)| object.property(name, value)),
-            _ => Err(Error::custom("only a struct or a map can be flattened")),
+    pub fn flatten(self, value: &impl Serialize) -> Self {
+        match serde_json::to_value(value) {
+            Ok(Value::Null) => self,
+            Ok(Value::Object(properties)) => {
+                properties.iter().fold(self, |object, (name, value)| object.property(name, value))
+            }
+            Ok(_) => Self(Err(Error::custom("only a struct or a map can be flattened"))),
+            Err(error) => Self(Err(error)),
         }
     }
 
     pub fn finish(self) -> Encoded {
-        Ok(format!("{{{}}}", self.0.join(",")))
+        Ok(format!("{{{}}}", self.0?.join(",")))
     }
 }
 

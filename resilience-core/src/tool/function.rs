@@ -3,7 +3,6 @@
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -12,6 +11,7 @@ use serde_json::Value;
 
 use super::Context;
 use crate::arguments::{Input, Mismatch};
+use crate::declare::{Arguments, Keys};
 use crate::error::{Signal, ToolError, scrub_secrets};
 use crate::sync::BoxFuture;
 
@@ -120,11 +120,9 @@ impl Function {
         F: Fn(A) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
     {
-        Self {
-            inner: Arc::new(Plain(function, PhantomData)),
-            wants_context: false,
-            code: TypeId::of::<F>(),
-        }
+        Self::of(TypeId::of::<F>(), function, &[], |function, arguments| {
+            Box::pin(async move { Output::new(function(arguments).await?) })
+        })
     }
 
     /// A function that takes a [`Context`].
@@ -135,11 +133,29 @@ impl Function {
         F: Fn(A, Context) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
     {
-        Self {
-            inner: Arc::new(WithContext(function, PhantomData)),
-            wants_context: true,
-            code: TypeId::of::<F>(),
-        }
+        Self::of_with_context(TypeId::of::<F>(), function, &[], |function, arguments, context| {
+            Box::pin(async move { Output::new(function(arguments, context).await?) })
+        })
+    }
+
+    /// `start` is a pointer, so that tools with the same types of parameters share all other code.
+    pub fn of<S: Send + Sync + 'static, A: Arguments + 'static>(
+        code: TypeId,
+        state: S,
+        keys: Keys,
+        start: fn(&S, A) -> Pending<'_>,
+    ) -> Self {
+        Self { inner: Arc::new(Plain { state, keys, start }), wants_context: false, code }
+    }
+
+    /// The same for a function that takes a [`Context`].
+    pub fn of_with_context<S: Send + Sync + 'static, A: Arguments + Send + 'static>(
+        code: TypeId,
+        state: S,
+        keys: Keys,
+        start: fn(&S, A, Context) -> Pending<'_>,
+    ) -> Self {
+        Self { inner: Arc::new(WithContext { state, keys, start }), wants_context: true, code }
     }
 
     pub(super) fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
@@ -153,34 +169,29 @@ impl fmt::Debug for Function {
     }
 }
 
-struct Plain<F, A>(F, PhantomData<fn(A)>);
+struct Plain<S, A> {
+    state: S,
+    keys: Keys,
+    start: fn(&S, A) -> Pending<'_>,
+}
 
-impl<A, T, F, Fut> Bind for Plain<F, A>
-where
-    A: DeserializeOwned + Send + 'static,
-    T: Serialize + 'static,
-    F: Fn(A) -> Fut + Send + Sync,
-    Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
-{
+impl<S: Send + Sync, A: Arguments> Bind for Plain<S, A> {
     fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
-        let arguments = input.parse()?;
-        Ok(Bound::Ready(Box::pin(async move { Output::new((self.0)(arguments).await?) })))
+        Ok(Bound::Ready((self.start)(&self.state, A::read(input, self.keys)?)))
     }
 }
 
-struct WithContext<F, A>(F, PhantomData<fn(A)>);
+struct WithContext<S, A> {
+    state: S,
+    keys: Keys,
+    start: fn(&S, A, Context) -> Pending<'_>,
+}
 
-impl<A, T, F, Fut> Bind for WithContext<F, A>
-where
-    A: DeserializeOwned + Send + 'static,
-    T: Serialize + 'static,
-    F: Fn(A, Context) -> Fut + Send + Sync,
-    Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
-{
+impl<S: Send + Sync, A: Arguments + Send> Bind for WithContext<S, A> {
     fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
-        let arguments = input.parse()?;
+        let arguments = A::read(input, self.keys)?;
         Ok(Bound::NeedsContext(Box::new(move |context| {
-            Box::pin(async move { Output::new((self.0)(arguments, context).await?) })
+            (self.start)(&self.state, arguments, context)
         })))
     }
 }

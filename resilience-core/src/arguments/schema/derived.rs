@@ -8,7 +8,7 @@ use super::formats::integer_range;
 use super::normal::{Keywords, is_tighter, normalise, one_or_list, parts, type_names};
 
 pub(in crate::arguments) fn derive(
-    generate: fn(SchemaGenerator) -> Schema,
+    generate: &dyn Fn(SchemaGenerator) -> Schema,
 ) -> Result<Value, String> {
     let generated = generate(SchemaSettings::draft2020_12().into_generator()).to_value();
     let mut root =

@@ -7,9 +7,10 @@ mod key;
 mod reader;
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde::de::{self, DeserializeOwned, Expected, Unexpected};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, Unexpected};
 
 use super::DEPTH_CEILING;
 use super::path::Step;
@@ -64,8 +65,12 @@ impl<'a> Input<'a> {
     ///
     /// If the text does not fit the type.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, Mismatch> {
+        self.parse_with(PhantomData)
+    }
+
+    pub(crate) fn parse_with<S: DeserializeSeed<'a>>(self, seed: S) -> Result<S::Value, Mismatch> {
         let mut reader = self.reader();
-        let value = T::deserialize(&mut reader)?;
+        let value = seed.deserialize(&mut reader)?;
         self.finish(&mut reader)?;
         Ok(value)
     }

@@ -34,6 +34,7 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
     let (vis, conditions) = (&tool.function.vis, tool.conditions());
     let descriptor = name(tool, tool.ident());
     let name = &tool.stated.options.name;
+    let keys = tool.signature.fields().map(|field| &field.name);
     let (summary, fallible) = (summary(tool), fallible(tool));
     let declared =
         tuple(tool.signature.fields().map(|field| types::with_lifetime(&field.declared, "_")));
@@ -61,6 +62,7 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
         const _: () = {
             impl #private::Declared for #descriptor {
                 const NAME: &'static str = #name;
+                const KEYS: #private::Keys = &[#(#keys),*];
                 #summary
                 type Shape = #private::Shape<{ #fallible }>;
             }
@@ -127,13 +129,13 @@ fn encode(tool: &Tool<'_>, descriptor: &Ident) -> TokenStream {
         let (name, owned, value) = (&field.name, &field.owned, local(&format!("_value{index}")));
         let (bound, step) = match &field.encoding {
             Encoding::Plain => {
-                (quote!(#private::serde::Serialize), quote!(.property(#name, &#value)?))
+                (quote!(#private::serde::Serialize), quote!(.property(#name, &#value)))
             }
             Encoding::With(path) => (
                 quote!(::core::borrow::Borrow<#owned>),
-                quote!(.property(#name, &#path(::core::borrow::Borrow::<#owned>::borrow(&#value), #private::ToValue)?)?),
+                quote!(.property(#name, &#path(::core::borrow::Borrow::<#owned>::borrow(&#value), #private::ToValue)?)),
             ),
-            Encoding::Flattened => (quote!(#private::serde::Serialize), quote!(.flatten(&#value)?)),
+            Encoding::Flattened => (quote!(#private::serde::Serialize), quote!(.flatten(&#value))),
             Encoding::Skipped => (quote!(), quote!()),
         };
         generics.push(format_ident!("__T{index}"));
@@ -144,9 +146,8 @@ fn encode(tool: &Tool<'_>, descriptor: &Ident) -> TokenStream {
     let (types, values) = (tuple(&generics), tuple(values));
     quote! {
         impl<#(#generics: #bounds),*> #private::Encode<#types> for #descriptor {
-            #[inline]
             fn encode(#values: #types) -> #private::Encoded {
-                #private::Object::default() #(#steps)* .finish()
+                #private::Object::EMPTY #(#steps)* .finish()
             }
         }
     }

@@ -8,7 +8,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Attribute, FnArg, Ident, Pat};
 
-use super::{descriptor, generated, private};
+use super::{descriptor, generated, instrument, private};
 use crate::tool::parse::{Function, Text, Tool};
 
 /// Attributes that concern callers. The others, such as `#[instrument]`, concern the body.
@@ -25,8 +25,8 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
     let conditions = tool.conditions();
     let lints: Vec<_> = attrs.iter().filter(|attr| is_any(attr, &LINT_LEVELS)).map(lint).collect();
     let interface = attrs.iter().filter(|attr| is_any(attr, &OF_INTERFACE));
-    let others =
-        attrs.iter().filter(|attr| !is_any(attr, &OF_INTERFACE) && !is_any(attr, &LINT_LEVELS));
+    let mut others = attrs.clone();
+    others.retain(|attr| !is_any(attr, &OF_INTERFACE) && !is_any(attr, &LINT_LEVELS));
     let docs = docs_from_description(tool);
 
     // A function nested in a method could not name `Self`, so there the original stands beside it.
@@ -34,6 +34,7 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
     let mut original = sig.clone();
     if is_method {
         original.ident = format_ident!("__{}", ident.unraw(), span = generated(ident.span()));
+        others.iter_mut().for_each(|attr| instrument::name_span(&mut attr.meta, ident));
     }
     let callee = original.ident.clone();
     let original = quote! {
@@ -60,7 +61,10 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
     quote! {
         #(#conditions)* #docs #(#interface)* #(#lints)*
         #vis fn #ident #generics(#(#parameters),*) -> #output #bounds {
-            #private::Tagged::new(#callee(#(#arguments),*))
+            #private::Tagged {
+                future: #callee(#(#arguments),*),
+                descriptor: ::core::marker::PhantomData,
+            }
         }
         #beside
     }
@@ -72,17 +76,21 @@ fn forward((index, input): (usize, &FnArg)) -> (TokenStream, TokenStream) {
         FnArg::Receiver(receiver) => (quote!(#receiver), receiver.self_token.to_token_stream()),
         FnArg::Typed(typed) => {
             let name = match &*typed.pat {
-                Pat::Ident(binding) => {
-                    let mut name: Ident = binding.ident.clone();
-                    name.set_span(Span::mixed_site().located_at(name.span()));
-                    name
-                }
+                Pat::Ident(binding) => unseen(&binding.ident),
                 _ => format_ident!("_{index}", span = Span::mixed_site()),
             };
             let ty = &typed.ty;
             (quote!(#name: #ty), quote!(#name))
         }
     }
+}
+
+/// `name` as a variable of the macro's own, and so of its edition, which reserves `gen`.
+fn unseen(name: &Ident) -> Ident {
+    let span = Span::mixed_site().located_at(name.span());
+    let mut name = if name == "gen" { format_ident!("r#gen") } else { name.clone() };
+    name.set_span(span);
+    name
 }
 
 fn docs_from_description(tool: &Tool<'_>) -> Option<TokenStream> {

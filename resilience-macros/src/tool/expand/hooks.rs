@@ -4,8 +4,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{ExprPath, Ident};
 
-use super::build::{as_result, async_closure, own_path, share_instance};
-use super::{descriptor, generated_for, local, local_at, private};
+use super::build::{failure, own_path};
+use super::{arguments, descriptor, generated_for, local, local_at, private};
 use crate::tool::parse::{Hooks, Input, OnError, Tool};
 
 /// Statements that add each hook to `builder`.
@@ -46,6 +46,11 @@ fn decide(tool: &Tool<'_>, action: &OnError) -> TokenStream {
             quote!(#builder.on_error({ #share move |#error| #answer }))
         }
     }
+}
+
+fn share_instance(tool: &Tool<'_>) -> Option<TokenStream> {
+    let this = local("this");
+    tool.block.map(|_| quote!(let #this = ::std::sync::Arc::<Self>::clone(&#this);))
 }
 
 struct Hook<'a> {
@@ -107,21 +112,18 @@ impl<'a> Hook<'a> {
 
     /// A closure that offers the tool's parameters, then `extra`, then the context unless it is among them.
     fn on_arguments(&self, extra: Option<Ident>, outcome: TokenStream) -> TokenStream {
-        let (arguments, context) = (local("arguments"), local("context"));
+        let (arguments, context) = (arguments::of_hook(self.tool), local("context"));
         let signature = &self.tool.signature;
         let context_slot = self.optional(quote!(::core::clone::Clone::clone(&#context)));
         let mut slots: Vec<_> = (signature.inputs.iter())
             .map(|input| match input {
                 Input::Context { .. } => context_slot.clone(),
-                Input::Field(field) => {
-                    let ident = &field.ident;
-                    self.required(quote!(#arguments.#ident))
-                }
+                Input::Field(field) => self.required(arguments::place(self.tool, field)),
             })
             .collect();
         slots.extend(extra.iter().map(|extra| self.optional(extra)));
         slots.extend((!signature.takes_context()).then_some(context_slot));
-        self.closure(quote!(#arguments: __Arguments, #context, #extra), slots, outcome)
+        self.closure(quote!(#arguments, #context, #extra), slots, outcome)
     }
 
     /// A closure that calls the hook, async or not, and makes `outcome` of a successful answer.
@@ -137,13 +139,15 @@ impl<'a> Hook<'a> {
         let returned = quote_spanned! {*at=>
             #private::Deferred::new(|| #private::call(#path, #offer)).start().await
         };
-        let result = as_result(returned, None, *at);
+        let (error, failure) = (local_at("error", *at), failure(None, *at));
         let body = quote_spanned! {*at=>
             let #offer = &mut #offered;
-            let #answer = #result?;
+            let #answer = #private::Returned(#returned).result().map_err(|#error| #failure)?;
             ::core::result::Result::<_, #private::ToolError>::Ok(#outcome)
         };
-        async_closure(tool, parameters, body, *at)
+        // The future owns what it uses, the instance included.
+        let share = share_instance(tool);
+        quote_spanned!(*at=> { #share move |#parameters| { #share async move { #body } } })
     }
 
     /// Calls a hook that cannot be async with its one value.

@@ -1,9 +1,11 @@
 //! Emits the function, a descriptor, the checks and one call of the run-time builder.
 
+mod arguments;
 mod build;
 mod descriptor;
 mod function;
 mod hooks;
+mod instrument;
 mod policy;
 
 use proc_macro2::{Span, TokenStream};

@@ -2,6 +2,7 @@
 
 mod docs;
 mod entry;
+mod notes;
 mod options;
 mod parameter;
 mod signature;
@@ -11,6 +12,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, ExprPath, Ident, ItemImpl, Visibility};
 
 pub(crate) use self::docs::Text;
+pub(crate) use self::notes::{Literal, Note};
 pub(crate) use self::options::{Hooks, OnError, Stated};
 pub(crate) use self::parameter::{Encoding, Field, Input, Passing};
 pub(crate) use self::signature::Signature;

@@ -10,6 +10,7 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Error, ExprPath, Ident, ItemImpl, Meta, Pat, PatType, Result, Token, Type};
 
 use super::docs::Text;
+use super::notes::{self, Note};
 use crate::runtime;
 use crate::tool::types;
 
@@ -39,6 +40,8 @@ pub(crate) struct Field {
     pub(crate) reading: BTreeSet<String>,
     /// Whether an attribute replaces the type's own `Deserialize` or `JsonSchema`.
     pub(crate) customised: bool,
+    /// The attributes as data, unless they need the derives.
+    pub(crate) notes: Option<Vec<Note>>,
 }
 
 /// How the owned value becomes the declared one.
@@ -97,6 +100,7 @@ impl Input {
             encoding: Encoding::Plain,
             reading: BTreeSet::new(),
             customised: false,
+            notes: notes::read(&attrs),
             attrs: Vec::new(),
         };
         attrs.iter().try_for_each(|attr| field.note(attr))?;
@@ -150,12 +154,12 @@ impl Field {
     }
 }
 
-fn nested(meta: &Meta) -> Punctuated<Meta, Token![,]> {
+pub(super) fn nested(meta: &Meta) -> Punctuated<Meta, Token![,]> {
     let list = meta.require_list();
     list.and_then(|list| list.parse_args_with(Punctuated::parse_terminated)).unwrap_or_default()
 }
 
-fn string(meta: &Meta) -> Option<String> {
+pub(super) fn string(meta: &Meta) -> Option<String> {
     match Text::from(&meta.require_name_value().ok()?.value) {
         Text::Literal(text) => Some(text),
         Text::Computed(_) => None,

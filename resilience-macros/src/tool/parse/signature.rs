@@ -55,6 +55,11 @@ impl Signature {
         })
     }
 
+    /// Whether the attributes of any parameter need the derives of serde and schemars.
+    pub(crate) fn needs_derives(&self) -> bool {
+        self.fields().any(|field| field.notes.is_none())
+    }
+
     pub(crate) fn takes_context(&self) -> bool {
         self.inputs.iter().any(|input| matches!(input, Input::Context { .. }))
     }
