@@ -50,6 +50,22 @@ fn a_cause_is_found_under_any_wrapper() {
 }
 
 #[test]
+fn an_erased_class_shows_nothing_and_proves_nothing() {
+    #[derive(Debug, thiserror::Error, resilience::Classify)]
+    #[error("sold out")]
+    #[classify(rejected, hint = "Offer another.")]
+    struct SoldOut;
+
+    for error in
+        [tool_error!(anyhow::Error::new(SoldOut)), tool_error!(Box::<dyn Error>::from(SoldOut))]
+    {
+        assert_eq!((error.signal(), &*error.to_string()), (Unknown, "sold out"));
+        assert!(!error.is_retryable() && !error.proves_refusal());
+        assert!(!error.feedback().contains("sold"));
+    }
+}
+
+#[test]
 fn a_tool_error_keeps_everything_inside_anyhow() {
     let inner = ToolError::new(NotFound, "no city").with_hint("Try Oslo.");
     let error = tool_error!(anyhow::Error::new(inner).context("shard 7"));

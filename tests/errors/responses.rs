@@ -25,6 +25,8 @@ fn codes_outrank_statuses() {
         (403, json!({"errors": [{"reason": "dailyLimitExceeded"}]}), Quota),
         (400, json!({"__type": "com.amazon.coral#ThrottlingException"}), RateLimit),
         (400, json!("invalid_client"), Auth),
+        (400, json!("invalid_grant"), Auth),
+        (429, json!({"details": [{"violations": [{"quotaValue": "0"}]}]}), Quota),
         (
             400,
             json!({"metadata": {"raw": r#"{"error":{"code":"context_length_exceeded"}}"#}}),
@@ -57,6 +59,12 @@ fn wording_corrects_misleading_statuses() {
         (400, "input length and `max_tokens` exceed context limit: 9 + 9 > 10", ContextOverflow),
         (400, "Please reduce the length of the messages or completion.", ContextOverflow),
         (500, "the request exceeds the available context size", ContextOverflow),
+        (400, "Your credit balance has run out.", Quota),
+        (429, "Your project has exceeded its monthly spending cap.", Quota),
+        (429, "you've reached your weekly usage limit", Quota),
+        (400, "However, the model's context length is only 8192 tokens", ContextOverflow),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 4096", ContextOverflow),
+        (400, "Input tokens exceed the configured limit of 272000 tokens", ContextOverflow),
         (400, "API key expired. Please renew the API key.", Auth),
         (403, "You have exceeded a secondary rate limit.", RateLimit),
         (402, "Your card was declined.", Rejected),
@@ -119,6 +127,21 @@ fn only_a_clear_refusal_is_proof() {
             .proves_refusal()
     );
     assert!(!reply(500, &[], "").with_signal(Rejected).proves_refusal());
+}
+
+#[test]
+fn a_sign_of_doubt_counts_anywhere_in_the_body() {
+    for (status, body) in [
+        (503, "<!DOCTYPE html><title>503 first byte timeout</title>"),
+        (503, r#"<html><iframe src="//www.herokucdn.com/error-pages/application-error.html">"#),
+        (503, r#"{"errors": [{"detail": "upstream timed out"}]}"#),
+        (409, r#"{"code": "request_in_progress"}"#),
+        (409, r#"{"errors": [{"message": "The request is being processed"}]}"#),
+    ] {
+        let error = reply(status, &[], body);
+        assert_eq!((error.signal(), error.proves_refusal()), (Transient, false), "{body}");
+    }
+    assert!(reply(503, &[], "<html><script>setTimeout(reload, 5)</script>").proves_refusal());
 }
 
 #[test]

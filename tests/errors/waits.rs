@@ -39,6 +39,7 @@ fn only_a_limit_that_is_used_up_sets_the_wait() {
         ("x-ratelimit-reset-tokens", "50s"),
     ];
     assert_eq!(wait_ms(429, &headers, ""), Some(1570));
+    assert_eq!(wait_ms(429, &headers, r#"{"error": {"type": "tokens"}}"#), Some(50_000));
     assert_eq!(wait_ms(500, &headers, ""), None);
 }
 
@@ -51,6 +52,8 @@ fn in_bodies() {
         ("Please retry in 26.510837129s.", Some(26_511)),
         ("Wait about 1 minute and 30 seconds before retrying", Some(90_000)),
         ("Try again in 250 milliseconds", Some(250)),
+        (r#"{"retry_after_ms": 250}"#, Some(250)),
+        (r#"{"error": {"message": "Slow down"}, "retry_after": 4}"#, Some(4000)),
         ("Try again in a moment", None),
         ("Try again in -5 seconds", None),
         (r#"{"message": "Slow down", "retry_after": 0.25}"#, Some(250)),

@@ -82,14 +82,16 @@ impl Envelope {
                 .unwrap_or_default()
                 .to_owned(),
             status: find(STATUS_PATHS).find_map(as_failed_status),
-            wait: find(WAIT_PATHS).find_map(wait::from_json),
+            wait: [object, whole].into_iter().find_map(stated_wait),
             ..Self::default()
         };
 
-        // Google words daily and per-minute limits alike, and tells them apart only here.
+        // Google words daily, zero and per-minute limits alike, and tells them apart only here.
         let mut quotas = find(&["details/*/violations/*/quotaId"]).filter_map(Value::as_str);
-        if quotas.any(|quota| quota.contains("PerDay") || quota.contains("Daily")) {
-            envelope.add_code(Some("daily_limit_exceeded"));
+        if quotas.any(|quota| quota.contains("PerDay") || quota.contains("Daily"))
+            || find(&["details/*/violations/*/quotaValue"]).any(|allowance| allowance == "0")
+        {
+            envelope.add_code(Some("insufficient_quota"));
         }
         // OpenRouter forwards the answer of the provider behind it.
         if let Some(raw) = object["metadata"]["raw"].as_str().filter(|raw| !is_page(raw)) {
@@ -149,6 +151,17 @@ impl Envelope {
         let parts = [&self.message].into_iter().chain(&self.details).map(String::as_str);
         parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
     }
+
+    pub(super) fn everything(&self) -> String {
+        [self.codes.join(" "), self.explanation()].join(" ")
+    }
+}
+
+fn stated_wait(holder: &Value) -> Option<Duration> {
+    let mut waits = WAIT_PATHS.iter().flat_map(|path| select(holder, path));
+    waits
+        .find_map(wait::from_json)
+        .or_else(|| wait::milliseconds(holder["retry_after_ms"].as_f64()?))
 }
 
 /// Ignores case and punctuation, so that `rateLimitExceeded` is `rate_limit_exceeded`.

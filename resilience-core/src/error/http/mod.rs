@@ -34,9 +34,12 @@ impl ToolError {
 }
 
 fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> ToolError {
-    let wording = Wording::new(&envelope.message);
+    // A sign of doubt counts wherever it stands, also in a code, a detail or a proxy's page.
+    let hints_at = |phrases| Wording::new(&envelope.everything()).has_any(phrases);
+    let is_still_running = status == Some(409) && hints_at(table::STILL_RUNNING);
     let advice = retry_advice(headers);
-    let signal = match signal_of(status, headers, envelope, &wording) {
+    let signal = match signal_of(status, headers, envelope) {
+        Signal::Rejected if is_still_running => Signal::Transient,
         Signal::InvalidInput | Signal::NotFound | Signal::Rejected if advice == Some(true) => {
             Signal::Transient
         }
@@ -51,20 +54,15 @@ fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> To
         error = error.without_retry();
     }
     match status {
-        Some(409) if wording.has_any(table::STILL_RUNNING) => error.in_doubt(),
-        Some(503) if !wording.has_any(table::LOST_UPSTREAM) => error.refused(),
+        _ if is_still_running => error.in_doubt(),
+        Some(503) if !hints_at(table::LOST_UPSTREAM) => error.refused(),
         // A 424 says that one step of several failed.
         Some(status @ 400..500) if status != 424 => error,
         _ => error.in_doubt(),
     }
 }
 
-fn signal_of(
-    status: Option<u16>,
-    headers: &HeaderMap,
-    envelope: &Envelope,
-    wording: &Wording,
-) -> Signal {
+fn signal_of(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> Signal {
     if let Some(signal) = envelope.look_up(table::DECISIVE_CODES) {
         return signal;
     }
@@ -76,6 +74,7 @@ fn signal_of(
         Some(_) if !envelope.is_error => return Signal::Unknown,
         _ => envelope.status.or(envelope.look_up(table::GENERIC_CODES)).unwrap_or(UNSTATED),
     };
+    let wording = Wording::new(&envelope.message);
     let applies = |rule: &&table::Rule| {
         rule.statuses.contains(&status)
             && wording.has_any(rule.phrases)

@@ -16,7 +16,8 @@ pub(super) const DECISIVE_CODES: &[(Signal, &[&str])] = &[
     ]),
     (Auth, &[
         "invalid_api_key", "api_key_invalid", "api_key_expired", "expired_api_key", "invalid_auth",
-        "invalid_client", "account_deactivated", "InvalidAccessKeyId", "InvalidClientTokenId",
+        "invalid_client", "invalid_grant", "unauthorized_client", "token_revoked", "not_authed",
+        "account_deactivated", "InvalidAccessKeyId", "InvalidClientTokenId", "ExpiredToken",
         "SignatureDoesNotMatch", "ExpiredTokenException", "UnrecognizedClientException",
     ]),
     (ContextOverflow, &[
@@ -104,6 +105,7 @@ pub(super) const WORDING: &[Rule] = &[
     rule(Quota, &[400, 403, 429, UNSTATED], &[
         "credit balance is too low", "credit balance * too low * api", "api usage limits",
         "api usage limit", "prepayment credits", "quota * limit 0", "used all available credits",
+        "^ your credit balance",
     ]),
     Rule {
         unless: SHORT_WINDOW,
@@ -111,6 +113,7 @@ pub(super) const WORDING: &[Rule] = &[
             "per day", "per month", "daily * limit", "daily * quota", "monthly * limit",
             "monthly * quota", "spend limit", "spending limit", "insufficient balance",
             "insufficient credits", "out of credits", "credits * depleted", "credits * exhausted",
+            "weekly * limit", "spending cap",
         ])
     },
     Rule {
@@ -128,7 +131,8 @@ pub(super) const WORDING: &[Rule] = &[
         "longer than * context length", "greater than the context length", "maximum model length",
         "prompt is too long", "prompt too long", "input is too long for * model",
         "input token count * exceeds", "reduce the length of the messages",
-        "exceeded model token limit",
+        "exceeded model token limit", "context length is only", "too many tokens * prompt",
+        "too many input tokens", "input tokens exceed", "inputs tokens max new tokens must be",
     ]),
     rule(ContentFilter, &[400, 403, UNSTATED], &[
         "flagged * usage policy", "flagged * usage policies", "requires moderation * flagged",
@@ -150,7 +154,6 @@ pub(super) const WORDING: &[Rule] = &[
     ]),
     rule(Quota, &[403], &["quota exceeded", "exceeded your quota", "key limit exceeded"]),
     rule(Rejected, &[402], &["declined", "insufficient funds"]),
-    rule(Transient, &[409], STILL_RUNNING),
     rule(Timeout, &[UNSTATED], &["timed out", "deadline exceeded"]),
     rule(NotFound, &[UNSTATED], &["^ model * not found"]),
 ];
@@ -162,9 +165,10 @@ pub(super) const STILL_RUNNING: &[&str] = &[
     "still processing", "currently processing", "request is outstanding", "concurrent request",
 ];
 
-/// A proxy's 503 for a request that it had already passed on.
+/// A proxy's 503 for a request that it had already passed on. Heroku's page does not say which it is.
 #[rustfmt::skip]
 pub(super) const LOST_UPSTREAM: &[&str] = &[
     "connection termination", "connection reset", "remote reset", "timeout", "timed out",
     "backend fetch failed", "backend read error", "still running", "still processing",
+    "local reset", "protocol error", "herokucdn",
 ];

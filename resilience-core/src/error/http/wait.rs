@@ -32,15 +32,19 @@ pub(super) fn find(signal: Signal, headers: &HeaderMap, envelope: &Envelope) -> 
     retry_after(headers)
         .or(envelope.wait)
         .or_else(|| (is_limit || signal.is_retryable()).then(|| in_message(&envelope.message))?)
-        .or_else(|| is_limit.then(|| until_reset(signal, headers))?)
+        .or_else(|| is_limit.then(|| until_reset(signal, headers, envelope))?)
 }
 
 pub(super) fn from_json(value: &Value) -> Option<Duration> {
     value.as_str().map_or_else(|| seconds(value.as_f64()?), delay)
 }
 
+pub(super) fn milliseconds(count: f64) -> Option<Duration> {
+    seconds(count / 1000.0)
+}
+
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let in_milliseconds = |name| seconds(header(headers, name)?.parse::<f64>().ok()? / 1000.0);
+    let in_milliseconds = |name| milliseconds(header(headers, name)?.parse().ok()?);
     in_milliseconds("retry-after-ms").or_else(|| in_milliseconds("x-ms-retry-after-ms")).or_else(
         || {
             let value = header(headers, "retry-after")?;
@@ -50,13 +54,19 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// Reset headers come with every response, so only those of a limit that is used up count.
-fn until_reset(signal: Signal, headers: &HeaderMap) -> Option<Duration> {
+fn until_reset(signal: Signal, headers: &HeaderMap, envelope: &Envelope) -> Option<Duration> {
     let resets = headers.keys().map(|name| name.as_str()).filter(|name| {
         name.contains("reset") && (name.contains("ratelimit") || name.contains("rate-limit"))
     });
+    // OpenAI names the limit in the error's type. What remains of it is too little for this request.
+    let is_named = |reset: &str| {
+        ["tokens", "requests"]
+            .iter()
+            .any(|&limit| reset.ends_with(limit) && envelope.has_code(&[limit]))
+    };
     let used_up = resets.filter(|reset| {
         match header(headers, &reset.trim_end_matches("-after").replace("reset", "remaining")) {
-            Some(remaining) => remaining.parse() == Ok(0.0),
+            Some(remaining) => remaining.parse() == Ok(0.0) || is_named(reset),
             None => signal == Signal::RateLimit,
         }
     });

@@ -5,27 +5,11 @@ use std::borrow::Cow;
 use super::{merge, named, redact, span_of};
 
 /// How keys of well-known services begin.
+#[rustfmt::skip]
 const KEY_PREFIXES: &[&str] = &[
-    "AIza",
-    "AKIA",
-    "eyJ",
-    "gho_",
-    "ghp_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "gsk_",
-    "hf_",
-    "rk_live_",
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "whsec_",
-    "xai-",
-    "xoxb-",
-    "xoxp-",
-    "ya29.",
+    "AIza", "AKIA", "ASIA", "eyJ", "gho_", "ghp_", "ghr_", "ghs_", "ghu_", "github_pat_", "glpat-",
+    "gsk_", "hf_", "npm_", "nvapi-", "pplx-", "pypi-", "rk_live_", "shpat_", "sk-", "sk_live_",
+    "sk_test_", "tvly-", "whsec_", "xapp-", "xai-", "xoxb-", "xoxp-", "ya29.",
 ];
 const MIN_KEY_BYTES: usize = 20;
 
@@ -34,7 +18,10 @@ pub(in crate::error) fn scrub_credentials(text: &str) -> Cow<'_, str> {
     let mut spans = named::values(text);
     let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '<' | '>'));
     for word in words {
-        let found = user_info(word).chain(query_values(word)).chain(known_keys(word));
+        let found = user_info(word)
+            .chain(bare_user_info(word))
+            .chain(query_values(word))
+            .chain(known_keys(word));
         spans.extend(found.map(|part| span_of(part, text)));
     }
     spans.extend(private_keys(text).map(|part| span_of(part, text)));
@@ -42,7 +29,8 @@ pub(in crate::error) fn scrub_credentials(text: &str) -> Cow<'_, str> {
 }
 
 fn user_info(word: &str) -> impl Iterator<Item = &str> {
-    let parts = word.split("://");
+    // Some JSON encoders escape every slash.
+    let parts = word.split(if word.contains("://") { "://" } else { r":\/\/" });
     parts.clone().zip(parts.skip(1)).filter_map(|(scheme, rest)| {
         let authority = rest.split(['/', '?', '#']).next()?;
         // People leave `/`, `?` and `@` unescaped in passwords, which then run past the authority.
@@ -55,9 +43,26 @@ fn user_info(word: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The password in an address without a scheme: `app:pw@db:5432`, or Go's `app:pw@tcp(db)/shop`.
+fn bare_user_info(word: &str) -> Option<&str> {
+    let (user_info, host) = word.rsplit_once('@').filter(|_| !word.contains("://"))?;
+    let has_port = host.split_once(':').is_some_and(|(name, port)| {
+        let digits = port.bytes().take_while(u8::is_ascii_digit).count();
+        !name.starts_with("sha") && (2..=5).contains(&digits)
+    });
+    let is_address = has_port || host.starts_with("tcp(") || host.starts_with("unix(");
+    Some(user_info.split_once(':').filter(|_| is_address)?.1)
+}
+
 /// Every value of a query or a fragment, since any of them may be a key or a signature.
 fn query_values(word: &str) -> impl Iterator<Item = &str> {
-    let (path, query) = word.split_once(['?', '#']).unwrap_or(word.split_at(word.len()));
+    // A form has no `?`, nor has what follows an unescaped space or quote in a URL.
+    let is_form = word.contains('&') && !word.contains("&&");
+    let (path, query) = (word.split_once(['?', '#'])).unwrap_or(word.split_at(if is_form {
+        0
+    } else {
+        word.len()
+    }));
     let query = query.trim_end_matches([')', '\'', '`', ',', '.', ':', ';', '\\']);
     let is_url = path.contains("://");
     let has_query = word[path.len()..].starts_with('?');

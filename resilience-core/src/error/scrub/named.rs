@@ -3,23 +3,12 @@
 use super::{REDACTED, Span, span_of};
 
 /// Endings of names, without case or punctuation.
+#[rustfmt::skip]
 const SECRET_NAMES: &[&str] = &[
-    "accesskey",
-    "accesstoken",
-    "accountkey",
-    "apikey",
-    "apitoken",
-    "authkey",
-    "authtoken",
-    "passphrase",
-    "passwd",
-    "password",
-    "privatekey",
-    "pwd",
-    "secret",
-    "secretkey",
-    "sessionid",
-    "subscriptionkey",
+    "accesskey", "accesstoken", "accountkey", "apikey", "apikeys", "apitoken", "appkey", "authkey",
+    "authtoken", "clientkey", "consumerkey", "encryptionkey", "licensekey", "masterkey",
+    "passphrase", "passwd", "password", "passwords", "privatekey", "pwd", "secret", "secretkey",
+    "secretkeybase", "sessionid", "signingkey", "subscriptionkey",
 ];
 
 /// Endings that are ordinary words too, as in "unexpected token: }".
@@ -33,6 +22,10 @@ const COMPLAINTS: &[&str] = &[
 
 /// How far a value is read before deciding whether it is a credential. This keeps the scan linear.
 const LOOKAHEAD_BYTES: usize = 64;
+/// How far before a `query` field the `path` of the same URL is looked for.
+const URL_PATH_BYTES: usize = 512;
+const MOST_WRAPPERS: usize = 4;
+const QUOTING: [char; 3] = ['\\', '"', '\''];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Name {
@@ -49,7 +42,7 @@ pub(super) fn values(text: &str) -> Vec<Span> {
     while let Some(start) = rest.find(is_name_char) {
         let (name, after) = split_at_first(&rest[start..], |c| !is_name_char(c));
         rest = after;
-        if let Some(value) = value_after(name, after) {
+        if let Some(value) = value_after(&text[..span_of(name, text).start], name, after) {
             let span = span_of(value, text);
             rest = &text[span.end..];
             spans.push(span);
@@ -62,29 +55,87 @@ fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '_')
 }
 
-fn value_after<'a>(name: &str, after: &'a str) -> Option<&'a str> {
-    let unquoted = after.trim_start_matches(['\\', '"', '\'']);
+fn value_after<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> {
+    let unquoted = after.trim_start_matches(QUOTING);
     let is_quoted = unquoted.len() < after.len();
     let separated = unquoted.trim_start_matches([' ', '\t']);
     if separated.starts_with("::") {
         return None;
     }
+    if name.eq_ignore_ascii_case("key") && ends_with_word(before, "api ") {
+        let value = after.strip_prefix(" provided").unwrap_or(after);
+        return value_of(Name::Ambiguous, value.strip_prefix([':', '=', ' '])?, false);
+    }
     if let Some(value) = ["=>", "=", ":"].iter().find_map(|sign| separated.strip_prefix(sign)) {
+        if is_url_field(before, name, value) {
+            return value_of(Name::Secret, value, true);
+        }
         let is_field = is_quoted || unquoted.starts_with('=');
         let is_literal = unquoted.starts_with('=') && !value.starts_with(' ');
+        // A quoted key may have its value on the next line.
+        let value = if is_quoted { value.trim_start() } else { value };
         return value_of(kind_of(name, is_field)?, value, is_literal);
     }
-    let value = after.strip_prefix(' ')?;
-    if name.starts_with("--") {
+    match separated.as_bytes().first()? {
+        b',' if is_quoted => paired_value(before, name, &separated[1..]),
+        b'(' if after.starts_with("(\"") => value_of(kind_of(name, false)?, &after[1..], false),
+        b'>' if before.ends_with('<') => {
+            let (value, closing) = separated[1..].split_once('<')?;
+            kind_of(name, true).filter(|_| closing.starts_with('/')).map(|_| value)
+        }
+        _ => spaced_value(name, after.strip_prefix(' ')?),
+    }
+}
+
+fn ends_with_word(text: &str, word: &str) -> bool {
+    text.get(text.len().saturating_sub(word.len())..)
+        .is_some_and(|end| end.eq_ignore_ascii_case(word))
+}
+
+/// `Debug` prints a `url::Url` field by field.
+fn is_url_field(before: &str, name: &str, value: &str) -> bool {
+    match name {
+        "username" => before.trim_end().ends_with("cannot_be_a_base: false,"),
+        "query" if value.starts_with(" Some(") => {
+            let before = before.trim_end();
+            let near =
+                &before[before.floor_char_boundary(before.len().saturating_sub(URL_PATH_BYTES))..];
+            near.contains("path: ")
+        }
+        _ => false,
+    }
+}
+
+/// A header in a list: `("x-api-key", "..")` or `{"name": "X-Api-Key", "value": ".."}`.
+fn paired_value<'a>(before: &str, name: &str, rest: &'a str) -> Option<&'a str> {
+    let (kind, rest) = (kind_of(name, true)?, rest.trim_start());
+    if let Some(labelled) = rest.trim_start_matches(QUOTING).strip_prefix("value") {
+        return value_of(kind, labelled.trim_start_matches(QUOTING).strip_prefix(':')?, false);
+    }
+    // `["password", "email"]` is only a list of fields.
+    let opener = before.trim_end_matches(QUOTING).trim_end_matches('b').trim_end();
+    let is_header = name.contains('-') || kind != Name::Secret;
+    let is_pair = opener.ends_with('(') || opener.ends_with('[') && is_header;
+    value_of(kind, Some(rest).filter(|_| is_pair)?, false)
+}
+
+/// A flag's argument, a scheme's token, or SQL's `PASSWORD '..'`.
+fn spaced_value<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+    if matches!(name, "-u" | "--user") {
+        Some(trim_closers(first_word(value).split_once(':')?.1))
+    } else if name.starts_with("--") {
         value_of(kind_of(name, true)?, value, false)
     } else if name.eq_ignore_ascii_case("bearer") || name == "Basic" {
         value_of(Name::Ambiguous, value, false)
+    } else if name.eq_ignore_ascii_case("password") && value.starts_with(['\'', '"']) {
+        value_of(Name::Secret, value, true)
     } else {
         None
     }
 }
 
 fn kind_of(name: &str, is_field: bool) -> Option<Name> {
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
     let bare = name.replace(['-', '_'], "").to_ascii_lowercase();
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| bare.ends_with(ending));
     if ends_with(&["authorization"]) {
@@ -96,21 +147,21 @@ fn kind_of(name: &str, is_field: bool) -> Option<Name> {
     } else if ends_with(AMBIGUOUS_NAMES) {
         let is_compound = name.contains(['-', '_']);
         Some(if is_field || is_compound { Name::Secret } else { Name::Ambiguous })
+    } else if ends_with_word(name, "_pass") || name.ends_with("_KEY") {
+        Some(Name::Secret)
+    } else if ends_with(&["key"]) && name.contains('-') && !bare.contains("idempotency") {
+        Some(if name.starts_with(['x', 'X']) { Name::Secret } else { Name::Ambiguous })
     } else {
-        let is_header = name.starts_with(['x', 'X']) && name.contains('-');
-        let is_variable = name.ends_with("_KEY") || name.ends_with("_PASS");
-        let is_key = is_header && ends_with(&["key"]) && !bare.contains("idempotency");
-        (is_key || is_variable).then_some(Name::Secret)
+        (bare == "pass").then_some(Name::Ambiguous)
     }
 }
 
 /// The credential at the start of `text`. A literal one, as after `password=`, is never a complaint.
 fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
-    let mut text = text.trim_start_matches([' ', '\t']);
-    for wrapper in ["Some(", "String(", "["] {
-        if !text.starts_with(REDACTED) {
-            text = text.strip_prefix(wrapper).unwrap_or(text);
-        }
+    let whole = text.trim_start_matches([' ', '\t']);
+    let mut text = whole;
+    for _ in 0..MOST_WRAPPERS {
+        text = unwrapped(text).unwrap_or(text);
     }
     let quote = ["\\\"", "\"", "'"].into_iter().find(|quote| text.starts_with(quote));
     let text = &text[quote.map_or(0, str::len)..];
@@ -122,10 +173,46 @@ fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
         return None;
     }
     Some(match (quote, name) {
+        (Some(_), _) if whole.starts_with('[') => until_balanced(whole),
+        (None, _) if whole.starts_with('{') => until_balanced(whole),
         (Some(quote), _) => until_closing(quote, text),
         (None, Name::Authorization | Name::Cookie) => trim_closers(header_value(name, text)),
         (None, _) => trim_closers(first_word(text)),
     })
+}
+
+/// What follows `Some(`, `Secret(`, `[` or the `b` of a byte string.
+fn unwrapped(text: &str) -> Option<&str> {
+    let head = &text[..text.floor_char_boundary(LOOKAHEAD_BYTES)];
+    let (word, _) = split_at_first(head, |c| !c.is_ascii_alphabetic());
+    let inner = text.get(word.len() + 1..)?;
+    match (word, text.as_bytes()[word.len()]) {
+        ("", b'[') if !text.starts_with(REDACTED) => Some(inner.trim_start()),
+        ("b", b'"' | b'\'') => Some(&text[1..]),
+        ("Some" | "String", b'(') => Some(inner.trim_start()),
+        // Without a quote, the word may be the start of a password.
+        (_, b'(') => Some(inner.trim_start()).filter(|inner| inner.starts_with(['"', '\\'])),
+        _ => None,
+    }
+}
+
+/// The inside of the list or object that `text` starts with.
+fn until_balanced(text: &str) -> &str {
+    let (mut depth, mut at) = (0usize, 0);
+    while let Some(&byte) = text.as_bytes().get(at) {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' if depth == 1 => return &text[1..at],
+            b']' | b'}' => depth -= 1,
+            b'"' => {
+                let quote = if text[..at].ends_with('\\') { "\\\"" } else { "\"" };
+                at += until_closing(quote, &text[at + 1..]).len() + quote.len();
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    &text[1..]
 }
 
 fn looks_random(word: &str) -> bool {
