@@ -148,6 +148,9 @@ async fn names_are_repaired_but_never_guessed() {
         "functions.list_tables:0",
         "list_tables()",
         "`list_tables`",
+        r"list\_tables",
+        "[TOOL_CALLS]list_tables[ARGS]",
+        "list_tables<|end|><|start|>assistant<|channel|>commentaryjson",
     ] {
         assert!(tools.call(name, "{}").await.is_success(), "{name}");
     }

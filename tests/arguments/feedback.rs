@@ -16,7 +16,7 @@ async fn every_problem_is_named_and_no_value_is_echoed() {
         r#"- shapes[2]: must be an object {kind: "circle", radius}, or "#,
         r#"- fill: must be "clear", or an object {gray}"#,
         "- copys (did you mean copies?): unknown key; allowed: by_number, copies,",
-        "- labels: it has non-unique elements",
+        "- labels: has non-unique elements",
     ] {
         assert!(feedback.contains(line), "{line}\n{feedback}");
     }
@@ -60,4 +60,10 @@ async fn feedback_is_bounded_however_many_problems() {
     let feedback = echo.refuses(&json!(call).to_string()).await;
     assert!(feedback.len() <= 2000 && feedback.ends_with("and more problems"), "{feedback}");
     assert!(feedback.lines().skip(1).all(|line| line.starts_with("- ")), "{feedback}");
+}
+
+#[tokio::test]
+async fn a_key_that_breaks_a_rule_for_names_is_named() {
+    let echo = Echo::with_schema(json!({"propertyNames": {"maxLength": 3}}));
+    assert!(echo.refuses(r#"{"a": 1, "colour": 2}"#).await.contains("the key colour is longer"));
 }

@@ -61,3 +61,18 @@ async fn limits_are_adjustable() {
     assert!(echo.refuses(&nested(1, &"1".repeat(40))).await.contains("40 bytes"));
     assert!(echo.refuses(r#"{"b": 1}"#).await.len() <= 100);
 }
+
+/// Explaining each branch would copy the string 2^12 times.
+#[tokio::test]
+async fn nested_unions_do_not_multiply_a_long_value() {
+    let branch = |key: &str| json!({"type": "object", "properties": {"a": {"$ref": "#"}, key: {}}});
+    let echo = Echo::with_schema(json!({"oneOf": [branch("x"), branch("y"), {"type": "integer"}]}));
+    echo.refuses(&nested(12, &format!(r#""{}""#, "x".repeat(4 << 20)))).await;
+}
+
+/// Comparing their values would read the long number once for each repeat.
+#[tokio::test]
+async fn a_very_long_number_repeats_only_as_written() {
+    let call = format!(r#"{{"it":1.{}{}}}"#, "0".repeat(100), r#","it":1"#.repeat(10));
+    assert!(Echo::of::<One<u8>>().refuses(&call).await.contains("given twice"));
+}

@@ -190,3 +190,87 @@ async fn a_comment_is_dropped_unless_it_stands_for_content() {
         [("[1, /* two */ 2] // done\n", Some(json!([1, 2]))), ("[1, // ... 40 more\n]", None)];
     assert_readings(json!({"type": "array"}), &readings).await;
 }
+
+#[tokio::test]
+async fn a_number_for_a_string_keeps_its_sign_and_zeros() {
+    let readings = [("+15551234567", Some(json!("+15551234567"))), ("-05", Some(json!("-05")))];
+    assert_readings(json!({"type": "string"}), &readings).await;
+}
+
+#[tokio::test]
+async fn an_integer_that_may_be_another_is_refused() {
+    let readings = [
+        ("7.310458829174631e18", None),
+        (r#""2.000""#, None),
+        ("1e18", Some(json!(10_u64.pow(18)))),
+        (r#""2.00""#, Some(json!(2))),
+        ("+5", Some(json!(5))),
+    ];
+    assert_readings(json!({"type": "integer"}), &readings).await;
+}
+
+#[tokio::test]
+async fn an_escape_that_may_belong_to_pasted_code_is_refused() {
+    let readings = [
+        (r#""echo 'It\'s';""#, None),
+        ("\"{\n puts(\\\"a\\n\\\");\n}\"", None),
+        (r"'\033[31m'", None),
+        ("\"{\n puts(\\\"a\\\\n\\\");\n}\"", Some(json!("{\n puts(\"a\\n\");\n}"))),
+        ("\"a\\nb\nc\"", Some(json!("a\nb\nc"))),
+    ];
+    assert_readings(json!({"type": "string"}), &readings).await;
+}
+
+#[tokio::test]
+async fn what_may_hold_several_items_is_not_taken_for_one() {
+    let readings = [
+        (r#""<item>a</item><item>b</item>""#, None),
+        (r#""(2024)""#, None),
+        (r#""('a',)""#, Some(json!(["a"]))),
+    ];
+    assert_readings(json!({"type": "array", "items": {"type": "string"}}), &readings).await;
+    let readings = [
+        (r#"{"item": [{"a": 1}, {"a": 2}]}"#, None),
+        (r#"{"0": {"a": 1}, "1": {"a": 2}}"#, None),
+        (r#"{"a": [1]}"#, Some(json!([{"a": [1]}]))),
+    ];
+    let item = json!({"type": "object", "properties": {"a": {}}});
+    assert_readings(json!({"type": "array", "items": item}), &readings).await;
+}
+
+#[tokio::test]
+async fn a_span_of_time_is_not_an_offset() {
+    let readings = [
+        (r#""2027-12-25 09:00-10:00""#, None),
+        (r#""2027-12-25 14:00-05:00""#, Some(json!("2027-12-25T14:00:00-05:00"))),
+        (r#""25th of December 2027 09:00:00+01""#, Some(json!("2027-12-25T09:00:00+01:00"))),
+    ];
+    assert_readings(json!({"type": "string", "format": "date-time"}), &readings).await;
+}
+
+#[tokio::test]
+async fn the_debris_of_chat_templates_is_removed() {
+    let schema = json!({"properties": {"to_city": {"type": "string"}}, "required": ["to_city"]});
+    let echo = Echo::with_schema(schema);
+    for text in [
+        r#"{to_city:<|"|>Oslo<|"|>}"#,
+        r#"[ARGS]{"to_city": "Oslo"}"#,
+        r#"<|constrain|>json<|message|>{"to_city": "Oslo"}"#,
+        r#"```Json {"to\_city": "Oslo"}"#,
+        r#"{\"to_city\": \"Oslo\"}"#,
+    ] {
+        assert_eq!(echo.runs(text).await, json!({"to_city": "Oslo"}));
+        for (end, _) in text.char_indices() {
+            echo.refuses(&text[..end]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn no_arguments_have_several_spellings() {
+    let echo = Echo::with_schema(json!({"type": "object", "additionalProperties": false}));
+    for text in ["[]", r#"{"arguments": null}"#, r#"{"name": "echo", "arguments": ""}"#] {
+        assert_eq!(echo.runs(text).await, json!({}));
+    }
+    echo.refuses(r#"{"input": ""}"#).await;
+}

@@ -315,7 +315,7 @@ async fn a_typed_answer_is_repaired_or_asked_for_again() {
         .unwrap();
     assert_eq!(answer.output, Rating { stars: 4 });
     assert!(
-        matches!(model.requests()[1].last(), Some(Message::User { text, .. }) if text.contains("stars") && text.contains('5'))
+        matches!(model.requests()[1].last(), Some(Message::User { text, .. }) if !text.contains("call") && text.contains("stars") && text.contains('5'))
     );
 
     let list =

@@ -25,9 +25,9 @@ impl<T> Reader<T> {
         T: DeserializeOwned + JsonSchema,
     {
         if schemars::schema_for!(T).get("type").is_some_and(|root| root == "object") {
-            return Ok(Self::Json(Parameters::of::<T>()?, |input| input.parse()));
+            return Ok(Self::Json(Parameters::of_answer::<T>()?, |input| input.parse()));
         }
-        Ok(Self::Json(Parameters::of::<Wrapped<T>>()?, |input| {
+        Ok(Self::Json(Parameters::of_answer::<Wrapped<T>>()?, |input| {
             input.parse().map(|Wrapped { answer }| answer)
         }))
     }

@@ -10,8 +10,6 @@ use super::{Limits, Refusal, Repair, RepairKind};
 
 /// What chat templates put before a name. Any other prefix may mean a different tool.
 const NAMESPACES: [&str; 5] = ["functions", "function", "tools", "tool", "default_api"];
-/// What templates put after a special token.
-const CHANNELS: [&str; 4] = ["commentary", "analysis", "final", "json"];
 const LONGEST_REPAIRED: usize = 512;
 const LONGEST_ECHOED: usize = 80;
 const SUGGESTIONS: usize = 3;
@@ -102,11 +100,9 @@ fn without_tokens(raw: &str) -> Option<&str> {
     while let Some(rest) = strip_token(raw) {
         raw = rest.trim_start();
     }
-    let (name, mut debris) = raw.split_at(raw.find('<').unwrap_or(raw.len()));
+    let (name, mut debris) = raw.split_at(raw.find(['<', '[']).unwrap_or(raw.len()));
     while !debris.is_empty() {
-        debris = strip_token(debris)
-            .or_else(|| CHANNELS.iter().find_map(|word| debris.strip_prefix(word)))?
-            .trim();
+        debris = strip_token(debris)?.trim();
     }
     let name = name.trim().trim_matches(['"', '\'', '`']);
     Some(name.strip_suffix("()").unwrap_or(name))

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
+use super::feedback::Subject;
 use super::repair::{Fault, Fit, Fitter};
 use super::schema::{self, Graph, Origin, Standard};
 use super::syntax::{Document, Flaw, Json};
@@ -33,6 +34,7 @@ pub struct Parameters {
     graph: Graph,
     /// Costly to build, and most derived schemas never need it.
     standard: OnceLock<Result<Standard, String>>,
+    subject: &'static Subject,
 }
 
 impl Parameters {
@@ -46,12 +48,17 @@ impl Parameters {
         Self::derived(&generate)
     }
 
+    /// Like [`of`](Self::of), with feedback that speaks of an agent's final answer.
+    pub(crate) fn of_answer<T: JsonSchema>() -> Result<Self, String> {
+        Ok(Self { subject: Subject::ANSWER, ..Self::of::<T>()? })
+    }
+
     pub(crate) fn derived(generate: &dyn Fn(SchemaGenerator) -> Schema) -> Result<Self, String> {
         let schema = schema::derive(generate)?;
         let graph = Graph::compile(&schema, Origin::Derived)?;
         let standard =
             if graph.is_complete { OnceLock::new() } else { Ok(Standard::new(&schema)?).into() };
-        Ok(Self { schema, graph, standard })
+        Ok(Self { schema, graph, standard, subject: Subject::CALL })
     }
 
     /// A schema that is obeyed as written, extra keys included.
@@ -63,7 +70,7 @@ impl Parameters {
         schema::check_depth(&schema)?;
         let standard = Standard::new(&schema)?;
         let graph = Graph::compile(&schema, Origin::Written(standard.draft()))?;
-        Ok(Self { schema, graph, standard: Ok(standard).into() })
+        Ok(Self { schema, graph, standard: Ok(standard).into(), subject: Subject::CALL })
     }
 
     /// The schema that is shown and enforced.
@@ -99,7 +106,7 @@ impl Parameters {
         mut bind: impl FnMut(Input<'_>) -> Result<B, Mismatch>,
     ) -> Result<Accepted<'a, B>, Refusal> {
         if raw.len() > limits.argument_bytes {
-            return Err(Refusal::too_long(limits));
+            return Err(self.subject.too_long(limits));
         }
         let check = Check::new(&self.graph, limits.levels());
         if let Ok(bound) = bind(check.input(raw))
@@ -114,7 +121,7 @@ impl Parameters {
             _ => {
                 self.confirm(&value, &mut fit, limits)?;
                 bind(Input::accepted(&text))
-                    .map_err(|mismatch| Refusal::mismatch(&mismatch, limits))?
+                    .map_err(|mismatch| self.subject.mismatch(&mismatch, limits))?
             }
         };
         Ok(Accepted { text, repairs: fit.repairs, bound })
@@ -139,16 +146,16 @@ impl Parameters {
         if !self.graph.is_complete {
             self.consult_standard(&value, &mut fit);
         }
-        Err(Refusal::problems(&self.graph, &fit, limits))
+        Err(self.subject.problems(&self.graph, &fit, limits))
     }
 
     /// Has the standard decide what the quick check could not.
     fn confirm(&self, value: &Json, fit: &mut Fit, limits: &Limits) -> Result<(), Refusal> {
         if value.depth() > limits.levels() {
-            return Err(Refusal::syntax(&Flaw::TooDeep.into(), limits));
+            return Err(self.subject.syntax(&Flaw::TooDeep.into(), limits));
         }
         self.consult_standard(value, fit);
-        if fit.is_valid() { Ok(()) } else { Err(Refusal::problems(&self.graph, fit, limits)) }
+        if fit.is_valid() { Ok(()) } else { Err(self.subject.problems(&self.graph, fit, limits)) }
     }
 
     /// The arguments after repair, and what was found in them.
@@ -159,7 +166,7 @@ impl Parameters {
         limits: &Limits,
         repair: bool,
     ) -> Result<(Json, Fit), Refusal> {
-        let unreadable = |error| Refusal::syntax(&error, limits);
+        let unreadable = |error| self.subject.syntax(&error, limits);
         let document = match raw.trim() {
             // Providers send this for a call without arguments, whatever the model wrote.
             "" => Document { value: Json::object(Vec::new()), repairs: vec![RepairKind::Empty] },
@@ -168,7 +175,7 @@ impl Parameters {
         if let Some(&kind) =
             document.repairs.iter().find(|&&kind| !repair && kind != RepairKind::Empty)
         {
-            return Err(Refusal::not_strict(kind, limits));
+            return Err(self.subject.not_strict(kind, limits));
         }
         let mut fit = Fit::default();
         document.repairs.into_iter().for_each(|kind| fit.note(kind));

@@ -8,20 +8,23 @@ const LONGEST_COMPARED: usize = 128;
 
 /// The letters of a name without its case and word breaks: `unitPrice` and `unit-price` agree.
 ///
-/// A dash at either end or between digits carries meaning (`A-`, `-1`, `1-2`), and stays.
+/// Markdown's `unit\_price` does too. A dash at either end or between digits carries meaning (`A-`, `-1`, `1-2`), and stays.
 pub(super) fn unstyled(name: &str) -> impl Iterator<Item = char> {
     let name = name.trim();
-    let breaks_words =
-        move |at: usize| match (name[..at].chars().next_back(), name[at + 1..].chars().next()) {
-            (Some(left), Some(right)) => {
-                left.is_alphanumeric()
-                    && right.is_alphanumeric()
-                    && !(left.is_numeric() && right.is_numeric())
-            }
-            _ => false,
-        };
+    let breaks_words = move |at: usize| match (
+        name[..at].trim_end_matches('\\').chars().next_back(),
+        name[at + 1..].chars().next(),
+    ) {
+        (Some(left), Some(right)) => {
+            left.is_alphanumeric()
+                && right.is_alphanumeric()
+                && !(left.is_numeric() && right.is_numeric())
+        }
+        _ => false,
+    };
     name.char_indices()
         .filter(move |&(at, c)| !(matches!(c, '_' | '-' | ' ') && breaks_words(at)))
+        .filter(move |&(at, _)| !name[at..].starts_with("\\_"))
         .flat_map(|(_, c)| c.to_lowercase())
 }
 

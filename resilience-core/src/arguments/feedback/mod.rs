@@ -9,7 +9,6 @@ use super::syntax::{Flaw, SyntaxError};
 use super::{Limits, Mismatch, RepairKind};
 use wanted::wanted;
 
-const HEADING: &str = "The call did not run. Correct the arguments and call again:";
 const CONFLICT: &str = "given twice with different values; give it once";
 /// A line cut shorter than this says too little, so later lines are left out instead.
 const SHORTEST_LINE: usize = 64;
@@ -28,38 +27,62 @@ impl Refusal {
     pub(super) fn new(feedback: &str, limits: &Limits) -> Self {
         Self { feedback: clip(feedback, limits.feedback_bytes).into_owned(), cut_off: false }
     }
+}
 
-    pub(super) fn too_long(limits: &Limits) -> Self {
-        let most = limits.argument_bytes;
-        Self::new(
-            &format!(
-                "The call did not run: its arguments exceed {most} bytes. Send a shorter call."
-            ),
-            limits,
-        )
+/// How feedback speaks of what it refuses.
+#[derive(Debug)]
+pub(super) struct Subject {
+    heading: &'static str,
+    /// Stands for the empty path.
+    whole: &'static str,
+    cut_off: &'static str,
+    /// What comes before and after the limit.
+    too_long: [&'static str; 2],
+    several: &'static str,
+}
+
+impl Subject {
+    pub(super) const CALL: &Self = &Self {
+        heading: "The call did not run. Correct the arguments and call again:",
+        whole: "arguments",
+        cut_off: "The call did not run: its arguments were cut off before their end. \
+            Send a shorter call, or split the work over several, and close every quote and bracket.",
+        too_long: ["The call did not run: its arguments exceed", "Send a shorter call."],
+        several: "must be one JSON object; make a separate call for each",
+    };
+
+    /// Follows the agent's own sentence that the answer does not fit.
+    pub(super) const ANSWER: &Self = &Self {
+        heading: "The problems:",
+        whole: "the answer",
+        cut_off: "It was cut off before its end. \
+            Give a shorter one, and close every quote and bracket.",
+        too_long: ["It exceeds", "Give a shorter one."],
+        several: "must be one JSON object",
+    };
+
+    pub(super) fn too_long(&self, limits: &Limits) -> Refusal {
+        let [complaint, advice] = self.too_long;
+        Refusal::new(&format!("{complaint} {} bytes. {advice}", limits.argument_bytes), limits)
     }
 
-    pub(super) fn not_strict(kind: RepairKind, limits: &Limits) -> Self {
-        Self::single("", &format!("must be strict JSON, but have {kind}"), limits)
+    pub(super) fn not_strict(&self, kind: RepairKind, limits: &Limits) -> Refusal {
+        self.single("", &format!("must be strict JSON, but have {kind}"), limits)
     }
 
-    pub(super) fn syntax(error: &SyntaxError, limits: &Limits) -> Self {
+    pub(super) fn syntax(&self, error: &SyntaxError, limits: &Limits) -> Refusal {
         let problem = match error.flaw {
             Flaw::CutOff => {
-                let feedback = "The call did not run: its arguments were cut off before their end. \
-                    Send a shorter call, or split the work over several, and close every quote and bracket.";
-                return Self { cut_off: true, ..Self::new(feedback, limits) };
+                return Refusal { cut_off: true, ..Refusal::new(self.cut_off, limits) };
             }
             Flaw::TooDeep => {
-                return Self::single(
+                return self.single(
                     "",
                     &format!("must nest at most {} levels", limits.levels()),
                     limits,
                 );
             }
-            Flaw::SeveralCalls => {
-                "must be one JSON object; make a separate call for each".to_owned()
-            }
+            Flaw::SeveralCalls => self.several.to_owned(),
             Flaw::TrailingText => "must be one JSON object with nothing after it".to_owned(),
             Flaw::ConflictingKey => CONFLICT.to_owned(),
             Flaw::AmbiguousEscape => {
@@ -67,34 +90,35 @@ impl Refusal {
             }
             Flaw::Expected(wanted) => format!("invalid JSON: expected {wanted}"),
         };
-        Self::single(&error.path, &problem, limits)
+        self.single(&error.path, &problem, limits)
     }
 
-    pub(super) fn mismatch(mismatch: &Mismatch, limits: &Limits) -> Self {
-        Self::single(mismatch.path(), mismatch.problem(), limits)
+    pub(super) fn mismatch(&self, mismatch: &Mismatch, limits: &Limits) -> Refusal {
+        self.single(mismatch.path(), mismatch.problem(), limits)
     }
 
-    fn single(path: &str, problem: &str, limits: &Limits) -> Self {
-        let [path, problem] = [or_whole(path), problem].map(|text| clip(text, LONGEST_WORDING));
-        Self::new(&format!("{HEADING}\n- {path}: {problem}"), limits)
+    fn single(&self, path: &str, problem: &str, limits: &Limits) -> Refusal {
+        let [path, problem] =
+            [self.or_whole(path), problem].map(|text| clip(text, LONGEST_WORDING));
+        Refusal::new(&format!("{}\n- {path}: {problem}", self.heading), limits)
     }
 
-    pub(super) fn problems(graph: &Graph, fit: &Fit, limits: &Limits) -> Self {
+    pub(super) fn problems(&self, graph: &Graph, fit: &Fit, limits: &Limits) -> Refusal {
         let mut lines: Vec<Line> = Vec::new();
         for problem in &fit.problems {
-            let line = Line::new(graph, problem);
+            let line = Line::new(self, graph, problem);
             match lines.iter_mut().find(|known| known.rule == line.rule) {
                 Some(known) => known.merge(line),
                 None => lines.push(line),
             }
         }
         let lines: Vec<String> = lines.iter().map(Line::to_text).collect();
-        Self::new(&within(&lines, fit.unlisted > 0, limits.feedback_bytes), limits)
+        Refusal::new(&within(self.heading, &lines, fit.unlisted > 0, limits.feedback_bytes), limits)
     }
-}
 
-fn or_whole(path: &str) -> &str {
-    if path.is_empty() { "arguments" } else { path }
+    fn or_whole<'a>(&self, path: &'a str) -> &'a str {
+        if path.is_empty() { self.whole } else { path }
+    }
 }
 
 /// One rule, and the places that break it.
@@ -105,7 +129,7 @@ struct Line {
 }
 
 impl Line {
-    fn new(graph: &Graph, problem: &Problem) -> Self {
+    fn new(subject: &Subject, graph: &Graph, problem: &Problem) -> Self {
         let rule = match &problem.fault {
             Fault::Expected(id) if graph.types(*id) == Types::NONE => "must be left out".to_owned(),
             Fault::Expected(id) => format!("must be {}", wanted(graph, *id)),
@@ -136,7 +160,7 @@ impl Line {
         let places =
             problem.places.iter().take(shown).map(|place| match suggestion(place.key.as_deref()) {
                 Some(near) => format!("{} (did you mean {near}?)", place.path),
-                None => or_whole(&place.path).to_owned(),
+                None => subject.or_whole(&place.path).to_owned(),
             });
         let places: Vec<_> = places.collect();
         Self { rule, unlisted: problem.count - places.len(), places }
@@ -171,17 +195,17 @@ fn allowed_keys(node: &Node) -> String {
 
 /// The heading and the lines in `limit` bytes. The longest lines are cut first, so that one long
 /// list of choices does not crowd out the other problems.
-fn within(lines: &[String], has_more: bool, limit: usize) -> String {
+fn within(heading: &str, lines: &[String], has_more: bool, limit: usize) -> String {
     const MORE: &str = "\n- and more problems";
-    let room = limit.saturating_sub(HEADING.len() + MORE.len());
+    let room = limit.saturating_sub(heading.len() + MORE.len());
     let fits = |width: usize| lines.iter().map(|line| line.len().min(width)).sum::<usize>() <= room;
     let mut width = lines.iter().map(String::len).max().unwrap_or(0).min(room);
     while width > SHORTEST_LINE && !fits(width) {
         width -= width / 16;
     }
-    let mut text = HEADING.to_owned();
+    let mut text = heading.to_owned();
     for line in lines.iter().map(|line| clip(line, width)) {
-        if text.len() - HEADING.len() + line.len() > room {
+        if text.len() - heading.len() + line.len() > room {
             return text + MORE;
         }
         text += &line;

@@ -61,9 +61,13 @@ impl Fitter<'_> {
     fn single_item(&mut self, node: &Node, value: &Json) -> Option<Fit> {
         let is_one_item = match value {
             Json::Null | Json::Array(_) => false,
-            Json::String(text) => !names_nothing(text) && !text.contains(LIST_SEPARATORS),
+            Json::String(text) => {
+                !names_nothing(text) && !text.contains(LIST_SEPARATORS) && !text.contains("</")
+            }
             // Where items may be anything, an object could as well be a wrapper around the list.
-            Json::Object(members) => !members.is_empty() && node.item(0) != ANY,
+            Json::Object(members) => {
+                node.item(0) != ANY && !self.may_hold_list(node.item(0), members)
+            }
             _ => true,
         };
         if !(is_one_item
@@ -82,6 +86,13 @@ impl Fitter<'_> {
             fit.after(Json::array(vec![item]), RepairKind::SingleItem)
         })
     }
+
+    /// `{"item": [..]}` and `{"0": {..}}` would pass for one item that allows extra keys.
+    fn may_hold_list(&self, item: Id, members: &[Member]) -> bool {
+        members.iter().all(|(key, value)| {
+            matches!(value, Json::Array(_) | Json::Object(_)) && !self.declares(item, key)
+        })
+    }
 }
 
 fn admitted(node: &Node, value: Json) -> Option<Json> {
@@ -90,7 +101,9 @@ fn admitted(node: &Node, value: Json) -> Option<Json> {
 
 /// A strict number as it is or, for an integer, without its point.
 fn as_number(node: &Node, text: &Text) -> Option<Json> {
-    let whole = || number::whole(text).filter(|_| !node.types.has(Types::FRACTION));
+    let is_wanted =
+        |whole: &String| !node.types.has(Types::FRACTION) && !number::looks_rounded(text, whole);
+    let whole = || number::whole(text).filter(is_wanted);
     admitted(node, Json::Number(text.clone()))
         .or_else(|| admitted(node, Json::Number(whole()?.into())))
 }
@@ -106,6 +119,9 @@ fn as_scalar(node: &Node, value: &Json) -> Option<(Json, RepairKind)> {
             if names_nothing(text) {
                 return admitted(node, Json::Null).map(|null| (null, RepairKind::Placeholder));
             }
+            if !node.types.has(Types::FRACTION) && may_be_thousands(text) {
+                return None;
+            }
             let boolean = [true, false]
                 .into_iter()
                 .find(|value| text.eq_ignore_ascii_case(if *value { "true" } else { "false" }));
@@ -120,6 +136,12 @@ fn as_scalar(node: &Node, value: &Json) -> Option<(Json, RepairKind)> {
         _ => None,
     };
     converted.map(|value| (value, RepairKind::Type))
+}
+
+/// Much of the world writes two thousand as `2.000`.
+fn may_be_thousands(text: &str) -> bool {
+    let thousands = text.trim_start_matches(['+', '-']).strip_suffix(".000");
+    thousands.is_some_and(|thousands| thousands.len() <= 3 && thousands != "0")
 }
 
 fn as_other_string(node: &Node, text: &str) -> Option<(Json, RepairKind)> {

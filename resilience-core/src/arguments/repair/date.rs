@@ -24,7 +24,7 @@ pub(super) fn date(text: &str) -> Option<String> {
     let text = text.to_lowercase();
     let words: Vec<&str> = text
         .split(['-', '/', '.', ',', ' ', '年', '月', '日'])
-        .filter(|word| !word.is_empty())
+        .filter(|word| !matches!(*word, "" | "of"))
         .collect();
     let (year, month, day) = match words[..] {
         // Only a recent year rules out `DDMMYYYY`.
@@ -62,6 +62,11 @@ pub(super) fn date_time(text: &str) -> Option<String> {
     let seconds = if clock.len() == "hh:mm".len() { ":00" } else { "" };
     let zone = match zone.trim_start() {
         "UTC" | "GMT" => "Z".to_owned(),
+        // `09:00-10:00` may be a span of time.
+        zone if !seconds.is_empty() && zone.strip_prefix('-').is_some_and(|end| end > clock) => {
+            return None;
+        }
+        hours if hours.len() == "+hh".len() => format!("{hours}:00"),
         packed if packed.len() == "+hhmm".len() && packed.is_ascii() => {
             format!("{}:{}", &packed[..3], &packed[3..])
         }

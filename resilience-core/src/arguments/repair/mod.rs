@@ -31,7 +31,7 @@ pub struct Repair {
 pub enum RepairKind {
     /// The tool's name had another style, a namespace or a special token.
     ToolName,
-    /// No text, or `null`, stood for no arguments.
+    /// No text, `null` or `[]` stood for no arguments.
     Empty,
     /// A Markdown fence surrounded the JSON.
     CodeFence,

@@ -49,6 +49,9 @@ impl Fitter<'_> {
             },
             _ if layers == 0 => return Ok(not_an_object()),
             Json::Null => (Json::object(Vec::new()), vec![RepairKind::Empty]),
+            Json::Array(items) if items.is_empty() => {
+                (Json::object(Vec::new()), vec![RepairKind::Empty])
+            }
             Json::String(text) if text.trim().is_empty() => {
                 (Json::object(Vec::new()), vec![RepairKind::Empty])
             }
@@ -82,14 +85,17 @@ impl Fitter<'_> {
         };
         let (key, value) = only(members.iter().filter(|member| !is_label(member)))?;
         let holds_object = match value {
-            Json::String(text) => text.trim_start().starts_with('{'),
+            Json::String(text) if text.trim_start().starts_with('{') => true,
+            // Under any other key, such as `input`, nothing may be a value that the model meant.
+            Json::String(text) => text.is_empty() && &**key == "arguments",
+            Json::Null => &**key == "arguments",
             other => matches!(other, Json::Object(_)),
         };
         let is_wrapper = is_among(&WRAPPER_KEYS, key) || is_this_tool(key);
         (holds_object && is_wrapper && !self.declares(self.graph.root, key)).then_some(value)
     }
 
-    fn declares(&self, id: Id, key: &str) -> bool {
+    pub(super) fn declares(&self, id: Id, key: &str) -> bool {
         match &self.graph[id].route {
             Route::Plain => {
                 self.graph[id].fields.iter().any(|field| same_but_for_style(&field.name, key))

@@ -55,10 +55,19 @@ impl Graph {
     /// Whether trying every branch of every union on `value` takes at most `budget` steps.
     ///
     /// That is how [`Standard::objections`] works, and under nested unions it is exponential.
+    /// Each branch's objection holds a copy of the value, so its size counts too.
     pub(super) fn is_explorable(&self, id: Id, value: &Value, budget: &mut usize) -> bool {
         let Some(left) = budget.checked_sub(1) else { return false };
         *budget = left;
         let node = &self[id];
+        let copies = match &node.route {
+            Route::Any(branches) => branches.len(),
+            Route::Nullable(_) => 2,
+            _ => 0,
+        };
+        if !(0..copies).all(|_| pay_for_copy(value, budget)) {
+            return false;
+        }
         let mut explore = |id, value| id == ANY || self.is_explorable(id, value, budget);
         match (&node.route, value) {
             (Route::Same(inner) | Route::Nullable(inner), _) => explore(*inner, value),
@@ -82,4 +91,16 @@ impl Graph {
             _ => &self[id],
         }
     }
+}
+
+/// `false` once the budget is spent.
+fn pay_for_copy(value: &Value, budget: &mut usize) -> bool {
+    const BYTES_PER_STEP: usize = 256;
+    let bytes = match value {
+        Value::String(text) => text.len(),
+        Value::Object(members) => members.keys().map(String::len).sum(),
+        _ => 0,
+    };
+    *budget = budget.saturating_sub(1 + bytes / BYTES_PER_STEP);
+    *budget > 0 && compile::children(value).all(|child| pay_for_copy(child, budget))
 }

@@ -99,7 +99,12 @@ fn collect(
             Kind::OneOfMultipleValid { .. } => {
                 "must fit exactly one of the schema's alternatives, but fits several".to_owned()
             }
-            _ => error.masked_with("it").to_string(),
+            Kind::PropertyNames { error } => {
+                let key = Step::Key(error.instance().as_str().unwrap_or_default()).before("");
+                error.masked_with(format!("the key {key}")).to_string()
+            }
+            // The path that comes before it is the subject.
+            _ => error.masked_with("it").to_string().trim_start_matches("it ").to_owned(),
         };
         found.push((path(root, error.instance_path().as_str()), problem));
     }

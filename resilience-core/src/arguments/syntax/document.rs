@@ -1,7 +1,7 @@
 //! Finds the one value in text that also holds fences, special tokens or repeats of it.
 
 use super::lenient::Parser;
-use super::{Flaw, Json, SyntaxError, Text};
+use super::{Flaw, Json, SyntaxError, Text, string};
 use crate::arguments::RepairKind;
 
 const LONGEST_TOKEN: usize = 64;
@@ -22,6 +22,10 @@ const TAG_WORDS: [&str; 14] = [
     "eos",
     "think",
 ];
+/// Mistral's tokens, which have square brackets.
+const BRACKETED_TOKENS: [&str; 2] = ["[TOOL_CALLS]", "[ARGS]"];
+/// What templates put after a special token.
+const CHANNELS: [&str; 5] = ["assistant", "commentary", "analysis", "final", "json"];
 
 /// A value, and what it took to read it.
 #[derive(Clone)]
@@ -32,6 +36,11 @@ pub(in crate::arguments) struct Document {
 
 impl Document {
     pub(in crate::arguments) fn parse(text: &Text, levels: usize) -> Result<Self, SyntaxError> {
+        if let Some(unescaped) = escaped_once_too_often(text) {
+            let mut document = Self::parse(&unescaped.into(), levels)?;
+            document.repairs.push(RepairKind::Encoded);
+            return Ok(document);
+        }
         let mut parser = Parser::new(text);
         skip_wrapping(&mut parser);
         let mut value = parser.value(levels)?;
@@ -56,6 +65,13 @@ impl Document {
     }
 }
 
+/// The object in `{\"a\": 1}`, which is a JSON string that lost its outer quotes.
+fn escaped_once_too_often(text: &str) -> Option<String> {
+    let text = Some(text.trim()).filter(|text| text.starts_with("{\\\""))?;
+    let (unescaped, end) = string::unescape(&[text, "\""].concat(), 0)?;
+    (end > text.len()).then_some(unescaped)
+}
+
 fn skip_wrapping(parser: &mut Parser<'_>) {
     loop {
         match (parser.peek(), strip_token(parser.rest())) {
@@ -67,14 +83,30 @@ fn skip_wrapping(parser: &mut Parser<'_>) {
 }
 
 fn strip_fence(text: &str) -> &str {
-    const LANGUAGES: [&str; 9] =
-        ["jsonc", "json5", "json", "JSON", "javascript", "js", "python", "tool_code", "tool_call"];
+    const LANGUAGES: [&str; 8] =
+        ["jsonc", "json5", "json", "javascript", "js", "python", "tool_code", "tool_call"];
     let rest = text.trim_start_matches('`');
-    LANGUAGES.iter().find_map(|language| rest.strip_prefix(language)).unwrap_or(rest)
+    let after = |language: &&str| {
+        let (label, after) = rest.split_at_checked(language.len())?;
+        label.eq_ignore_ascii_case(language).then_some(after)
+    };
+    LANGUAGES.iter().find_map(after).unwrap_or(rest)
 }
 
-/// What follows a leading token of a chat template, such as `<|call|>` or `</tool_call>`.
+/// What follows a leading token of a chat template, such as `</tool_call>` or `<|channel|>final`.
 pub(in crate::arguments) fn strip_token(text: &str) -> Option<&str> {
+    let bracketed = || BRACKETED_TOKENS.iter().find_map(|token| text.strip_prefix(token));
+    let Some(after_tag) = strip_tag(text) else { return bracketed() };
+    let mut rest = after_tag;
+    while let Some(after) = CHANNELS.iter().find_map(|word| rest.trim_start().strip_prefix(word)) {
+        rest = after;
+    }
+    // A tool's name may begin like a channel's.
+    let is_inside_word = rest.starts_with(|c: char| c.is_alphanumeric() || "_-.".contains(c));
+    Some(if is_inside_word { after_tag } else { rest })
+}
+
+fn strip_tag(text: &str) -> Option<&str> {
     let text = text.strip_prefix('<')?;
     let end = text.bytes().take(LONGEST_TOKEN).position(|byte| byte == b'>')?;
     let name = text[..end].trim_start_matches('/');

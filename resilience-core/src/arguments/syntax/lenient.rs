@@ -8,6 +8,8 @@ use crate::arguments::path::Step;
 
 /// Up to this many keys, a search beats a hash table.
 const FEW_KEYS: usize = 16;
+/// Gemma's token for a quote. Nothing between two of them is escaped.
+const QUOTE_TOKEN: &str = "<|\"|>";
 
 pub(super) struct Parser<'a> {
     source: &'a Text,
@@ -80,7 +82,11 @@ impl<'a> Parser<'a> {
             self.array(']', inner?)
         } else if self.eat('(')? {
             self.note(RepairKind::Literal);
-            self.array(')', inner?)
+            self.tuple(inner?)
+        } else if let Some(rest) = self.rest().strip_prefix(QUOTE_TOKEN) {
+            let (text, rest) = rest.split_once(QUOTE_TOKEN).ok_or(Flaw::CutOff)?;
+            self.skip_to(rest, RepairKind::Quotes);
+            Ok(Json::String(text.into()))
         } else {
             Ok(self.literal()?)
         }
@@ -108,6 +114,19 @@ impl<'a> Parser<'a> {
             ended = self.ends(close).map_err(within(step))?;
         }
         Ok(Json::array(items))
+    }
+
+    /// `(1,)` is a list, but `(1)` may be a number, a negative amount or text.
+    fn tuple(&mut self, levels: usize) -> Result<Json, SyntaxError> {
+        let tuple = self.array(')', levels)?;
+        let has_comma =
+            self.text[..self.at].trim_end_matches([')', '）']).trim_end().ends_with(',');
+        match &tuple {
+            Json::Array(items) if items.len() == 1 && !has_comma => {
+                Err(Flaw::Expected("a JSON value without parentheses").into())
+            }
+            _ => Ok(tuple),
+        }
     }
 
     fn object(&mut self, levels: usize) -> Result<Json, SyntaxError> {
@@ -188,7 +207,7 @@ impl<'a> Parser<'a> {
             "None" | "NULL" | "undefined" => Json::Null,
             "True" | "TRUE" => Json::Bool(true),
             "False" | "FALSE" => Json::Bool(false),
-            text if text.bytes().all(|byte| byte.is_ascii_digit()) => Json::Digits(word),
+            text if is_signed_digits(text) => Json::Digits(word),
             text => match number::strict_spelling(text) {
                 Some(spelling) => Json::Number(spelling.into()),
                 None if is_nested && self.rest().is_empty() => return Err(Flaw::CutOff),
@@ -198,6 +217,11 @@ impl<'a> Parser<'a> {
         self.note(RepairKind::Literal);
         Ok(repaired)
     }
+}
+
+fn is_signed_digits(text: &str) -> bool {
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn within<E: Into<SyntaxError>>(step: Step<'_>) -> impl Fn(E) -> SyntaxError {

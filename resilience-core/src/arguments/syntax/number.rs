@@ -102,6 +102,14 @@ pub(in crate::arguments) fn whole(text: &str) -> Option<String> {
         .then(|| [sign, significant, &"0".repeat(zeros)].concat())
 }
 
+/// Whether a float that stands for the integer `whole` has the marks of a longer one that was
+/// rounded on its way, as `7.310458829174631e18` has.
+pub(in crate::arguments) fn looks_rounded(text: &str, whole: &str) -> bool {
+    let digits = whole.trim_start_matches('-');
+    let written = text.split(['e', 'E']).next().unwrap_or(text).bytes().filter(u8::is_ascii_digit);
+    digits.trim_end_matches('0').len() >= EXACT_DIGITS && written.count() < digits.len()
+}
+
 /// The strict spelling of `+5`, `.5`, `5.` or `05`.
 ///
 /// More leading zeros suggest a code or an octal number, and have no one reading.

@@ -51,10 +51,22 @@ pub(super) fn read(
         at += length;
     }
     // In `C:\new\dir` the writer did not escape `\d`, so `\n` may be no line break.
-    if has_escape && has_stray_backslash {
+    if has_escape && has_stray_backslash || quotes_code(&text[..at], close) {
         return Err(Flaw::AmbiguousEscape);
     }
     Ok((decoded, at + close.len_utf8()))
+}
+
+/// Whether an escape may belong to source code that was pasted without escaping: the `\'` in
+/// `echo 'It\'s'`, or the `\n` in `puts("a\n")` among raw line breaks.
+fn quotes_code(written: &str, close: char) -> bool {
+    let written = written.replace(r"\\", "");
+    let escaped_apostrophes = written.matches(r"\'").count();
+    let mixes_apostrophes =
+        close != '\'' && (1..written.matches('\'').count()).contains(&escaped_apostrophes);
+    let ends_literal =
+        [r#"\n\""#, r#"\n""#, r"\n'", r"\n\'"].iter().any(|end| written.contains(end));
+    mixes_apostrophes || ends_literal && written.contains('\n')
 }
 
 /// `None` for a backslash that can only stand for itself, as in `\d`.
@@ -81,6 +93,8 @@ fn loose_escape(text: &str, close: char) -> Result<Option<(char, usize)>, Flaw> 
             Err(Flaw::AmbiguousEscape)
         }
         Some(b'\n' | b'\r') => Err(Flaw::AmbiguousEscape),
+        // Python reads `'\033'` and `'\a'` as control characters.
+        Some(b'0'..=b'7' | b'a' | b'v') if close == '\'' => Err(Flaw::AmbiguousEscape),
         Some(_) => Ok(None),
     }
 }

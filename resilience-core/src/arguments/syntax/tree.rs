@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use super::number::{self, Number};
 
+/// A longer number equals only its own text, or each short repeat of it would read it all again.
+const LONGEST_RESPELLED: usize = 64;
+
 /// A piece of a shared string.
 #[derive(Clone, Debug)]
 pub(in crate::arguments) struct Text {
@@ -46,7 +49,7 @@ pub(in crate::arguments) enum Json {
     Null,
     Bool(bool),
     Number(Text),
-    /// Digits with a leading zero. They are not JSON, and only the schema can say what they are.
+    /// Digits with a leading zero or plus. They are not JSON, and only the schema can say what they are.
     Digits(Text),
     String(Text),
     Array(Rc<Vec<Json>>),
@@ -81,7 +84,11 @@ impl Json {
         match (self, other) {
             (Self::Null, Self::Null) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,
-            (Self::Number(a), Self::Number(b)) => **a == **b || one_spelling(a) == one_spelling(b),
+            (Self::Number(a), Self::Number(b)) => {
+                **a == **b
+                    || a.len().max(b.len()) <= LONGEST_RESPELLED
+                        && one_spelling(a) == one_spelling(b)
+            }
             (Self::Digits(a), Self::Digits(b)) | (Self::String(a), Self::String(b)) => **a == **b,
             (Self::Array(a), Self::Array(b)) => {
                 Rc::ptr_eq(a, b)
