@@ -1,4 +1,5 @@
 //! Common parameters compile without the derives of serde and schemars, and nothing may show it.
+#![allow(clippy::option_option, clippy::empty_docs, reason = "the cases are odd on purpose")]
 
 use std::collections::BTreeMap;
 
