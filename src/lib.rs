@@ -24,6 +24,8 @@ pub use resilience_core::tool::{
 pub mod mcp;
 #[cfg(feature = "providers")]
 pub mod providers;
+#[cfg(any(feature = "mcp", feature = "providers"))]
+mod remote;
 #[cfg(feature = "rig")]
 pub mod rig;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use resilience::model::{Message, Model, Request};
+use resilience::model::{Message, Model, Request, ToolCall, ToolResult};
 use resilience::rig::{AgentBuilderExt, Provider, SharedRun};
 use resilience::{
     Agent, Decision, Effect, EventKind, OnError, Runner, Signal, Stop, Tool, ToolBuilder,
@@ -276,6 +276,24 @@ async fn a_provider_drives_our_agent_and_completes_no_cut_off_call() {
     assert_eq!(messages[5]["content"], "receipt 1");
     assert_eq!(messages[5]["tool_call_id"], messages[4]["tool_calls"][0]["id"]);
     assert_ne!(messages[5]["tool_call_id"], messages[3]["tool_call_id"]);
+}
+
+#[tokio::test]
+async fn a_provider_never_gets_the_users_words_straight_after_results() {
+    let mock = Mock::new([charges(1), says("Done.")]).await;
+    let (model, mut messages) = (Provider::new(mock.model()), vec![Message::user("Go.")]);
+    let reply =
+        model.complete(Request { messages: &messages, ..Request::default() }).await.unwrap();
+    let ToolCall { id, name, .. } = reply.calls[0].clone();
+    let result = ToolResult { id, name, text: "receipt 1".to_owned(), is_error: false };
+    messages.extend([Message::Assistant(reply), Message::Tool(result), Message::user("Stop.")]);
+    let tools = toolbox(charge(&[]).0);
+    let request = Request { messages: &messages, tools: tools.definitions(), ..Request::default() };
+    model.complete(request).await.unwrap();
+
+    let sent = mock.request(1);
+    let roles = sent["messages"].as_array().unwrap().iter().map(|message| &message["role"]);
+    assert_eq!(Vec::from_iter(roles), ["user", "assistant", "tool", "assistant", "user"]);
 }
 
 #[tokio::test]

@@ -8,10 +8,11 @@ use resilience_core::model::{Capabilities, Model, Reply, Request};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::endpoint::{Endpoint, misconfigured};
+use super::endpoint::Endpoint;
 use super::protocol::{Exchange, Protocol};
 use super::response;
 use super::settings::{Reasoning, Settings};
+use crate::remote::misconfigured;
 
 /// A stream spends a few hundred bytes on each token.
 const MAX_REPLY_BYTES: usize = 64 << 20;

@@ -1,32 +1,33 @@
 //! Where requests go, and the credentials that they carry.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::sync::OnceLock;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{ClientBuilder, Response, Url, redirect};
-use resilience_core::error::{Signal, ToolError, register_secret};
+use resilience_core::error::ToolError;
 use serde_json::Value;
 
-/// A header whose name ends in one of these holds a credential.
-const CREDENTIAL_WORDS: &[&str] = &["auth", "authorization", "key", "token", "secret", "cookie"];
+use crate::remote::{http_client, http_settings, misconfigured, register_if_credential};
 
 #[derive(Clone)]
 pub(super) struct Endpoint {
     base: Url,
     headers: HeaderMap,
-    /// Built on first use, when the URL is final.
+    /// The user's own, which serves any URL.
+    transport: Option<reqwest::Client>,
+    /// Built for the base URL on first use.
     http: OnceLock<reqwest::Client>,
 }
 
 impl Endpoint {
     pub(super) fn new(base_url: &str) -> Result<Self, ToolError> {
-        Ok(Self { base: parse_base(base_url)?, headers: HeaderMap::new(), http: OnceLock::new() })
+        let base = parse_base(base_url)?;
+        Ok(Self { base, headers: HeaderMap::new(), transport: None, http: OnceLock::new() })
     }
 
     pub(super) fn set_base(&mut self, base_url: &str) -> Result<(), ToolError> {
-        self.base = parse_base(base_url)?;
+        (self.base, self.http) = (parse_base(base_url)?, OnceLock::new());
         Ok(())
     }
 
@@ -37,10 +38,7 @@ impl Endpoint {
             misconfigured(format!("the value of the `{name}` header holds a control character"))
         })?;
         header.set_sensitive(true);
-        if CREDENTIAL_WORDS.iter().any(|word| name.as_str().ends_with(word)) {
-            // The credential comes after its scheme, as in `Bearer KEY`.
-            register_secret(value.split_once(' ').map_or(value, |(_, credential)| credential));
-        }
+        register_if_credential(name.as_str(), value);
         self.headers
             .try_insert(name, header)
             .map_err(|_| misconfigured("there are too many headers"))?;
@@ -48,7 +46,7 @@ impl Endpoint {
     }
 
     pub(super) fn set_transport(&mut self, builder: ClientBuilder) -> Result<(), ToolError> {
-        self.http = build(builder)?.into();
+        self.transport = Some(build(builder)?);
         Ok(())
     }
 
@@ -83,26 +81,11 @@ impl Endpoint {
     }
 
     fn http(&self) -> Result<&reqwest::Client, ToolError> {
-        if let Some(http) = self.http.get() {
+        if let Some(http) = self.transport.as_ref().or(self.http.get()) {
             return Ok(http);
         }
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("resilience-rs/", env!("CARGO_PKG_VERSION")));
-        if self.is_loopback() {
-            // A proxy would be shown the key, and could not reach the server anyway.
-            builder = builder.no_proxy();
-            if self.base.scheme() == "http" {
-                // Loading the system's certificates is slow, and fails where there are none.
-                builder = builder.tls_certs_only([]);
-            }
-        }
-        let http = build(builder)?;
+        let http = build(http_settings(&self.base))?;
         Ok(self.http.get_or_init(|| http))
-    }
-
-    fn is_loopback(&self) -> bool {
-        let host = self.host().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     }
 }
 
@@ -116,11 +99,6 @@ impl fmt::Display for Endpoint {
             self.base.path().trim_end_matches('/')
         )
     }
-}
-
-/// An error that only a change of configuration mends.
-pub(super) fn misconfigured(message: impl Into<String>) -> ToolError {
-    ToolError::new(Signal::Auth, message.into())
 }
 
 /// The errors never quote the text, in case a key was passed for the URL.
@@ -140,8 +118,5 @@ fn parse_base(text: &str) -> Result<Url, ToolError> {
 
 fn build(builder: ClientBuilder) -> Result<reqwest::Client, ToolError> {
     // reqwest would carry `x-api-key` and its like along to another host.
-    let built = builder.redirect(redirect::Policy::none()).build();
-    built.map_err(|error| {
-        misconfigured(format!("the HTTP client cannot be built: {}", ToolError::from(error)))
-    })
+    http_client(builder.redirect(redirect::Policy::none()))
 }

@@ -27,6 +27,16 @@ impl Reasoning {
             Self::High | Self::Budget(_) => "high",
         }
     }
+
+    pub(super) fn budget(self) -> u32 {
+        match self {
+            Self::Off => 0,
+            Self::Low => 2048,
+            Self::Medium => 8192,
+            Self::High => 24_576,
+            Self::Budget(tokens) => tokens,
+        }
+    }
 }
 
 /// What is `None` is left to the provider.

@@ -16,6 +16,8 @@ const MAX_NAME_BYTES: usize = 64;
 
 /// Stands in where a provider needs a user's turn and there is none.
 const CONTINUE: &str = "Continue.";
+/// Stands in for the model between results and the user's words: Gemini and Mistral refuse the pair.
+const INTERRUPTED: &str = "(interrupted)";
 /// Stands in for blank text, which providers refuse.
 const BLANK: &str = "(empty)";
 const NO_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
@@ -31,7 +33,7 @@ pub(super) enum Turn<'a> {
     Model(ModelTurn<'a>),
 }
 
-/// Everything between two turns of the model. It is never empty.
+/// Everything between two turns of the model: results or parts, and never both.
 #[derive(Default)]
 pub(super) struct UserTurn<'a> {
     /// One for each call of the turn before, in the same order.
@@ -88,6 +90,11 @@ impl<'a> Transcript<'a> {
             }
             for message in group {
                 if let Message::User { text, images } = message {
+                    if !user.results.is_empty() {
+                        let model =
+                            ModelTurn { text: Some(INTERRUPTED), calls: Vec::new(), native: None };
+                        turns.extend([std::mem::take(&mut user).close(), Turn::Model(model)]);
+                    }
                     user.parts.extend(images.iter().map(Part::Image));
                     user.parts.push(Part::Text(non_blank(text).unwrap_or(BLANK)));
                 }

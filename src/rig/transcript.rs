@@ -17,12 +17,17 @@ const ORIGIN: &str = "rig";
 
 pub(super) fn request(request: Request<'_>) -> CompletionRequest {
     let mut history: Vec<_> = request.system.map(rig::Message::system).into_iter().collect();
-    let mut calls = HashMap::new();
+    let (mut calls, mut awaits_model) = (HashMap::new(), false);
     for group in
         request.messages.chunk_by(|a, b| matches!((a, b), (Message::Tool(_), Message::Tool(_))))
     {
         match group {
             [Message::User { text, images }] => {
+                // Gemini and Mistral refuse the user's words straight after results.
+                if std::mem::take(&mut awaits_model) {
+                    let stand_in = vec![AssistantContent::text("(interrupted)")];
+                    history.push(rig::Message::Assistant(AssistantMessage::new(stand_in)));
+                }
                 let content = images.iter().map(image).chain([UserContent::text(text)]).collect();
                 history.push(rig::Message::User { content });
             }
@@ -30,6 +35,7 @@ pub(super) fn request(request: Request<'_>) -> CompletionRequest {
                 let turn = turn(reply);
                 let ids = reply.calls.iter().map(|call| call.id.as_str());
                 calls = ids.zip(turn.tool_calls().cloned()).collect();
+                awaits_model &= turn.content.is_empty();
                 history.extend((!turn.content.is_empty()).then_some(rig::Message::Assistant(turn)));
             }
             results => {
@@ -38,6 +44,7 @@ pub(super) fn request(request: Request<'_>) -> CompletionRequest {
                     _ => None,
                 });
                 history.push(rig::Message::tool_results(results.collect()));
+                awaits_model = true;
             }
         }
     }

@@ -54,7 +54,7 @@ async fn every_recorded_failure_gets_its_signal() {
 #[tokio::test]
 async fn a_stream_that_ends_early_is_transient() {
     for (api, terminal) in
-        [(Api::OpenAi, "\"tool_calls\","), (Api::Anthropic, "message_stop"), (Api::Gemini, "STOP")]
+        [(Api::OpenAi, r#":"tool_calls""#), (Api::Anthropic, "message_stop"), (Api::Gemini, "STOP")]
     {
         let events = api.events();
         let end = events.rfind(terminal).unwrap();

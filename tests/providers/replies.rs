@@ -170,6 +170,34 @@ async fn compatible_servers_number_their_calls_in_many_ways() {
 }
 
 #[tokio::test]
+async fn streamed_calls_are_neither_merged_nor_split() {
+    let code = r#"{"code":"a}{b"}"#;
+    let (start, end) = code.split_at(11);
+    for (index, pieces) in [
+        (None, vec![["a", "f", start], ["b", "g", "{"], ["a", "", end], ["b", "", "}"]]),
+        (Some(0), vec![["", "f", code], ["", "g", ""], ["", "", "{}"]]),
+        (Some(0), vec![["0", "f", code], ["0", "g", "{}"]]),
+        (Some(0), vec![["", "f", start], ["", "f", end], ["", "g", "{}"]]),
+    ] {
+        let chunks = pieces.iter().map(|[id, name, arguments]| {
+            let function = json!({"name": name, "arguments": arguments});
+            delta(json!({"tool_calls": [{"index": index, "id": id, "function": function}]}))
+        });
+        let events = sse(chunks) + "data: [DONE]\n\n";
+        let reply = Api::OpenAi.stream(Response::sse(events)).await.0.unwrap();
+        let read = Vec::from_iter(calls(&reply).into_iter().map(|[_, name, text]| [name, text]));
+        assert_eq!(read, [["f", code], ["g", "{}"]], "{pieces:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_may_give_all_blocks_one_index() {
+    let renumber = |events: String, n| events.replace(&format!(r#""index":{n}"#), r#""index":0"#);
+    let events = (1..5).fold(Api::Anthropic.events(), renumber);
+    assert_is_the_fixture(&Api::Anthropic.stream(Response::sse(events)).await.0.unwrap());
+}
+
+#[tokio::test]
 async fn content_may_be_a_list_of_parts() {
     let content = json!([{"type": "thinking", "thinking": []}, {"type": "text", "text": "Yes"}]);
     let reply = Api::OpenAi

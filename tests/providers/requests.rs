@@ -1,11 +1,11 @@
 //! Parameters, images and typed answers on the wire.
 
 use resilience::model::{Image, Message, Model, Request};
-use resilience::providers::{Client, Reasoning, Vendor};
+use resilience::providers::{Client, Gemini, Reasoning, Vendor};
 use resilience::{Definition, Dialect};
 use serde_json::{Value, json};
 
-use crate::fixtures::{Api, anthropic, asking, gemini, openai, weather};
+use crate::fixtures::{Api, KEY, anthropic, asking, gemini, openai, weather};
 use crate::server::Server;
 
 fn tuned<P>(client: Client<P>) -> Client<P> {
@@ -38,7 +38,7 @@ async fn each_provider_gets_its_own_spelling() {
     assert_eq!(
         sent(&server, tuned(anthropic(&server)), request).await,
         json!({
-            "model": "birch", "temperature": 0.2, "top_p": 0.9, "max_tokens": 50, "stop_sequences": ["END"],
+            "model": "birch", "temperature": 0.2, "max_tokens": 50, "stop_sequences": ["END"],
             "system": "Be brief.", "messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}],
             "tools": [tools[0].export(Dialect::Anthropic)], "stream": true,
         })
@@ -103,6 +103,33 @@ async fn reasoning_is_spelled_per_provider() {
         let body = sent(&server, gemini(&server).reasoning(reasoning), asking(&[])).await;
         assert_eq!(body["generationConfig"]["thinkingConfig"], config);
     }
+}
+
+#[tokio::test]
+async fn gemini_2_gets_a_budget_for_a_level() {
+    let server = Server::start([Api::Gemini.whole()]).await;
+    let model = Gemini::new("gemini-2.5-flash", KEY).unwrap().base_url(&server.url).unwrap();
+    let body = sent(&server, model.reasoning(Reasoning::Medium), asking(&[])).await;
+    assert_eq!(body["generationConfig"]["thinkingConfig"], json!({"thinkingBudget": 8192}));
+}
+
+#[tokio::test]
+async fn an_anthropic_budget_stays_below_the_token_limit() {
+    let server = Server::start([Api::Anthropic.whole()]).await;
+    for (limit, budget) in
+        [(4001, Some(4000)), (4000, Some(2000)), (1025, Some(1024)), (1024, None)]
+    {
+        let model = anthropic(&server).max_tokens(limit).reasoning(Reasoning::Budget(4000));
+        let body = sent(&server, model, asking(&[])).await;
+        assert_eq!(body["thinking"]["budget_tokens"].as_u64(), budget);
+        assert_eq!(body["max_tokens"], limit);
+    }
+}
+
+#[tokio::test]
+async fn anthropic_gets_top_p_when_it_stands_alone() {
+    let server = Server::start([Api::Anthropic.whole()]).await;
+    assert_eq!(sent(&server, anthropic(&server).top_p(0.9), asking(&[])).await["top_p"], 0.9);
 }
 
 #[tokio::test]

@@ -127,6 +127,18 @@ fn credentials_are_secrets_and_stay_out_of_debug() {
     );
 }
 
+#[test]
+fn only_a_scheme_is_left_out_of_a_secret() {
+    for (name, value, secret) in [
+        ("x-gateway-password", "open sesame-1", "open sesame-1"),
+        ("x-gateway-auth", "Basic dXNlcjpwdw", "dXNlcjpwdw"),
+        ("x-gateway-token", "Bearer tok-84310", "tok-84310"),
+    ] {
+        OpenAi::new("alder", KEY).unwrap().header(name, value).unwrap();
+        assert_eq!(scrub_secrets(secret), "[redacted]");
+    }
+}
+
 #[tokio::test]
 async fn a_key_that_the_server_echoes_is_scrubbed() {
     for api in Api::ALL {
@@ -161,7 +173,12 @@ async fn a_redirect_is_never_followed() {
 #[tokio::test]
 async fn the_environment_names_the_key_and_the_server() {
     if env::var_os("IS_CHILD").is_some() {
-        OpenAi::from_env("alder").unwrap().complete(asking(&[])).await.unwrap();
+        let model = OpenAi::from_env("alder").unwrap();
+        model.complete(asking(&[])).await.unwrap();
+        // This spelling of the same server does not count as loopback, so it takes the proxy.
+        let url = env::var("OPENAI_BASE_URL").unwrap().replace("127.0.0.1", "[::ffff:127.0.0.1]");
+        let moved = model.base_url(url).unwrap();
+        moved.complete(asking(&[])).await.unwrap();
         let (missing, bad) =
             (Anthropic::from_env("birch").unwrap_err(), Gemini::from_env("cedar").unwrap_err());
         assert_eq!(
@@ -191,5 +208,5 @@ async fn the_environment_names_the_key_and_the_server() {
         .unwrap();
     assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
     assert_eq!(server.last().headers["authorization"], format!("Bearer {KEY}"));
-    assert_eq!(proxy.requests(), 0);
+    assert_eq!((server.requests(), proxy.requests()), (1, 1));
 }

@@ -98,6 +98,9 @@ fn check_alternation(turns: &[Value], model_role: &str) {
 
 fn check_openai(body: &Value, accepts_id: fn(&str) -> bool) -> Vec<&str> {
     let (mut ids, mut pending, mut results) = (HashSet::new(), Vec::new(), Vec::new());
+    for pair in list(&body["messages"]).windows(2) {
+        assert_ne!([&pair[0]["role"], &pair[1]["role"]], ["tool", "user"]);
+    }
     for message in list(&body["messages"]) {
         if message["role"] == "tool" {
             assert_eq!(message["tool_call_id"], pending.remove(0));
@@ -155,6 +158,7 @@ fn check_gemini(body: &Value) -> Vec<&str> {
         let parts = list(&content["parts"]);
         assert!(!parts.is_empty());
         let (answers, rest) = parts.split_at(pending.len());
+        assert!(answers.is_empty() || rest.is_empty(), "responses have a turn to themselves");
         for (answer, name) in answers.iter().zip(pending.drain(..)) {
             assert_eq!(answer["functionResponse"]["name"], name);
             let response = &answer["functionResponse"]["response"];

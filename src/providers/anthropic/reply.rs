@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use resilience_core::error::{Signal, ToolError};
 use resilience_core::model::{Native, Reply, ToolCall, Usage};
@@ -94,7 +94,9 @@ pub(super) struct Reader {
     origin: String,
     prefix: String,
     stage: Stage,
-    blocks: BTreeMap<usize, Block>,
+    blocks: Vec<Block>,
+    /// The position of the block that each index now refers to. Some gateways use one index for all.
+    open_blocks: HashMap<usize, usize>,
     tokens: Tokens,
     cut_off: bool,
 }
@@ -106,7 +108,18 @@ impl Reader {
 
     fn open(&mut self, index: usize, block: Block, progress: Progress<'_>) {
         progress(block.text.as_deref().unwrap_or_default());
-        self.blocks.insert(index, block);
+        let is_restated = |open: &&mut Block| open.id.is_some() && open.id == block.id;
+        match self.block(index).filter(is_restated) {
+            Some(open) => *open = block,
+            None => {
+                self.open_blocks.insert(index, self.blocks.len());
+                self.blocks.push(block);
+            }
+        }
+    }
+
+    fn block(&mut self, index: usize) -> Option<&mut Block> {
+        self.blocks.get_mut(*self.open_blocks.get(&index)?)
     }
 
     fn stop(&mut self, reason: Option<String>) -> Result<(), ToolError> {
@@ -155,7 +168,7 @@ impl Decoder for Reader {
                 progress(delta.text.as_deref().unwrap_or_default());
                 let unopened =
                     || ToolError::new(Signal::Transient, "the stream skipped the start of a block");
-                self.blocks.get_mut(&index).ok_or_else(unopened)?.extend(delta);
+                self.block(index).ok_or_else(unopened)?.extend(delta);
             }
             "message_delta" => self.stop(event.delta.and_then(|delta| delta.stop_reason))?,
             "message_stop" => self.stage = Stage::Closed,
@@ -172,7 +185,7 @@ impl Decoder for Reader {
         let mut reply =
             Reply { cut_off: self.cut_off, usage: self.tokens.usage(), ..Reply::default() };
         let mut layout = Vec::new();
-        for block in self.blocks.into_values() {
+        for block in self.blocks {
             match block.kind.as_deref().unwrap_or_default() {
                 "text" => {
                     let text = block.text.unwrap_or_default();

@@ -38,13 +38,12 @@ pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) 
         Some(Reasoning::Off | Reasoning::Budget(0)) => {
             (Some(json!({ "type": "disabled" })), None, 0)
         }
-        Some(Reasoning::Budget(_)) if is_in_a_tool_loop_without_thinking(&messages) => {
-            (None, None, 0)
-        }
-        Some(Reasoning::Budget(tokens)) => {
-            let budget = tokens.max(MIN_THINKING_BUDGET);
-            (Some(json!({ "type": "enabled", "budget_tokens": budget })), None, budget)
-        }
+        Some(Reasoning::Budget(tokens)) => match fit_budget(tokens, settings.max_tokens) {
+            Some(budget) if !is_in_a_tool_loop_without_thinking(&messages) => {
+                (Some(json!({ "type": "enabled", "budget_tokens": budget })), None, budget)
+            }
+            _ => (None, None, 0),
+        },
         Some(level) => (Some(json!({ "type": "adaptive" })), Some(level.effort()), 0),
     };
     let takes_sampling = budget == 0
@@ -63,12 +62,20 @@ pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) 
         "stream": request.stream.map(|_| true),
         "max_tokens": settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.saturating_add(budget)),
         "temperature": settings.temperature.filter(|_| takes_sampling),
-        "top_p": settings.top_p.filter(|_| takes_sampling),
+        // Models from 4.1 refuse the pair.
+        "top_p": settings.top_p.filter(|_| takes_sampling && settings.temperature.is_none()),
         "stop_sequences": settings.stop,
         "thinking": thinking,
         "output_config": output_config,
     }));
     (body, prefix.fingerprint())
+}
+
+/// The API refuses a budget below its minimum, or one that leaves no token for the answer.
+fn fit_budget(tokens: u32, max_tokens: Option<u32>) -> Option<u32> {
+    let limit = max_tokens.unwrap_or(u32::MAX);
+    let budget = if tokens < limit { tokens } else { limit / 2 };
+    Some(budget.max(MIN_THINKING_BUDGET)).filter(|budget| *budget < limit)
 }
 
 /// All that precedes a turn.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{FOREIGN_SIGNATURE, Gemini, Kept, Marks};
 use crate::providers::Reasoning;
-use crate::providers::settings::{Settings, non_empty, without_nulls};
+use crate::providers::settings::{non_empty, without_nulls};
 use crate::providers::transcript::{ModelTurn, Part, Source, Transcript, Turn, UserTurn};
 
 pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
@@ -24,20 +24,25 @@ pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
         "systemInstruction": transcript.system.map(|text| json!({ "parts": [{ "text": text }] })),
         "contents": contents,
         "tools": declarations.map(|declarations| json!([{ "functionDeclarations": declarations }])),
-        "generationConfig": generation_config(&client.settings, request),
+        "generationConfig": generation_config(client, request),
     }))
 }
 
-fn generation_config(settings: &Settings, request: Request<'_>) -> Value {
+fn generation_config(client: &Gemini, request: Request<'_>) -> Value {
+    let settings = &client.settings;
     // Models before Gemini 3 refuse a JSON answer together with tools.
     let output = request.output.filter(|_| request.tools.is_empty());
     // Only a faithful translation has this field. Any other would rule out some valid answers.
     let schema =
         output.and_then(|output| output.export(Dialect::Gemini).get("parameters").cloned());
     let thinking = settings.reasoning.map(|reasoning| match reasoning {
-        Reasoning::Off => json!({ "thinkingBudget": 0 }),
-        Reasoning::Budget(tokens) => json!({ "thinkingBudget": tokens }),
-        level => json!({ "thinkingLevel": level.effort() }),
+        // Models before Gemini 3 know no levels.
+        Reasoning::Low | Reasoning::Medium | Reasoning::High
+            if !client.model.contains("gemini-2") =>
+        {
+            json!({ "thinkingLevel": reasoning.effort() })
+        }
+        _ => json!({ "thinkingBudget": reasoning.budget() }),
     });
     without_nulls(json!({
         "temperature": settings.temperature,

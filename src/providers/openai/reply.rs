@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use resilience_core::error::{Signal, ToolError};
 use resilience_core::model::{Native, Reply, ToolCall, Usage};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -64,6 +65,8 @@ pub(super) struct Reader {
     kept: Kept,
     /// The position in the reply of the call that each stream index now refers to.
     open_calls: HashMap<Option<i64>, usize>,
+    /// The same for each id.
+    calls_by_id: HashMap<String, usize>,
 }
 
 impl Reader {
@@ -96,6 +99,7 @@ impl Reader {
         for call in calls {
             if is_whole {
                 self.open_calls.clear();
+                self.calls_by_id.clear();
             }
             self.add_call(call);
         }
@@ -112,18 +116,19 @@ impl Reader {
         // Some number every call 0, or none at all. Then only its id or name tells a new one.
         let continues = |call: &ToolCall| match (id.as_str(), name.as_str()) {
             (_, "") => true,
-            ("", _) => {
-                delta.index.is_some()
-                    && !(call.arguments.ends_with('}') && arguments.starts_with('{'))
-            }
-            (id, _) => call.id.is_empty() || call.id == id,
+            ("", _) if delta.index.is_none() => false,
+            (id, _) if !id.is_empty() && !call.id.is_empty() && id != call.id => false,
+            (_, name) if name != call.name => !is_closed(&call.arguments),
+            ("", _) => !(arguments.starts_with('{') && is_closed(&call.arguments)),
+            _ => true,
         };
         let calls = &mut self.reply.calls;
-        let open = self
-            .open_calls
-            .get(&delta.index)
-            .copied()
-            .filter(|&position| continues(&calls[position]));
+        let by_index = self.open_calls.get(&delta.index).copied();
+        // Where they interleave as well, a piece without a name belongs to the call with its id.
+        let by_id = self.calls_by_id.get(&id).copied().filter(|_| {
+            name.is_empty() && by_index.is_none_or(|position| calls[position].id != id)
+        });
+        let open = by_id.or(by_index).filter(|&position| continues(&calls[position]));
         let position = open.unwrap_or_else(|| {
             calls.push(ToolCall {
                 id: String::new(),
@@ -134,7 +139,8 @@ impl Reader {
         });
         self.open_calls.extend([(delta.index, position), (None, position)]);
         let call = &mut calls[position];
-        if call.id.is_empty() {
+        if call.id.is_empty() && !id.is_empty() {
+            self.calls_by_id.insert(id.clone(), position);
             call.id = id;
         }
         // Some repeat the name in every chunk.
@@ -225,6 +231,10 @@ impl Decoder for Reader {
             .then(|| Native { origin: self.origin, data: json!(self.kept) });
         Ok(Reply { native: native.map(Box::new), ..self.reply })
     }
+}
+
+fn is_closed(arguments: &str) -> bool {
+    arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
 }
 
 /// Content is a string, or a list of parts of which some are reasoning.
