@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use resilience::mcp::{Client, MountError};
 use resilience::{Effect, Outcome, Signal, Status, Tool, Toolbox};
@@ -159,13 +159,18 @@ async fn tools_are_writes_until_the_user_says_otherwise() {
 #[tokio::test]
 async fn only_a_failure_that_proves_refusal_leaves_no_doubt() {
     type Answer = fn(&Value) -> Response;
-    let cases: [(Answer, _, _); 9] = [
+    let cases: [(Answer, _, _); 10] = [
         (
             |request| result(request, json!({"isError": true, "content": text("No stock.")})),
             Signal::Unknown,
             true,
         ),
         (|request| error(request, -32602, "No stock."), Signal::InvalidInput, false),
+        (
+            |request| error(request, -32602, "Invalid structured content for tool act: db-7"),
+            Signal::Unknown,
+            true,
+        ),
         (|request| error(request, -32603, "db-7 is down"), Signal::Unknown, true),
         (
             |_| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "7")]).into_response(),
@@ -236,6 +241,22 @@ async fn a_credential_is_sent_and_never_read_back() {
         outcome.text().starts_with("21 bytes") && !outcome.text().contains("tok-01"),
         "{outcome:?}"
     );
+}
+
+#[tokio::test]
+async fn a_redirect_is_followed_only_within_the_origin() {
+    let (calls, strays) = (Counter::default(), Counter::default());
+    let redirect = |to: &str| Redirect::temporary(to).into_response();
+    let within = acting(move |request, _| match calls.next() {
+        1 => redirect("/mcp"),
+        _ => result(request, json!({"content": text("done")})),
+    });
+    assert_eq!(call_act(within.await).await.text(), "done");
+
+    let counted = strays.clone();
+    let other = scripted(move |request, _| result(request, json!(counted.next()))).await;
+    assert!(!call_act(acting(move |_, _| redirect(&other)).await).await.is_success());
+    assert_eq!(strays.get(), 0);
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 
 mod client;
 mod conformance;
+mod processes;
 mod python;
 mod server;
 mod support;

@@ -1,6 +1,7 @@
 //! Our server, as rmcp's client sees it with a session and without one.
 
 use std::future::{pending, ready};
+use std::time::Duration;
 
 use resilience::journal::RunStatus;
 use resilience::mcp::Content;
@@ -13,7 +14,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::{RoleClient, ServiceError};
 use serde_json::{Value, json};
 
-use crate::support::{Counter, eventually, serve, server, tool};
+use crate::support::{Counter, call, eventually, hello, serve, server, tool};
 
 struct Guest(RunningService<RoleClient, ()>);
 
@@ -180,6 +181,28 @@ async fn cancellation_reaches_the_tool_and_leaves_a_doubt() {
 }
 
 #[tokio::test]
+async fn a_doubt_outlasts_a_long_pause_of_its_client() {
+    let url = serve(server([failing("pay", Signal::Timeout)])).await;
+    // rmcp's client would keep the session open with a stream.
+    let post = |message: Value| {
+        let request = reqwest::Client::new().post(&url).json(&message);
+        request.header("accept", "application/json, text/event-stream")
+    };
+    let session = post(hello()).send().await.unwrap().headers()["mcp-session-id"].clone();
+    let send = async |message| {
+        let response = post(message).header("mcp-session-id", &session).send().await.unwrap();
+        response.error_for_status().unwrap().text().await.unwrap()
+    };
+    send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await;
+    assert!(!send(call(2, "pay")).await.contains("not run"));
+
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(50 * 60)).await;
+    tokio::time::resume();
+    assert!(send(call(3, "pay")).await.contains("not run"));
+}
+
+#[tokio::test]
 async fn structured_content_shows_no_more_than_the_text() {
     register_secret("sk-served-0123456789");
     let object = || ready(Ok(json!({"name": "tea", "key": "sk-served-0123456789"})));
@@ -204,13 +227,22 @@ async fn structured_content_shows_no_more_than_the_text() {
 }
 
 #[tokio::test]
+async fn a_fallbacks_picture_is_still_a_picture() {
+    let picture = || tool("picture", |_| ready(Ok(Content::new().image("image/png", b"png"))));
+    let fallback = picture().effect(Effect::Read).build().unwrap();
+    let draw = failing("draw", Signal::Transient).effect(Effect::Read).fallback(fallback);
+    let guest = Guest::stateless(&serve(server([draw, picture().max_output(8)])).await).await;
+    let content = json!(guest.send("draw", 1.into()).await.unwrap().content);
+    assert!(content[0]["text"].as_str().unwrap().contains("fallback"), "{content}");
+    assert_eq!(content[1]["data"], "cG5n");
+    assert!(guest.call("picture", 1).await.unwrap().contains("[Cut"));
+}
+
+#[tokio::test]
 async fn http_refuses_a_foreign_host_or_origin_unless_it_is_allowed() {
     let closed = serve(server([])).await;
     let open = server([]).allow_host("tools.example").allow_origin("https://app.example:443");
     let open = serve(open).await;
-    let client = json!({"name": "test", "version": "1"});
-    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-    let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params});
     for (url, header, value, status) in [
         (&closed, "origin", "http://localhost:6274", 200),
         (&closed, "origin", "https://app.example", 403),
@@ -220,7 +252,7 @@ async fn http_refuses_a_foreign_host_or_origin_unless_it_is_allowed() {
         (&open, "host", "tools.example", 200),
         (&open, "host", "other.example", 403),
     ] {
-        let request = reqwest::Client::new().post(url).json(&hello).header(header, value);
+        let request = reqwest::Client::new().post(url).json(&hello()).header(header, value);
         let response = request.header("accept", "application/json, text/event-stream").send().await;
         assert_eq!(response.unwrap().status(), status, "{header}: {value}");
     }

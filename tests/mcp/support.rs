@@ -68,3 +68,14 @@ pub(crate) async fn run_of(client: Client) -> Run {
     let tools = Toolbox::new(client.mount().await.unwrap().tools).unwrap();
     Runner::new(tools).start().await.unwrap()
 }
+
+/// The request that opens a session.
+pub(crate) fn hello() -> Value {
+    let client = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params})
+}
+
+pub(crate) fn call(id: u32, tool: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool}})
+}

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::{StatusCode, Url, redirect};
 use rmcp::RoleClient;
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
@@ -18,7 +18,8 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use tokio::process::Command;
 
 use super::failure;
-use crate::{Signal, ToolError, register_secret};
+use crate::ToolError;
+use crate::remote::{http_client, http_settings, misconfigured, register_if_credential};
 
 pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 
@@ -26,8 +27,7 @@ pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 const INHERITED: &str = "HOME LANG LOGNAME PATH SHELL TERM TMPDIR USER APPDATA HOMEDRIVE HOMEPATH \
     LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 
-const CREDENTIAL_WORDS: [&str; 6] =
-    ["authorization", "cookie", "key", "password", "secret", "token"];
+const MAX_REDIRECTS: usize = 10;
 
 pub(super) struct Endpoint {
     address: Address,
@@ -56,13 +56,7 @@ impl Endpoint {
 
     pub(super) fn register_credentials(&self) {
         for (name, value) in self.variables.iter().chain(&self.headers) {
-            let name = name.to_ascii_lowercase();
-            if CREDENTIAL_WORDS.iter().any(|word| name.ends_with(word)) {
-                // In this header the credential comes after its scheme, as in `Bearer KEY`.
-                let after_scheme =
-                    value.split_once(' ').filter(|_| name.ends_with("authorization"));
-                register_secret(after_scheme.map_or(&**value, |(_, credential)| credential));
-            }
+            register_if_credential(name, value);
         }
     }
 
@@ -91,7 +85,10 @@ impl Endpoint {
                 client.serve_with_lifecycle(self.spawn(program, arguments)?, lifecycle).await
             }
             Address::Url(url) => {
-                let transport = StreamableHttpClientTransport::from_config(self.http_config(url)?);
+                let transport = StreamableHttpClientTransport::with_client(
+                    connector(url)?,
+                    self.http_config(url)?,
+                );
                 client.serve_with_lifecycle(transport, lifecycle).await
             }
         })
@@ -121,9 +118,6 @@ impl Endpoint {
         if !self.variables.is_empty() || self.directory.is_some() {
             return Err(misconfigured("an HTTP server takes no `env` or `current_dir`"));
         }
-        if !Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-            return Err(misconfigured("the server's URL is not a valid `http` or `https` URL"));
-        }
         let mut headers = HashMap::new();
         for (name, value) in &self.headers {
             let invalid = || misconfigured(format!("the header {name:?} is not valid in HTTP"));
@@ -142,6 +136,22 @@ impl Endpoint {
     }
 }
 
-fn misconfigured(message: impl std::fmt::Display) -> ToolError {
-    ToolError::new(Signal::Auth, message)
+/// rmcp's own client sends loopback requests to the system's proxy, and panics if it cannot be built.
+fn connector(url: &str) -> Result<reqwest::Client, ToolError> {
+    let url = (Url::parse(url).ok())
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| misconfigured("the server's URL is not a valid `http` or `https` URL"))?;
+    let origin = url.origin();
+    // Any other redirect would lose the request's body, or show its headers to another server.
+    let redirects = redirect::Policy::custom(move |to| {
+        let keeps_body =
+            matches!(to.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+        if keeps_body && to.url().origin() == origin && to.previous().len() <= MAX_REDIRECTS {
+            to.follow()
+        } else {
+            to.stop()
+        }
+    });
+    // A write that is sent on an idle connection just as the server closes it would be in doubt.
+    http_client(http_settings(&url).redirect(redirects).pool_max_idle_per_host(0))
 }

@@ -52,6 +52,9 @@ pub(super) fn ends_connection(error: &ServiceError) -> bool {
 
 fn of_answer(answer: &ErrorData) -> ToolError {
     match answer.code {
+        ErrorCode::INVALID_PARAMS if is_about_the_result(&answer.message) => {
+            ToolError::new(Signal::Unknown, answer)
+        }
         ErrorCode::INVALID_PARAMS => ToolError::new(Signal::InvalidInput, &answer.message),
         ErrorCode::METHOD_NOT_FOUND => ToolError::new(Signal::NotFound, &answer.message),
         ErrorCode::PARSE_ERROR | ErrorCode::INVALID_REQUEST | ErrorCode::HEADER_MISMATCH => {
@@ -59,6 +62,14 @@ fn of_answer(answer: &ErrorData) -> ToolError {
         }
         _ => ToolError::new(Signal::Unknown, answer),
     }
+}
+
+/// The TypeScript SDK gives the code of bad arguments to a bad result too, after the tool has run.
+fn is_about_the_result(message: &str) -> bool {
+    let message = message.to_ascii_lowercase();
+    ["output validation", "structured content", "tools/call result"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 fn of_transport(DynamicTransportError { error, .. }: &DynamicTransportError) -> ToolError {

@@ -55,15 +55,23 @@ pub(super) fn of(outcome: Outcome) -> CallToolResult {
     if !outcome.is_success() {
         return failure(outcome.into_text());
     }
-    // Text that was cut, or that carries a note, is no longer JSON, and must be read as it is.
-    let object = (outcome.value::<Value>().ok())
-        .filter(|value| value.is_object() && is_json(outcome.text()));
-    if let Some(Ok(Content { blocks })) = object.as_ref().map(Content::deserialize) {
+    let object = outcome.value::<Value>().ok().filter(Value::is_object);
+    if let Some(blocks) = object.as_ref().and_then(|object| blocks(object, outcome.text())) {
         return CallToolResult::success(blocks);
     }
+    // Text that was cut, or that carries a note, is no longer JSON, and must be read as it is.
+    let object = object.filter(|_| is_json(outcome.text()));
     let mut result = CallToolResult::success(vec![ContentBlock::text(outcome.into_text())]);
     result.structured_content = object;
     result
+}
+
+/// The parts of a [`Content`] that `text` shows whole, after any note such as a fallback's.
+fn blocks(object: &Value, text: &str) -> Option<Vec<ContentBlock>> {
+    let Content { blocks } = Content::deserialize(object).ok()?;
+    let (note, json) = text.rsplit_once('\n').unwrap_or(("", text));
+    let note = (!note.is_empty()).then(|| ContentBlock::text(note));
+    is_json(json).then(|| note.into_iter().chain(blocks).collect())
 }
 
 pub(super) fn failure(text: String) -> CallToolResult {

@@ -8,6 +8,7 @@ mod session;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::http::{Method, StatusCode};
@@ -19,6 +20,8 @@ use rmcp::service::{QuitReason, ServerInitializeError};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use self::catalog::Catalog;
 pub use self::content::Content;
@@ -28,6 +31,12 @@ use crate::{Journal, Runner, Toolbox};
 
 /// The same as the longest line on stdio.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
+
+/// A session takes its doubts and pending approvals with it, and clients start another unasked.
+const SESSION_IDLE_LIMIT: Duration = Duration::from_secs(3600);
+
+/// How long a stdio server waits for the end of its run to be recorded.
+const CLOSING_LIMIT: Duration = Duration::from_secs(10);
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
@@ -86,13 +95,17 @@ impl Server {
 
     /// Serves one client on standard input and output, until it leaves. Print nothing else there.
     pub async fn stdio(self) -> io::Result<()> {
-        let session = Session::of_one_client(Arc::new(Catalog::new(self.runner, self.info)));
+        let (open, closed) = oneshot::channel();
+        let session = Session::of_one_client(Arc::new(Catalog::new(self.runner, self.info)), open);
         let running = match session.serve(rmcp::transport::stdio()).await {
             Ok(running) => running,
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
             Err(error) => return Err(io::Error::other(error)),
         };
-        match running.waiting().await? {
+        let reason = running.waiting().await;
+        // The process is about to exit, and a run that never ends can never be pruned.
+        _ = timeout(CLOSING_LIMIT, closed).await;
+        match reason? {
             QuitReason::JoinError(error) => Err(error.into()),
             _ => Ok(()),
         }
@@ -116,9 +129,10 @@ impl Server {
     pub fn router(self) -> Router {
         let catalog = Arc::new(Catalog::new(self.runner, self.info));
         let open = move || Ok(Session::new(Arc::clone(&catalog)));
-        let sessions = Arc::new(LocalSessionManager::default());
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(SESSION_IDLE_LIMIT);
         Router::new()
-            .route_service("/mcp", StreamableHttpService::new(open, sessions, self.http))
+            .route_service("/mcp", StreamableHttpService::new(open, Arc::new(sessions), self.http))
             .route_layer(map_response(confirm_session_end))
     }
 }

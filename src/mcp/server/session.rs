@@ -11,7 +11,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio::runtime::Handle;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, oneshot};
 
 use super::catalog::Catalog;
 use super::{content, progress};
@@ -22,18 +22,23 @@ pub(super) struct Session {
     /// Whether all of its requests are known to come from one client.
     has_one_client: AtomicBool,
     run: OnceCell<Run>,
+    /// Dropped once the session and its run have ended.
+    open: Option<oneshot::Sender<()>>,
 }
 
 impl Session {
     /// Anonymous until a handshake makes it a client's own.
     pub(super) fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, has_one_client: AtomicBool::new(false), run: OnceCell::new() }
+        Self { catalog, has_one_client: AtomicBool::new(false), run: OnceCell::new(), open: None }
     }
 
-    pub(super) fn of_one_client(catalog: Arc<Catalog>) -> Self {
-        let session = Self::new(catalog);
-        session.has_one_client.store(true, SeqCst);
-        session
+    pub(super) fn of_one_client(catalog: Arc<Catalog>, open: oneshot::Sender<()>) -> Self {
+        Self {
+            catalog,
+            has_one_client: AtomicBool::new(true),
+            run: OnceCell::new(),
+            open: Some(open),
+        }
     }
 
     async fn call(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
@@ -108,7 +113,13 @@ impl Drop for Session {
     /// Nobody can come back to the run, so the journal may prune it.
     fn drop(&mut self) {
         if let (Some(run), Ok(runtime)) = (self.run.take(), Handle::try_current()) {
-            runtime.spawn(run.finish());
+            let open = self.open.take();
+            runtime.spawn(async move {
+                if let Err(stop) = run.finish().await {
+                    tracing::warn!(target: "resilience", "the end of a session was not recorded: {stop}");
+                }
+                drop(open);
+            });
         }
     }
 }
