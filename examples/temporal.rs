@@ -21,7 +21,7 @@ async fn refund(order_id: String, cents: u64) -> String {
 
 /// The same function runs in memory and on SQLite.
 async fn refund_order<H: Host>(run: &Run<H>, order_id: String) -> Result<String, CallError> {
-    let cents = run.invoke(look_up, (order_id.clone(),)).await?;
+    let cents = run.invoke(look_up, order_id.clone()).await?;
     run.invoke(refund, (order_id, cents)).await
 }
 

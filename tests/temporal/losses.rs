@@ -1,12 +1,14 @@
 //! Workers die, or only seem to.
 
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use resilience::journal::RunStatus;
 use resilience::{Decision, Stop};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::pool::{Pool, Version};
 use crate::service::{Fault, Verb};
@@ -106,12 +108,14 @@ async fn a_worker_that_was_given_up_cannot_write_when_it_wakes() {
 async fn a_hundred_runs_on_three_workers_that_keep_being_killed() {
     let mut pool = Pool::start(3).await;
     pool.service.set_latency(150);
-    let mut runs = JoinSet::new();
+    // More at once would only queue up in the dev server.
+    let (mut runs, lanes) = (JoinSet::new(), Arc::new(Semaphore::new(20)));
     for number in 0..100 {
         let (client, service) = (pool.client.clone(), pool.service.clone());
+        let lanes = Arc::clone(&lanes);
         let (is_agent, aborts) = (number % 2 == 0, number % 3 == 0);
         runs.spawn(async move {
-            sleep(Duration::from_millis(100 * number)).await;
+            let _lane = lanes.acquire().await;
             let plan = if aborts {
                 "post a; charge b; abort now"
             } else {
@@ -130,25 +134,23 @@ async fn a_hundred_runs_on_three_workers_that_keep_being_killed() {
             assert_eq!(service.applied(run.id()), expected, "{}", run.id());
         });
     }
-    let mut ended = tokio::spawn(runs.join_all());
+    let ended = tokio::spawn(runs.join_all());
 
-    let (mut random, mut kills) = (fastrand::Rng::with_seed(8), 0);
-    while kills < 12 && !ended.is_finished() {
-        sleep(Duration::from_millis(random.u64(500..2000))).await;
-        // Every other kill waits for a write, so that no run of this test can miss them all.
-        let writes = || pool.service.seen(|request| request.verb == Verb::Apply);
-        let before = writes().len();
-        while kills % 2 == 0 && writes().len() == before && !ended.is_finished() {
-            sleep(Duration::from_millis(5)).await;
-        }
-        let writer = writes().get(before).map(|write| write.process);
-        pool.kill(writer.unwrap_or_else(|| random.choice(pool.processes()).unwrap()));
+    // Kills go by the number of writes, so that they are spread over the runs on any machine.
+    let (mut random, mut kills, mut next) = (fastrand::Rng::with_seed(8), 0, 10);
+    while !ended.is_finished() {
+        sleep(Duration::from_millis(20)).await;
+        let writes = pool.service.seen(|request| request.verb == Verb::Apply);
+        let Some(write) = writes.last().filter(|_| writes.len() >= next) else { continue };
+        // Every other kill hits a worker in mid-write.
+        let anyone = random.choice(pool.processes()).unwrap();
+        pool.kill(if kills % 2 == 0 { write.process } else { anyone });
         while pool.processes().len() < 3 {
             pool.add();
         }
-        kills += 1;
+        (kills, next) = (kills + 1, writes.len() + random.usize(15..45));
     }
-    timeout(Duration::from_secs(600), &mut ended).await.unwrap().unwrap();
+    ended.await.unwrap();
     let lookups = pool.service.seen(|request| request.verb == Verb::Find).len();
     println!("{kills} kills, and {lookups} lookups of writes in doubt");
     assert!(lookups > 0, "no kill hit a write");
