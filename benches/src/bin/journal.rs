@@ -1,6 +1,6 @@
 //! What the journal costs: per call, to resume, on disk, and under many runs at once.
 //!
-//! `cargo run --release -p resilience-bench --features sqlite --bin journal [DIRECTORY]`
+//! `cargo run --release -p resilience-bench --bin journal [DIRECTORY]`
 //! prints Markdown. The disk of `DIRECTORY`, by default the current one, decides the cost of a write.
 
 use std::fs::File;

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::id::Id;
 use crate::sync::lock;
 
 /// What an entry costs beyond its value.
-const OVERHEAD: usize = 256;
+const OVERHEAD: usize = 320;
 
 /// Values that expire, within a budget of bytes. The oldest make room.
 pub(super) struct Cache<V> {
@@ -19,7 +19,8 @@ pub(super) struct Cache<V> {
 }
 
 struct State<V> {
-    entries: HashMap<Id, Entry<V>>,
+    /// Not a hash table, which doubles under steady churn even when it holds no more.
+    entries: BTreeMap<Id, Entry<V>>,
     by_age: BTreeMap<u64, Id>,
     puts: u64,
     bytes: usize,
@@ -36,7 +37,7 @@ struct Entry<V> {
 
 impl<V: Clone> Cache<V> {
     pub(super) fn new(budget: usize) -> Self {
-        let state = State { entries: HashMap::new(), by_age: BTreeMap::new(), puts: 0, bytes: 0 };
+        let state = State { entries: BTreeMap::new(), by_age: BTreeMap::new(), puts: 0, bytes: 0 };
         Self { budget, is_empty: AtomicBool::new(true), state: Mutex::new(state) }
     }
 

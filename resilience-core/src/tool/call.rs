@@ -78,7 +78,9 @@ impl Toolbox {
                 match self.read(tool, call.arguments) {
                     Err(refused) => refused,
                     Ok(Accepted { text, mut repairs, bound }) => {
-                        repairs.splice(0..0, renamed);
+                        if let Some(renamed) = renamed {
+                            repairs.insert(0, renamed);
+                        }
                         repairs.iter().for_each(|repair| {
                             let _entered = watch.enter();
                             trail.emit(name, EventKind::Repaired(repair.clone()))

@@ -2,14 +2,11 @@
 //!
 //! `cargo run --release -p resilience-bench --bin untuned -- [ROW [CONTENDER [CALLS]]]`
 //!
-//! `--features providers,mcp` adds the rows that use a socket.
 
 mod arguments;
-#[cfg(feature = "mcp")]
 mod mcp;
 mod runs;
 mod scale;
-#[cfg(feature = "providers")]
 mod stream;
 
 use alloc_counter::AllocCounterSystem;
@@ -36,9 +33,7 @@ fn main() -> Result<()> {
     arguments::measure(&bench)?;
     runs::measure(&bench)?;
     scale::measure(&bench)?;
-    #[cfg(feature = "providers")]
     stream::measure(&bench)?;
-    #[cfg(feature = "mcp")]
     mcp::measure(&bench)?;
     Ok(())
 }
