@@ -1,51 +1,40 @@
-//! Tools and agents that survive failure.
+//! Tools and agents that survive failure: the task finishes, nothing happens twice, and no secret
+//! reaches the model.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Make a function a tool | [`macro@tool`], [`toolbox!`] and [`Toolbox::call`] |
+//! | Say what its errors mean | [`macro@Classify`] and [`ToolError`] |
+//! | Let a model use it | [`Agent`] |
+//! | Run a workflow, or your own loop | [`Runner`] and [`Run`] |
+//! | Approve calls and settle doubts | [`Journal`] |
+//!
+//! The manual is in the `docs` folder of the repository.
 
-#[doc(hidden)]
-#[path = "private.rs"]
-pub mod __private;
-
+pub use resilience_core::agent::{
+    Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
+};
+pub use resilience_core::arguments::{Definition, Dialect, Limits, Repair, RepairKind};
 #[cfg(feature = "reqwest")]
 pub use resilience_core::error::ResponseExt;
 pub use resilience_core::error::{
     Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError, register_secret,
     scrub_secrets,
 };
-pub use resilience_macros::Classify;
-
 pub use resilience_core::event::{Event, EventKind, WaitReason};
 pub use resilience_core::id::Id;
-pub use resilience_core::time::Timestamp;
-pub use resilience_core::tool::{
-    Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Defaults, Degraded, Effect,
-    OnError, Outcome, Output, Policy, Rate, Status, Tool, ToolBuilder, Toolbox, Undo, Verdict,
-};
-
-#[cfg(feature = "mcp")]
-pub mod mcp;
-#[cfg(feature = "providers")]
-pub mod providers;
-#[cfg(any(feature = "mcp", feature = "providers"))]
-mod remote;
-#[cfg(feature = "rig")]
-pub mod rig;
-
-#[cfg(feature = "sqlite")]
-pub mod sqlite;
-
-#[cfg(feature = "temporal")]
-pub mod temporal;
-
-pub use resilience_core::agent::{
-    Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
-};
 pub use resilience_core::run::{
     Approval, CallError, Decision, Host, Journal, Limit, Report, Run, Runner, Start, Stop,
 };
-pub use resilience_core::tool::JournalError;
-
+pub use resilience_core::time::Timestamp;
+pub use resilience_core::tool::{
+    Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Defaults, Degraded, Effect,
+    JournalError, OnError, Outcome, Output, Policy, Rate, Status, Tool, ToolBuilder, Toolbox, Undo,
+    Verdict,
+};
 #[doc = include_str!("../docs/tools.md")]
 pub use resilience_macros::tool;
-pub use resilience_macros::{toolbox, tools};
+pub use resilience_macros::{Classify, toolbox, tools};
 
 /// What a model is asked and what it answers, for clients of your own and for tests.
 pub mod model {
@@ -55,24 +44,50 @@ pub mod model {
     };
 }
 
-#[cfg(feature = "testing")]
-pub mod testing;
-
-#[doc = include_str!("../docs/telemetry.md")]
-pub mod telemetry {
-    pub use resilience_core::telemetry::record_content;
-}
-
 /// What a [`Journal`] holds.
 pub mod journal {
     pub use resilience_core::run::{History, RunRecord, RunStatus, StepKind, StepRecord};
     pub use resilience_core::tool::{Step, Write, WriteState};
 }
 
-pub use resilience_core::arguments::{Definition, Dialect};
+#[doc = include_str!("../docs/telemetry.md")]
+pub mod telemetry {
+    pub use resilience_core::telemetry::record_content;
+}
 
-pub use resilience_core::arguments::{Limits, Repair, RepairKind};
+#[cfg(feature = "mcp")]
+pub mod mcp;
+#[cfg(feature = "providers")]
+pub mod providers;
+#[cfg(feature = "rig")]
+pub mod rig;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
+#[cfg(feature = "temporal")]
+pub mod temporal;
+#[cfg(feature = "testing")]
+pub mod testing;
 
+#[cfg(any(feature = "mcp", feature = "providers"))]
+mod remote;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+/// Compiles the examples of the pages that are not some module's documentation.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/arguments.md")]
-mod arguments_page {}
+mod pages {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/agents.md")]
+    mod agents {}
+    #[doc = include_str!("../docs/arguments.md")]
+    mod arguments {}
+    #[doc = include_str!("../docs/errors.md")]
+    mod errors {}
+    #[doc = include_str!("../docs/policies.md")]
+    mod policies {}
+    #[doc = include_str!("../docs/side-effects.md")]
+    mod side_effects {}
+}

@@ -92,6 +92,9 @@ impl Temporal {
             };
             self.flow.change(|state| state.record(record));
         }
+        if kind == StepKind::Tool && !response.is_final() {
+            self.replay.borrow_mut().put_back(past.step);
+        }
         Ok(fresh(response))
     }
 

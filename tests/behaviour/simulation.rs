@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use resilience::{
-    Context, Effect, Report, Runner, Stop, Tool, ToolBuilder, ToolError, Undo, Verdict,
+    Backoff, Context, Defaults, Effect, Report, Runner, Stop, Tool, ToolBuilder, ToolError, Undo,
+    Verdict,
 };
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
@@ -132,7 +133,11 @@ async fn workflow(
 #[tokio::test(start_paused = true)]
 async fn nothing_happens_twice_and_nothing_goes_unreported() {
     let world = World::default();
-    let tools = toolbox(TOOLS.map(|name| world.tool(name)));
+    // Without jitter, a seed decides everything.
+    let backoff = Some(Backoff { jitter: false, ..Backoff::default() });
+    let tools = toolbox(TOOLS.map(|name| world.tool(name)))
+        .with_defaults(Defaults { backoff, ..Defaults::default() })
+        .unwrap();
     let (mut restarts, mut doubts, mut undone) = (0, 0, 0);
     for seed in 0..RUNS {
         let mut dice = Rng::with_seed(seed);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use foldhash::fast::RandomState;
 
-use super::spelling::{clip, nearest, unstyled};
+use super::spelling::{clip, comparable, nearest, unstyled};
 use super::syntax::strip_token;
 use super::{Limits, Refusal, Repair, RepairKind};
 
@@ -18,6 +18,7 @@ const SUGGESTIONS: usize = 3;
 #[derive(Debug)]
 pub struct Names {
     names: Vec<String>,
+    comparable: Vec<String>,
     exact: HashMap<String, usize, RandomState>,
     /// `None` where two tools differ only in style.
     unstyled: HashMap<String, Option<usize>, RandomState>,
@@ -33,7 +34,12 @@ impl Names {
                 .and_modify(|taken| *taken = None)
                 .or_insert(Some(index));
         }
-        Self { exact: names.iter().cloned().zip(0..).collect(), unstyled, names }
+        Self {
+            exact: names.iter().cloned().zip(0..).collect(),
+            unstyled,
+            comparable: names.iter().map(|name| comparable(name)).collect(),
+            names,
+        }
     }
 
     /// The position of the tool that `raw` names, with the repair if it took one.
@@ -61,7 +67,7 @@ impl Names {
         let raw = clip(raw, LONGEST_ECHOED);
         let mut text = format!("There is no tool named {raw:?}.");
         let all = self.names.iter().map(String::as_str);
-        let near = nearest(without_namespace(&raw), all.clone());
+        let near = nearest(without_namespace(&raw), all.clone().zip(&self.comparable));
         if !near.is_empty() {
             text += &format!(" Did you mean {}?", near[..near.len().min(SUGGESTIONS)].join(" or "));
         }

@@ -37,18 +37,25 @@ pub(super) fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
-/// The candidates that resemble `name`, nearest first.
-pub(super) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let comparable = |name: &str| unstyled(name).take(LONGEST_COMPARED).collect::<String>();
+pub(super) fn comparable(name: &str) -> String {
+    unstyled(name).take(LONGEST_COMPARED).collect()
+}
+
+/// The candidates that resemble `name`, nearest first. Each comes with its [`comparable`] form.
+pub(super) fn nearest<'a>(
+    name: &str,
+    candidates: impl Iterator<Item = (&'a str, impl AsRef<str>)>,
+) -> Vec<&'a str> {
     let name = comparable(name);
     let similarity = |candidate: &str| {
-        let candidate = comparable(candidate);
         let is_part = name.len().min(candidate.len()) > 2
-            && (name.contains(&candidate) || candidate.contains(&name));
-        strsim::jaro_winkler(&name, &candidate).max(if is_part { NEAR_ENOUGH } else { 0.0 })
+            && (name.contains(candidate) || candidate.contains(&name));
+        strsim::jaro_winkler(&name, candidate).max(if is_part { NEAR_ENOUGH } else { 0.0 })
     };
-    let mut near: Vec<_> =
-        candidates.map(|c| (similarity(c), c)).filter(|(score, _)| *score >= NEAR_ENOUGH).collect();
+    let mut near: Vec<_> = candidates
+        .map(|(c, form)| (similarity(form.as_ref()), c))
+        .filter(|(score, _)| *score >= NEAR_ENOUGH)
+        .collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     near.into_iter().map(|(_, candidate)| candidate).collect()
 }

@@ -267,6 +267,10 @@ impl Local {
                 }
             }
         };
+        if kind == StepKind::Tool && !response.is_final() {
+            // A call that stopped the run and is made again at once is still the same step.
+            lock(&self.replay).put_back(past.step);
+        }
         Ok(Performed { response, replayed: false })
     }
 }

@@ -99,10 +99,7 @@ impl Replay {
             .chain(writes.iter().flat_map(|write| &write.steps).map(|step| step.number));
         let next_number = numbered.max().unwrap_or(0) + 1;
         let mut past: HashMap<_, VecDeque<_>> = HashMap::new();
-        // A step that stopped the run may have been asked for again at once, and that answer comes first.
-        let (known, open): (Vec<_>, Vec<_>) =
-            steps.into_values().partition(|step| step.response.is_some() || step.write.is_some());
-        for step in known.into_iter().chain(open) {
+        for step in steps.into_values() {
             past.entry(step.step.content).or_default().push_back(step);
         }
         Self { next_number, past, unmet_writes, waits }

@@ -10,7 +10,7 @@ use crate::arguments::Limits;
 pub struct Defaults {
     /// Applies to every tool but a write without `verify`.
     pub retry: Option<u32>,
-    /// Applies to every tool that retries.
+    /// Applies to every tool that retries, and to `verify` and compensations.
     pub backoff: Option<Backoff>,
     /// The limit of one attempt.
     pub timeout: Option<Duration>,

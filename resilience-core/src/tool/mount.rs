@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::function::Bound;
 use super::spec::Spec;
-use super::{Caller, Defaults, Effect, Hold, Tool};
+use super::{Backoff, Caller, Defaults, Effect, Hold, Tool};
 use crate::arguments::{Accepted, Limits, Refusal};
 use crate::error::ToolError;
 use crate::id::Id;
@@ -28,6 +28,7 @@ pub(super) struct Mounted {
     pub(super) fallbacks: Vec<Mounted>,
     /// Whether a call outside a run needs the ledger.
     tracked_when_bare: bool,
+    upkeep_backoff: Option<Backoff>,
     /// Whether a call starts at once, and leaves nothing behind but perhaps a doubt.
     pub(super) can_go_solo: bool,
 }
@@ -75,7 +76,17 @@ impl<'a> Mounter<'a> {
         let can_go_solo = key.is_empty()
             && !(*verify || *before || *correct || *fallback || *approval)
             && policies.throttle.is_none();
-        Mounted { tool, options, effect, policies, fallbacks, tracked_when_bare, can_go_solo }
+        let upkeep_backoff = options.backoff.or(self.defaults.backoff);
+        Mounted {
+            tool,
+            upkeep_backoff,
+            options,
+            effect,
+            policies,
+            fallbacks,
+            tracked_when_bare,
+            can_go_solo,
+        }
     }
 
     fn policies_for(&mut self, options: &Options) -> Policies {
@@ -205,7 +216,7 @@ impl Mounted {
             retry: Retry {
                 retries: self.policies.retry.retries.max(UPKEEP_RETRIES),
                 on: None,
-                backoff: self.options.backoff,
+                backoff: self.upkeep_backoff,
             },
             timeout: self.policies.timeout.or(Some(DEFAULT_TIMEOUT)),
             ..Policies::default()

@@ -1,7 +1,6 @@
 //! The paths beside the successful call, each next to the closest alternative.
 //!
 //! `cargo run --release -p resilience-bench --bin untuned -- [ROW [CONTENDER [CALLS]]]`
-//!
 
 mod arguments;
 mod mcp;

@@ -4,7 +4,7 @@ mod wanted;
 
 use super::repair::{Fault, Fit, Problem};
 use super::schema::{Graph, Node, Types};
-use super::spelling::{clip, nearest};
+use super::spelling::{clip, comparable, nearest};
 use super::syntax::{Flaw, SyntaxError};
 use super::{Limits, Mismatch, RepairKind};
 use wanted::wanted;
@@ -142,11 +142,12 @@ impl Line {
             Fault::Worded(wording) => clip(wording, LONGEST_WORDING).into_owned(),
         };
         let suggestion = |key: Option<&str>| match problem.fault {
-            Fault::Unknown(id) => {
-                nearest(key?, graph[id].fields.iter().map(|field| field.name.as_str()))
-                    .first()
-                    .copied()
-            }
+            Fault::Unknown(id) => nearest(
+                key?,
+                graph[id].fields.iter().map(|field| (field.name.as_str(), comparable(&field.name))),
+            )
+            .first()
+            .copied(),
             _ => None,
         };
         // Once the pattern is plain, more indices of one list add nothing.
