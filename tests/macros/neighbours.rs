@@ -1,4 +1,5 @@
-//! The legal neighbour of each mistake in `tests/ui`, where no other test here is one.
+//! The legal neighbour of each mistake in `resilience-macros/tests/ui`, where no other test
+//! here is one.
 
 use resilience::{Verdict, tool, toolbox};
 
