@@ -2,27 +2,30 @@
 
 /// Words that write or execute, wherever they stand in a name.
 const VERBS: &str = "
-    accept acknowledge activate add adjust allocate amend append apply approve archive assign attach
-    authorize ban bash bid book broadcast buy cancel charge checkout clear clone close cmd command
-    commit configure confirm copy create deactivate debit decline decrement deduct delete deliver
-    deploy deposit dequeue destroy detach disable disburse dismiss dispatch donate drop edit emit
-    enable enqueue enrol enroll erase escalate eval exec execute expire flush fulfil fulfill grant
-    import increment ingest insert install invite invoke kill launch lend merge migrate mint mkdir
-    modify move mutate notify overwrite patch pay payout persist place post powershell provision
-    prune publish purchase purge push put rebook reboot redeem redeploy refund register reimburse
-    reject remit remove rename renew reopen reorder replace reply repost rerun reschedule resend
-    reserve reset restart restock restore resubmit retweet revert revoke rm rollback rotate run save
-    sell send sendmail set settle sh shell ship shutdown signup spawn spend sql ssh submit subscribe
-    suspend sync terminate toggle topup transfer transmit trigger truncate unassign unblock undo
+    abort accept acknowledge activate add adjust allocate amend append apply approve archive assign
+    attach authorise authorize ban bash bid book broadcast buy cancel charge checkin checkout chmod
+    clear clone close cmd command commit configure confirm copy cp create deactivate debit decline
+    decrease decrement deduct del delete deliver deploy deposit dequeue destroy detach disable
+    disburse dismiss dispatch dm donate drop edit emit enable enqueue enrol enroll erase escalate
+    eval evict exec execute expire finalise finalize flush fulfil fulfill grant import increase
+    increment ingest insert install invite invoke kick kill launch lend merge migrate mint mkdir
+    modify move mutate mv notify overwrite patch pause pay payout persist place post powershell
+    provision prune publish purchase purge push put raise reassign rebook reboot recharge recreate
+    redeem redeploy refund register reimburse reject remit remove rename renew reopen reorder repay
+    replace reply repost rerun reschedule resend reserve reset respond restart restock restore
+    resubmit retweet revert revoke rm rmdir rollback rotate run save sell send sendmail set settle
+    sh shell ship shutdown signup spawn spend sql ssh submit subscribe sudo suspend sync terminate
+    toggle topup transfer transmit trash trigger truncate unarchive unassign unban unblock undo
     unfollow uninstall unlink unlock unpublish unregister unset unsubscribe update upgrade upload
     upsert void wipe withdraw write";
 
 /// Words that write in `email_customer`, but name a thing in `get_email`.
 const VERBS_OR_NOUNS: &str = "
     alert backup bill block call capture change click comment complete credit dial downgrade draft
-    email flag follow forward fund invoice issue like lock log mail make mark message mute new order
-    payment pin print process promote queue record release remind resume scale schedule script share
-    sign sms start stop store swap tag tip trade tweet vote wire";
+    duplicate email file flag follow forward fund invoice issue join leave like lock log mail make
+    mark message mute new open order payment pin print process promote python queue record release
+    remind resolve resume reverse scale schedule script share sign sms start stop store swap tag
+    terminal tip trade tweet vote wire";
 
 const READING_VERBS: &str = "
     browse check classify count describe download estimate explain fetch find get has inspect is
@@ -39,8 +42,16 @@ pub(crate) fn is_portable(name: &str) -> bool {
 /// The first word of `name` that writes or executes.
 pub(crate) fn writing_word(name: &str) -> Option<&str> {
     let words = words(name);
-    let reads = words.iter().any(|word| lists(READING_VERBS, word))
-        && !words.iter().any(|word| lists("and or then", word));
+    if let [check, way, ..] = words[..]
+        && lists("check", check)
+        && lists("in out", way)
+    {
+        return Some(check);
+    }
+    // In `mark_as_read` and `email_list` the reading word is not what the tool does.
+    let is_lookup = words.first().is_some_and(|word| lists(READING_VERBS, word))
+        || words.last().is_some_and(|word| lists("lookup search query", word));
+    let reads = is_lookup && !words.iter().any(|word| lists("and or then", word));
     words.into_iter().find(|word| lists(VERBS, word) || !reads && lists(VERBS_OR_NOUNS, word))
 }
 

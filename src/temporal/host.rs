@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use resilience_core::error::scrub_secrets;
@@ -172,6 +173,10 @@ impl Temporal {
                     return Err(JournalError::new(why).into());
                 }
                 End::Lost { begun, .. } => resumes = begun.or(resumes),
+            }
+            // A worker that lacks this program fails at once, and must not use up the tries as fast.
+            if tries > 2 {
+                self.flow.sleep(Duration::from_secs(tries.into())).await;
             }
             if let Request::Undo(write) = request {
                 Box::pin(self.delegate(&Request::Resolve(*write), step, None)).await?;

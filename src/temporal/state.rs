@@ -1,5 +1,5 @@
-//! All that the workflow knows about its run. Temporal rebuilds it from the history, so nothing here
-//! reads a clock or draws a random number.
+//! All that the workflow knows about its run. Temporal rebuilds it from the history, so nothing that
+//! steers the workflow depends on a clock or a random number.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -295,13 +295,12 @@ impl State {
     pub(super) fn end_activity(&mut self, activity: u64, now: Timestamp) -> Option<Id> {
         let mut begun = None;
         for (id, version) in self.activities.remove(&activity)?.stored {
-            let Some(mut write) = self.write(id).filter(|write| write.version == version) else {
-                continue;
-            };
+            let Some(mut write) = self.write(id) else { continue };
             if write.state != WriteState::NotDone {
                 begun = Some(id);
             }
-            if write.interrupt_at(now) {
+            // Another branch may have taken the write up since, and is then still at it.
+            if write.version == version && write.interrupt_at(now) {
                 self.replace(write);
             }
         }

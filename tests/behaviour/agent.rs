@@ -390,3 +390,15 @@ async fn a_blocked_prompt_is_left_out_of_the_conversation() {
         agent([], []).input_guardrail(Guardrail::blocked_phrases(["forbidden"])).build().unwrap();
     assert_eq!(agent.run("Forbidden words.").await.unwrap_err().conversation.messages, []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_that_is_cancelled_at_once_still_passes_its_doubts_on() {
+    let service = Service::new([Act::CommitAndHang]);
+    let paying = || {
+        agent([Reply::call("charge", A), Reply::text("unsure")], [service.write()]).build().unwrap()
+    };
+    let first = paying().run("Pay.").await.unwrap().conversation;
+    let second = paying().run("Well?").continuing(first).cancel_on(async {}).await.unwrap_err();
+    let third = paying().run("Pay.").continuing(second.into_inner().conversation).await.unwrap();
+    assert_eq!((service.effects(), third.report.doubts.len()), (1, 1));
+}

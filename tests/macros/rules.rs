@@ -21,13 +21,25 @@ fn retry_asks_for_an_effect_when_a_word_of_the_name_writes() {
         "get_or_create_user",
         "email_customer",
         "fetch_and_email",
+        "mark_as_read",
+        "open_ticket",
+        "check_out",
         "charge2",
         "SHELL",
     ] {
         assert!(asks(name), "{name}");
     }
-    for name in ["get_weather", "get_order", "list_books", "sender_of", "runtime", "postcode", "_"]
-    {
+    for name in [
+        "get_weather",
+        "get_order",
+        "read_file",
+        "order_lookup",
+        "list_books",
+        "sender_of",
+        "runtime",
+        "postcode",
+        "_",
+    ] {
         assert!(!asks(name), "{name}");
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::error::scrub_secrets;
 use crate::id::Id;
 use crate::model::{Image, Message, Reply, ToolCall, ToolResult};
+use crate::run::Report;
 use crate::tool::Write;
 
 /// What has been said, and which writes are still in doubt. Save it with serde, and continue it with
@@ -20,6 +21,18 @@ pub struct Conversation {
     pub(super) thread: Option<Id>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) doubts: Vec<Write>,
+    /// The doubts that the last run stopped too early to take over, and so cannot report on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) unrestored: Vec<Id>,
+}
+
+impl Conversation {
+    /// Drops the doubts that `report` shows to have been settled since.
+    #[doc(hidden)]
+    pub fn keep_doubts(&mut self, report: &Report) {
+        let is_open = |doubt: &Write| report.doubts.iter().any(|open| open.id == doubt.id);
+        self.doubts.retain(|doubt| is_open(doubt) || self.unrestored.contains(&doubt.id));
+    }
 }
 
 impl From<Vec<Message>> for Conversation {

@@ -104,9 +104,10 @@ impl<T> Agent<T> {
             tool_calls: 0,
             tokens: 0,
         };
-        let inherited = doubts.clone();
+        let (inherited, mut unrestored) = (doubts.clone(), doubts.clone());
         let mut result = unless(interrupt, async {
             run.inherit(inherited).await?;
+            unrestored.clear();
             turns.take_prompt(prompt, images).await?;
             turns.answer().await
         })
@@ -124,14 +125,18 @@ impl<T> Agent<T> {
                 Err(stop)
             }
         };
-        let (result, report, doubts) = match run.report().await {
+        let (result, report, mut doubts) = match run.report().await {
             Ok(report) => (result, report.clone(), report.doubts),
             Err(stop) => (result.and(Err(stop)), Default::default(), doubts),
         };
         turns.transcript.note_undone(&report.undone);
+        unrestored.retain(|early| doubts.iter().all(|doubt| doubt.id != early.id));
+        let unrestored_ids = unrestored.iter().map(|doubt| doubt.id).collect();
+        doubts.extend(unrestored);
         let conversation = Conversation {
             messages: turns.transcript.into_messages(),
             thread: Some(thread),
+            unrestored: unrestored_ids,
             doubts,
         };
         let (run_id, usage) = (run.id().to_owned(), turns.usage);

@@ -217,11 +217,15 @@ impl<H: Host> Run<H> {
 
     /// Calls a tool, and gets it approved first where it needs that.
     pub(crate) async fn tool_step(&self, name: &str, arguments: &str) -> Result<ToolStep, Stop> {
-        let mut approved = None;
+        let mut approved: Option<String> = None;
         loop {
             let waits = lock(&self.memory).tool_waits.clone();
-            let request =
-                Request::Tool { name: name.into(), arguments: arguments.into(), approved, waits };
+            let request = Request::Tool {
+                name: name.into(),
+                arguments: arguments.into(),
+                approved: approved.clone(),
+                waits,
+            };
             let Performed { response: Response::Tool(outcome, waits), replayed } =
                 self.host.perform(request).await?
             else {
@@ -235,6 +239,13 @@ impl<H: Host> Run<H> {
             let Some((tool, arguments)) = outcome.awaiting_approval() else {
                 return Ok(ToolStep { outcome, replayed });
             };
+            if approved.as_deref() == Some(arguments) {
+                let why = "its arguments hold a registered secret, which an approval cannot show";
+                return Err(Stop::Tool {
+                    tool: tool.to_owned(),
+                    error: ToolError::new(Signal::Bug, why),
+                });
+            }
             let request =
                 Request::Approval { tool: tool.to_owned(), arguments: arguments.to_owned() };
             match self.host.perform(request).await? {

@@ -7,9 +7,9 @@ use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::Caller;
 use super::entry::Entry;
 use super::function::not_json;
-use super::{Caller, Write};
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
 
@@ -107,7 +107,7 @@ impl Context {
         }
         let snapshot = serde_json::to_string(state).map_err(not_json)?;
         if let Some(entry) = &self.0.entry {
-            entry.save(|write: &mut Write| _ = write.snapshot.get_or_insert(snapshot)).await?;
+            entry.keep_snapshot(snapshot).await?;
         }
         self.committed();
         Ok(())

@@ -91,6 +91,17 @@ impl Entry {
             Err(Unsaved::Contended)
         }
     }
+
+    /// Stores the write's first snapshot. One that the ledger refuses must not spoil later puts.
+    pub(super) async fn keep_snapshot(&self, snapshot: String) -> Result<(), Unsaved> {
+        let (version, is_first) = self.read(|write| (write.version, write.snapshot.is_none()));
+        let saved = self.save(|write| _ = write.snapshot.get_or_insert(snapshot)).await;
+        if saved.is_err() && is_first {
+            let mut write = lock(&self.write);
+            (write.version, write.snapshot) = (version, None);
+        }
+        saved
+    }
 }
 
 pub(super) enum Unsaved {

@@ -16,7 +16,7 @@ use crate::sync::BoxFuture;
 const CORRECTIONS: u32 = 3;
 
 /// How often a call starts over because another process got to its write first.
-const CONTENTIONS: u32 = 3;
+const CONTENTIONS: u32 = 64;
 
 /// Why a call has no result.
 pub(super) enum Halt {
