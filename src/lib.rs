@@ -35,6 +35,7 @@ pub use resilience_core::tool::{
 #[doc = include_str!("../docs/tools.md")]
 pub use resilience_macros::tool;
 pub use resilience_macros::{Classify, toolbox, tools};
+pub use serde_json;
 
 /// What a model is asked and what it answers, for clients of your own and for tests.
 pub mod model {

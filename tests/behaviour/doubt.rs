@@ -235,3 +235,14 @@ async fn a_settled_doubt_answers_other_runs_of_its_scope_for_an_hour() {
         assert_eq!((call().await.is_success(), service.effects()), (true, effects));
     }
 }
+
+#[tokio::test]
+async fn verify_catches_a_tool_that_was_refused_in_its_second_step() {
+    for repeat in [A, A_REWORDED] {
+        let service = Service::new([Act::CommitAndFail(error(Signal::Rejected))]);
+        let run = run_with([service.verified().key(["id"])]).await;
+        assert!(!run.call("charge", A).await.unwrap().is_success());
+        assert_eq!(run.call("charge", repeat).await.unwrap().is_success(), repeat == A);
+        assert_eq!((service.effects(), run.report().await.unwrap().standing.len()), (1, 1));
+    }
+}

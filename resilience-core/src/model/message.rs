@@ -70,17 +70,17 @@ impl Reply {
     }
 
     /// A turn that calls one tool.
-    pub fn call(name: impl Into<String>, arguments: impl Into<String>) -> Self {
+    pub fn call(name: impl Into<String>, arguments: impl ToString) -> Self {
         Self::default().and_call(name, arguments)
     }
 
     /// Adds a parallel call.
     #[must_use]
-    pub fn and_call(mut self, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+    pub fn and_call(mut self, name: impl Into<String>, arguments: impl ToString) -> Self {
         self.calls.push(ToolCall {
             id: String::new(),
             name: name.into(),
-            arguments: arguments.into(),
+            arguments: arguments.to_string(),
         });
         self
     }

@@ -80,7 +80,7 @@ pub enum Limit {
 
 impl Stop {
     pub(super) fn finished(run: &str) -> Self {
-        Self::Diverged(format!("`{run}` has already finished"))
+        Self::Diverged(format!("`{run}` has already finished, so it takes no new step or rollback"))
     }
 
     /// The stop that an outcome calls for. A rollback has then yet to be done.
@@ -180,6 +180,14 @@ pub struct Report {
     pub standing: Vec<Write>,
     /// Writes that were compensated.
     pub undone: Vec<Write>,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (standing, undone, doubts) =
+            (self.standing.len(), self.undone.len(), self.doubts.len());
+        write!(f, "writes: {standing} in place, {undone} undone, {doubts} in doubt")
+    }
 }
 
 impl Report {

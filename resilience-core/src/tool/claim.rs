@@ -83,7 +83,8 @@ impl<'a> Execution<'a, '_> {
         prior.meet(&fresh);
         let mut claim = claim(prior.clone());
         claim.holds.extend(prior.holds.iter().filter(|other| **other != hold));
-        claim.was_refused = prior.state == WriteState::NotDone && prior.is_asked_by(&fresh);
+        claim.was_refused =
+            prior.state == WriteState::NotDone && (hold.is_key || prior.is_asked_by(&fresh));
         let entry = claim.entry();
         self.claim = Some(Box::new(claim));
         self.doubt = prior.is_in_doubt().then_some(Doubt { write: prior.id, effect: prior.effect });

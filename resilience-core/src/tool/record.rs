@@ -58,8 +58,9 @@ impl Execution<'_, '_> {
             return;
         }
         let in_doubt = self.doubt.is_some();
-        // A gateway's 503 can lie, so the hold stays as a reminder for `verify`.
-        let suspect = tool.options.verify && error.is_some_and(|error| error.signal().falls_back());
+        // A gateway's 503 can lie, and a tool can be refused in its second step. So the hold stays,
+        // as a reminder for `verify`.
+        let suspect = tool.options.verify && error.is_some();
         self.claim.iter_mut().for_each(|claim| claim.was_refused = suspect);
         self.record(|write, _| {
             write.interrupt();
