@@ -1,6 +1,7 @@
 //! What clients, the workflow and its activities send each other.
 
 use std::borrow::Cow;
+use std::sync::{Mutex, PoisonError};
 
 use resilience_core::Waits;
 use resilience_core::agent::Conversation;
@@ -124,7 +125,7 @@ pub(super) struct Put {
 }
 
 /// A query. Neither it nor its answer enters the history.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Question {
     View,
@@ -133,7 +134,7 @@ pub(super) enum Question {
 }
 
 /// What an activity reads from its workflow.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Need {
     Request,
@@ -154,16 +155,35 @@ pub(super) struct Page {
     pub(super) whole: Id,
 }
 
-impl Page {
-    pub(super) fn of(json: &str, offset: usize) -> Self {
+/// Keeps the answer that is being read, so that each of its pages does not encode it again.
+#[derive(Default)]
+pub(super) struct Pager(Mutex<Option<(Question, String, Id)>>);
+
+impl Pager {
+    pub(super) fn page<'a>(
+        &self,
+        question: Question,
+        offset: usize,
+        answer: impl FnOnce() -> Result<Cow<'a, str>, JournalError>,
+    ) -> Paged {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (json, whole) =
+            match kept.take_if(|(asked, ..)| *asked == question).filter(|_| offset > 0) {
+                Some((_, json, whole)) => (json, whole),
+                None => {
+                    let json = answer()?.into_owned();
+                    let whole = Id::of(&[&json]);
+                    (json, whole)
+                }
+            };
         // Quoting JSON can double it.
         let start = json.floor_char_boundary(offset);
         let end = json.floor_char_boundary(start + PAYLOAD / 2);
-        Self {
-            text: json[start..end].to_owned(),
-            is_last: end == json.len(),
-            whole: Id::of(&[json]),
+        let page = Page { text: json[start..end].to_owned(), is_last: end == json.len(), whole };
+        if !page.is_last {
+            *kept = Some((question, json, whole));
         }
+        Ok(page)
     }
 }
 
@@ -181,6 +201,11 @@ pub(super) fn decode<T: DeserializeOwned>(json: &str) -> Result<T, JournalError>
 /// The bytes that it takes in the history.
 pub(super) fn size(value: &impl Serialize) -> usize {
     encode(value).map_or(0, |json| json.len())
+}
+
+/// Whether one message can hold it. This gives up at the limit, however large the value is.
+pub(super) fn fits(value: &impl Serialize) -> bool {
+    serde_json::to_writer(vec![0; PAYLOAD].as_mut_slice(), value).is_ok()
 }
 
 pub(super) fn has_secret(json: &str) -> bool {

@@ -21,6 +21,7 @@ use super::activity::Perform;
 use super::program::{Catalog, Program, Workflow};
 use super::rpc::explain;
 use super::state::State;
+use super::wire::Pager;
 use super::workflow::Hosted;
 use super::{Client, Temporal};
 
@@ -114,6 +115,7 @@ impl Worker {
             .register_workflow_with_factory(move || Hosted {
                 catalog: Arc::clone(&catalog),
                 state: State::default(),
+                pager: Pager::default(),
             })
             .map_err(failed)?;
         let runtime = Runtime::from_current_tokio(Default::default()).map_err(failed)?;

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::select;
+use futures_util::future::{Either, select};
 use resilience_core::id::Id;
 use resilience_core::run::{Limit, Run, RunStatus, Stop};
 use temporalio_macros::{workflow, workflow_methods};
@@ -19,13 +19,18 @@ use super::host::Temporal;
 use super::program::{Catalog, Program};
 use super::state::{State, Wish};
 use super::wire::{
-    Command, Obeyed, Opening, PAYLOAD, Page, Paged, Put, Question, View, WAITING, scrub, size,
+    Command, Obeyed, Opening, Paged, Pager, Put, Question, View, WAITING, fits, scrub, size,
 };
+
+/// How long a run whose ending is too large for a result stays open. Once it has closed, a worker has
+/// to replay all of it to answer.
+const LINGER: Duration = Duration::from_secs(600);
 
 #[workflow]
 pub(super) struct Hosted {
     pub(super) catalog: Arc<Catalog>,
     pub(super) state: State,
+    pub(super) pager: Pager,
 }
 
 #[workflow_methods(factory_only)]
@@ -70,7 +75,7 @@ impl Hosted {
         _ctx: &WorkflowContextView,
         asked: (Question, usize),
     ) -> Paged {
-        Ok(Page::of(&self.state.answer(asked.0)?, asked.1))
+        self.pager.page(asked.0, asked.1, || self.state.answer(asked.0))
     }
 }
 
@@ -82,19 +87,25 @@ async fn live(flow: &Flow, opening: &Opening) -> WorkflowResult<Option<View>> {
             has_worked = true;
             continue;
         }
-        if flow.read(State::is_closed) {
-            return Ok(Some(flow.read(State::view)).filter(|view| size(view) <= PAYLOAD));
+        let is_closed = flow.read(State::is_closed);
+        if let Some(view) = is_closed.then(|| flow.read(State::view)).filter(fits) {
+            return Ok(Some(view));
         }
         // A wait can outlast the code. An execution that has made no call replays under any other.
-        if std::mem::take(&mut has_worked) {
+        if std::mem::take(&mut has_worked) && !is_closed {
             let (name, input) = (opening.name.clone(), opening.input.clone());
             let next = Opening { name, input, earlier: flow.read(State::hand_over) };
-            if size(&next) <= PAYLOAD {
+            if fits(&next) {
                 flow.context.continue_as_new(next, ContinueAsNewOptions::default())?;
             }
         }
         flow.context.upsert_memo([(WAITING, Some(MemoValue::new(true)))])?;
-        flow.until(|state| state.wish.is_some() || state.is_closed()).await;
+        let called = flow.until(|state| state.wish.is_some() || !is_closed && state.is_closed());
+        if !is_closed {
+            called.await;
+        } else if let Either::Right(_) = select(pin!(called), pin!(flow.sleep(LINGER))).await {
+            return Ok(None);
+        }
         flow.context.upsert_memo([(WAITING, Some(MemoValue::new(false)))])?;
     }
 }

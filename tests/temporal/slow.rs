@@ -31,32 +31,38 @@ async fn two_thousand_steps_fit() {
 
 #[tokio::test]
 #[ignore = "needs a Temporal server, and minutes"]
-async fn a_full_history_stops_the_run_and_leaves_room_to_roll_back() {
-    let pool = Pool::start(1).await;
-    let by_bytes = plan((0..100).map(|step| format!("post {step}; export 700000")));
-    let by_events = plan((0..4000).map(|step| format!("post {step}")));
-    for plan in [by_bytes, by_events] {
-        let run = pool.run("workflow", plan).await;
-        let stop = ending(&run, false).await.unwrap_err();
-        assert!(
-            matches!(&stop, Stop::Journal(why) if why.to_string().contains("as large as Temporal allows")),
-            "{stop}"
-        );
+async fn a_history_full_of_bytes_leaves_room_to_roll_back() {
+    fill(plan((0..100).map(|step| format!("post {step}; export 700000")))).await;
+}
 
-        let undone = run.rollback().await.unwrap().undone.len();
-        let mut applied = pool.service.applied(run.id());
-        applied.retain(|entry| entry.contains("post"));
-        let (done, undid) = ((0..undone).map(|step| format!("post {step}")), (0..undone).rev());
-        assert_eq!(
-            applied,
-            done.chain(undid.map(|step| format!("undo post {step}"))).collect::<Vec<_>>()
-        );
-        let History { events, bytes } = History::of(&run).await;
-        println!(
-            "stopped after {undone} writes, and rolled them back: {} events, {bytes} bytes",
-            events.len()
-        );
-    }
+#[tokio::test]
+#[ignore = "needs a Temporal server, and minutes"]
+async fn a_history_full_of_events_leaves_room_to_roll_back() {
+    fill(plan((0..4000).map(|step| format!("post {step}")))).await;
+}
+
+async fn fill(plan: String) {
+    let pool = Pool::start(1).await;
+    let run = pool.run("workflow", plan).await;
+    let stop = ending(&run, false).await.unwrap_err();
+    assert!(
+        matches!(&stop, Stop::Journal(why) if why.to_string().contains("as large as Temporal allows")),
+        "{stop}"
+    );
+
+    let undone = run.rollback().await.unwrap().undone.len();
+    let mut applied = pool.service.applied(run.id());
+    applied.retain(|entry| entry.contains("post"));
+    let (done, undid) = ((0..undone).map(|step| format!("post {step}")), (0..undone).rev());
+    assert_eq!(
+        applied,
+        done.chain(undid.map(|step| format!("undo post {step}"))).collect::<Vec<_>>()
+    );
+    let History { events, bytes } = History::of(&run).await;
+    println!(
+        "stopped after {undone} writes, and rolled them back: {} events, {bytes} bytes",
+        events.len()
+    );
 }
 
 /// A run has three model steps, a read and a write. Twenty are under way at a time.
