@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use resilience::{Tool, Toolbox, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// A node.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -112,7 +112,12 @@ async fn compare(tools: [Tool; 2], valid: &Value) {
     let open = |tool: Tool| tool.configure().schema(json!({"type": "object"})).build().unwrap();
     for tools in [tools.clone(), tools.map(open)] {
         let [written, derived] = tools.map(|tool| Toolbox::new([tool]).unwrap());
-        assert_eq!(crate::schema(&written).to_string(), crate::schema(&derived).to_string());
+        let schemas = [&written, &derived].map(crate::schema);
+        assert_eq!(schemas[0], schemas[1]);
+        let order = |schema: &Value| -> Vec<String> {
+            schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect()
+        };
+        assert_eq!(order(&schemas[0]), order(&schemas[1]));
         crate::answer(&written, "case", &valid.to_string()).await;
         for call in variations(valid) {
             let outcomes = (written.call("case", &call).await, derived.call("case", &call).await);
