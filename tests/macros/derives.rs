@@ -117,7 +117,7 @@ async fn compare(tools: [Tool; 2], valid: &Value) {
         let order = |schema: &Value| -> Vec<String> {
             schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect()
         };
-        assert_eq!(order(&schemas[0]), order(&schemas[1]));
+        assert_eq!(order(schemas[0]), order(schemas[1]));
         crate::answer(&written, "case", &valid.to_string()).await;
         for call in variations(valid) {
             let outcomes = (written.call("case", &call).await, derived.call("case", &call).await);

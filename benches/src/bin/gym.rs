@@ -87,7 +87,7 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
             .status()?;
         return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     };
-    let model = |name: &str| OpenAi::new(name, "none")?.base_url(&format!("{url}/{name}/v1"));
+    let model = |name: &str| OpenAi::new(name, "none")?.base_url(format!("{url}/{name}/v1"));
     let shop = Shop { http: reqwest::Client::new(), url: url.clone(), key: env::var("GYM_KEY")? };
     register_secret(&shop.key);
     let agent = Agent::builder(model("primary")?)

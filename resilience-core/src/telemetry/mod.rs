@@ -1,7 +1,7 @@
 //! Reports runs, calls and events to `tracing` and, under that feature, to `metrics`.
 //!
 //! Only our own words and the names that the application chose get out. What a user, a model or a
-//! tool wrote goes through [`content`], which is silent until the application opts in.
+//! tool wrote goes through `content`, which is silent until the application opts in.
 
 mod call;
 mod content;
