@@ -20,20 +20,23 @@ impl Timestamp {
     pub fn now() -> Self {
         static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
         static ORIGIN_ON_WALL: AtomicI64 = AtomicI64::new(0);
-        let origin = *ORIGIN;
+        static LAST_COMPARED: AtomicI64 = AtomicI64::new(i64::MIN);
 
-        // The offset is kept until the wall clock jumps, so that a paused clock stands exactly still.
-        let measured = Self::from(SystemTime::now()).0 - micros(origin.elapsed());
-        let mut offset = ORIGIN_ON_WALL.load(Ordering::Relaxed);
-        if measured.abs_diff(offset) > 1_000_000 {
-            offset = measured;
-            ORIGIN_ON_WALL.store(offset, Ordering::Relaxed);
+        let (origin, now) = (*ORIGIN, Instant::now().into_std());
+        let elapsed = match now.checked_duration_since(origin) {
+            Some(elapsed) => micros(elapsed),
+            None => -micros(origin.saturating_duration_since(now)),
+        };
+        // Comparing the clocks takes two more readings, so it is done once in a millisecond.
+        if elapsed.abs_diff(LAST_COMPARED.load(Ordering::Acquire)) >= 1_000 {
+            // The offset is kept until the wall clock jumps, so that a paused clock stands exactly still.
+            let measured = Self::from(SystemTime::now()).0 - micros(origin.elapsed());
+            if measured.abs_diff(ORIGIN_ON_WALL.load(Ordering::Relaxed)) > 1_000_000 {
+                ORIGIN_ON_WALL.store(measured, Ordering::Relaxed);
+            }
+            LAST_COMPARED.store(elapsed, Ordering::Release);
         }
-        let now = Instant::now().into_std();
-        Self(
-            offset + micros(now.saturating_duration_since(origin))
-                - micros(origin.saturating_duration_since(now)),
-        )
+        Self(ORIGIN_ON_WALL.load(Ordering::Relaxed) + elapsed)
     }
 
     /// The moment that lies `duration` later.

@@ -129,3 +129,27 @@ async fn a_named_run_that_memory_has_forgotten_does_not_start_over() {
     }
     assert!(matches!(runner.start().id("first").await, Err(Stop::Journal(_))));
 }
+
+#[tokio::test]
+async fn a_key_binds_however_its_text_is_escaped() {
+    const SPELLINGS: [&[&str]; 7] = [
+        &["u", r"\u0075"],
+        &["/", r"\/", r"\u002f"],
+        &[r"\\", r"\u005C"],
+        &[r#"\""#, r"\u0022"],
+        &[r"\n", r"\u000a"],
+        &[r"\u001f", r"\u001F"],
+        &["😀", r"\ud83d\ude00"],
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let text: Vec<_> = (0..random.usize(1..6)).map(|_| SPELLINGS[random.usize(..7)]).collect();
+        let service = Service::default();
+        let run = run_with([service.write().key(["id"])]).await;
+        for _ in 0..4 {
+            let id: String = text.iter().map(|ways| ways[random.usize(..ways.len())]).collect();
+            let outcome = run.call("charge", &format!(r#"{{"id": "{id}"}}"#)).await.unwrap();
+            assert!(outcome.is_success() && service.effects() == 1, "{id}: {}", outcome.text());
+        }
+    }
+}

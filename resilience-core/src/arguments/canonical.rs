@@ -1,15 +1,20 @@
 //! Leaves out of accepted arguments what says nothing.
 
+use smallvec::SmallVec;
+
 use super::DEPTH_CEILING;
 use super::repair::Fitter;
 use super::schema::{Field, Graph, Id, Node, Route};
 use super::syntax::{Json, Member};
 
-/// The arguments without optional fields that are null or equal to their default.
-pub(super) fn pruned(graph: &Graph, arguments: &Json) -> Json {
+/// The arguments without optional fields that are null or equal to their default, if they have any.
+pub(super) fn pruned(graph: &Graph, arguments: &Json) -> Option<Json> {
     Pruner { graph, fitter: Fitter::new(graph, false, DEPTH_CEILING) }
-        .prune(vec![graph.root], arguments)
+        .prune([graph.root].into_iter(), arguments)
 }
+
+/// Seldom does more than one schema apply to a value.
+type Few<T> = SmallVec<[T; 2]>;
 
 struct Pruner<'a> {
     graph: &'a Graph,
@@ -17,43 +22,58 @@ struct Pruner<'a> {
 }
 
 impl<'a> Pruner<'a> {
-    /// All of `schemas` apply to the value.
-    fn prune(&mut self, schemas: Vec<Id>, value: &Json) -> Json {
+    /// All of `schemas` apply to the value. `None` if nothing in it goes.
+    fn prune(&mut self, schemas: impl Iterator<Item = Id>, value: &Json) -> Option<Json> {
         match value {
             Json::Array(items) => {
-                let nodes = self.plain_nodes(schemas, value);
-                let schemas = |index| nodes.iter().map(|node| node.item(index)).collect();
-                Json::array(
-                    items
-                        .iter()
-                        .enumerate()
-                        .map(|(index, item)| self.prune(schemas(index), item))
-                        .collect(),
-                )
+                let nodes = self.plain_nodes(schemas.collect(), value);
+                self.items(&nodes, items).map(Json::array)
             }
             Json::Object(members) => {
-                let nodes = self.plain_nodes(schemas, value);
-                Json::object(
-                    members.iter().filter_map(|member| self.member(&nodes, member)).collect(),
-                )
+                let nodes = self.plain_nodes(schemas.collect(), value);
+                self.members(&nodes, members).map(Json::object)
             }
-            scalar => scalar.clone(),
+            _ => None,
         }
     }
 
-    fn member(&mut self, nodes: &[&Node], (key, value): &Member) -> Option<Member> {
-        let fields: Vec<&Field> = nodes.iter().filter_map(|node| node.field(key)).collect();
-        let schemas = || nodes.iter().map(|node| node.member(key)).collect();
-        let kept = self.prune(schemas(), value);
-        let is_implied = match fields.iter().find_map(|field| field.default.as_ref()) {
+    fn items(&mut self, nodes: &[&Node], items: &[Json]) -> Option<Vec<Json>> {
+        let mut changed = None;
+        for (index, item) in items.iter().enumerate() {
+            if let Some(pruned) = self.prune(nodes.iter().map(|node| node.item(index)), item) {
+                changed.get_or_insert_with(|| items.to_vec())[index] = pruned;
+            }
+        }
+        changed
+    }
+
+    fn members(&mut self, nodes: &[&Node], members: &[Member]) -> Option<Vec<Member>> {
+        let mut changed: Option<Vec<Member>> = None;
+        for (index, (key, value)) in members.iter().enumerate() {
+            let pruned = self.prune(nodes.iter().map(|node| node.member(key)), value);
+            let kept = pruned.as_ref().unwrap_or(value);
+            let stays = !self.is_implied(nodes, key, value, kept);
+            if !stays || pruned.is_some() || changed.is_some() {
+                let changed = changed.get_or_insert_with(|| members[..index].to_vec());
+                changed.extend(stays.then(|| (key.clone(), kept.clone())));
+            }
+        }
+        changed
+    }
+
+    /// Whether leaving out `key` says the same as `value`, of which `kept` is left after pruning.
+    fn is_implied(&mut self, nodes: &[&Node], key: &str, value: &Json, kept: &Json) -> bool {
+        let fields: Few<&Field> = nodes.iter().filter_map(|node| node.field(key)).collect();
+        if fields.is_empty() || fields.iter().any(|field| field.required) {
+            return false;
+        }
+        match fields.iter().find_map(|field| field.default.as_ref()) {
             Some(default) => {
                 Json::from_value(default).means(value)
                     || kept.is_empty_object() && self.is_all_defaults(nodes, key, default)
             }
             None => matches!(value, Json::Null),
-        };
-        let is_optional = !fields.is_empty() && fields.iter().all(|field| !field.required);
-        (!(is_optional && is_implied)).then(|| (key.clone(), kept))
+        }
     }
 
     /// Whether a default object only repeats the defaults of its own fields, and so equals `{}`.
@@ -72,20 +92,21 @@ impl<'a> Pruner<'a> {
     }
 
     /// Follows references, and takes the branch of each union that the value fits.
-    fn plain_nodes(&mut self, mut pending: Vec<Id>, value: &Json) -> Vec<&'a Node> {
-        let mut plain: Vec<&Node> = Vec::new();
+    fn plain_nodes(&mut self, mut pending: Few<Id>, value: &Json) -> Few<&'a Node> {
+        let mut plain: Few<&Node> = Few::new();
         while let Some(id) = pending.pop() {
             let node = &self.graph[id];
             match &node.route {
                 Route::Plain if plain.iter().any(|known| std::ptr::eq(*known, node)) => {}
                 Route::Plain => plain.push(node),
                 Route::Same(inner) | Route::Nullable(inner) => pending.push(*inner),
-                Route::All(parts) => pending.extend(parts),
+                Route::All(parts) => pending.extend_from_slice(parts),
                 Route::Any(branches) => {
                     pending.extend(
                         branches
                             .iter()
-                            .find(|&&branch| self.fitter.fit(branch, value).is_untouched()),
+                            .copied()
+                            .find(|&branch| self.fitter.fit(branch, value).is_untouched()),
                     );
                 }
             }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::feedback::Subject;
 use super::repair::{Fault, Fit, Fitter};
 use super::schema::{self, Graph, Origin, Standard};
-use super::syntax::{Document, Flaw, Json};
+use super::syntax::{Document, Flaw, Json, Spelling};
 use super::typed::Check;
 use super::{DEPTH_CEILING, Input, Limits, Mismatch, Refusal, Repair, RepairKind, canonical};
 
@@ -137,11 +137,11 @@ impl Parameters {
     ) -> Result<(Cow<'a, str>, Json, Fit), Refusal> {
         let (value, mut fit) = self.fit(tool, raw, limits, repair)?;
         if fit.is_valid() {
-            return Ok((
-                if fit.repairs.is_empty() { raw.into() } else { value.to_text().into() },
-                value,
-                fit,
-            ));
+            let text = match fit.repairs.is_empty() {
+                true => raw.into(),
+                false => value.to_text(Spelling::AsGiven, raw.len()).into(),
+            };
+            return Ok((text, value, fit));
         }
         if !self.graph.is_complete {
             self.consult_standard(&value, &mut fit);
@@ -211,13 +211,14 @@ impl Parameters {
         let Ok(Document { value, .. }) = Document::parse(&accepted.into(), DEPTH_CEILING) else {
             return accepted.to_owned();
         };
-        let pruned = canonical::pruned(&self.graph, &value).normalised();
-        let text = pruned.to_text();
+        let spell = |value: &Json| value.to_text(Spelling::Canonical, accepted.len());
+        let Some(pruned) = canonical::pruned(&self.graph, &value) else { return spell(&value) };
+        let text = spell(&pruned);
         // Rules such as `minProperties` can need a field that says nothing.
         let mut fit = Fit::default();
         if !Check::new(&self.graph, DEPTH_CEILING).passes(&text) {
             self.consult_standard(&pruned, &mut fit);
         }
-        if fit.is_valid() { text } else { value.normalised().to_text() }
+        if fit.is_valid() { text } else { spell(&value) }
     }
 }

@@ -1,8 +1,10 @@
 //! The journal in memory, within a budget of bytes.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::future::ready;
 use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
 
 use super::journal::missing;
 use super::{Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store};

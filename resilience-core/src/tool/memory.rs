@@ -1,9 +1,11 @@
 //! The ledger in memory.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::sync::Mutex;
 use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
 
 use super::{JournalError, Ledger, Write, WriteState};
 use crate::id::Id;

@@ -1,8 +1,8 @@
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 

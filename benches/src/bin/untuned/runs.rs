@@ -28,6 +28,20 @@ async fn save(path: String, content: String) -> String {
     content.len().to_string()
 }
 
+/// Read the weather in a city.
+#[tool(effect = read, retry = 3, timeout = "5s")]
+async fn look(city: String, days: u8, unit: String) -> String {
+    std::hint::black_box((days, unit));
+    city
+}
+
+/// Count the bytes of a file.
+#[tool(effect = read, retry = 3, timeout = "5s")]
+async fn count(path: String, content: String) -> String {
+    std::hint::black_box(path);
+    content.len().to_string()
+}
+
 /// Pay for an order.
 #[tool(effect = write, key = order_id)]
 async fn pay(order_id: String, amount_cents: u64) -> String {
@@ -37,26 +51,26 @@ async fn pay(order_id: String, amount_cents: u64) -> String {
 
 pub(crate) fn measure(bench: &Bench) -> Result<()> {
     let (small, large) = (Input::small(), Input::long_string());
-    let writes = || Runner::new(toolbox![report, save, pay]);
+    let new_runner = || Runner::new(toolbox![report, save, look, count, pay]);
     let plain = |input| plain_call(bench, input);
 
     for (size, tool, input) in [("58 B", "report", &small), ("100 KB", "save", &large)] {
-        let (runner, expect) = (writes(), Expect::Exactly(&input.answer));
+        let (runner, expect) = (new_runner(), Expect::Exactly(&input.answer));
         let bare = bench.ours(runner.tools(), (tool, &input.arguments), expect);
         bench.row(&format!("A default `#[tool]`, bare, {size}"), bare, plain(input))?;
-        let in_runs = in_runs(bench, writes(), tool, expect, Arguments::Same(&input.arguments));
+        let in_runs = in_runs(bench, new_runner(), tool, expect, Arguments::Same(&input.arguments));
         bench.row(&format!("A default `#[tool]`, in a run, {size}"), in_runs, plain(input))?;
     }
-    for (size, input) in [("58 B", &small), ("100 KB", &large)] {
-        let (runner, expect) = (Runner::new(bench.tools.clone()), Expect::Exactly(&input.answer));
-        let in_runs = in_runs(bench, runner, input.tool, expect, Arguments::Same(&input.arguments));
-        bench.row(&format!("The tool of `calls`, in a run, {size}"), in_runs, plain(input))?;
+    for (size, tool, input) in [("58 B", "look", &small), ("100 KB", "count", &large)] {
+        let expect = Expect::Exactly(&input.answer);
+        let in_runs = in_runs(bench, new_runner(), tool, expect, Arguments::Same(&input.arguments));
+        bench.row(&format!("A read, in a run, {size}"), in_runs, plain(input))?;
     }
 
-    let (runner, paid, mut orders) = (writes(), Expect::Exactly("500"), Arguments::orders());
+    let (runner, paid, mut orders) = (new_runner(), Expect::Exactly("500"), Arguments::orders());
     let bare = async || Ok(runner.tools().call("pay", orders.next()).await);
     bench.row("A keyed write, bare", bench.contender(OURS, paid, bare), plain(&small))?;
-    let in_runs = in_runs(bench, writes(), "pay", paid, Arguments::orders());
+    let in_runs = in_runs(bench, new_runner(), "pay", paid, Arguments::orders());
     bench.row("A keyed write, in a run", in_runs, plain(&small))?;
 
     let (runner, expect) = (Runner::new(bench.tools.clone()), Expect::Exactly(&small.answer));

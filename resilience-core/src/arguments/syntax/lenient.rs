@@ -173,7 +173,7 @@ impl<'a> Parser<'a> {
             }
             if let Some((decoded, after)) = string::unescape(self.text, start) {
                 self.at = after;
-                return Ok(decoded.into());
+                return Ok(Text::decoded(decoded, self.source.slice(start..after - 1)));
             }
         } else {
             self.note(RepairKind::Quotes);

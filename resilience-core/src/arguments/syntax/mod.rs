@@ -8,7 +8,7 @@ pub(super) mod string;
 mod tree;
 
 pub(super) use document::{Document, strip_token};
-pub(super) use tree::{Json, Member, Text};
+pub(super) use tree::{Json, Member, Spelling, Text};
 
 /// Why text has no single reading.
 #[derive(Clone, Copy, Debug, PartialEq)]

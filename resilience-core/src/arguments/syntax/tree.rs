@@ -1,10 +1,12 @@
 //! Parsed arguments. Unlike a `serde_json::Value`, numbers keep their text and clones are cheap,
 //! so a repair can be tried against each branch of a union without copying.
 
+use std::borrow::Cow;
 use std::ops::{Deref, Range};
 use std::rc::Rc;
 
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::number::{self, Number};
 
@@ -14,11 +16,34 @@ const LONGEST_RESPELLED: usize = 64;
 /// A piece of a shared string.
 #[derive(Clone, Debug)]
 pub(in crate::arguments) struct Text {
-    source: Rc<String>,
+    source: Rc<Source>,
     range: Range<usize>,
 }
 
+#[derive(Debug)]
+struct Source {
+    text: String,
+    /// What it was decoded from, which spares a long string a second encoding.
+    escaped: Option<Text>,
+}
+
 impl Text {
+    fn new(text: String, escaped: Option<Self>) -> Self {
+        Self { range: 0..text.len(), source: Rc::new(Source { text, escaped }) }
+    }
+
+    /// The string that `escaped`, the inside of a strict JSON string, stands for.
+    pub(super) fn decoded(text: String, escaped: Self) -> Self {
+        Self::new(text, Some(escaped))
+    }
+
+    /// How it was escaped, if that is the way in which we would do it.
+    fn plainly_escaped(&self) -> Option<&str> {
+        let escaped = self.source.escaped.as_deref()?;
+        let is_whole = self.len() == self.source.text.len();
+        (is_whole && !escaped.contains("\\u") && !escaped.contains("\\/")).then_some(escaped)
+    }
+
     pub(super) fn slice(&self, range: Range<usize>) -> Self {
         Self {
             source: Rc::clone(&self.source),
@@ -31,15 +56,21 @@ impl Deref for Text {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.source[self.range.clone()]
+        &self.source.text[self.range.clone()]
     }
 }
 
 impl<S: Into<String>> From<S> for Text {
     fn from(text: S) -> Self {
-        let source = Rc::new(text.into());
-        Self { range: 0..source.len(), source }
+        Self::new(text.into(), None)
     }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::arguments) enum Spelling {
+    AsGiven,
+    /// Keys are sorted, and each number has one form.
+    Canonical,
 }
 
 pub(in crate::arguments) type Member = (Text, Json);
@@ -102,37 +133,34 @@ impl Json {
         }
     }
 
-    /// Sorts keys, and gives each number its one spelling.
-    pub(in crate::arguments) fn normalised(&self) -> Self {
-        match self {
-            Self::Number(text) => Self::Number(one_spelling(text).into()),
-            Self::Array(items) => Self::array(items.iter().map(Self::normalised).collect()),
-            Self::Object(members) => {
-                Self::object(sorted(members).map(|(k, v)| (k.clone(), v.normalised())).collect())
-            }
-            other => other.clone(),
-        }
-    }
-
-    /// Strict JSON without whitespace.
-    pub(in crate::arguments) fn to_text(&self) -> String {
-        let mut text = String::with_capacity(128);
-        self.write(&mut text);
+    /// Strict JSON without whitespace, in a string with room for `bytes`.
+    pub(in crate::arguments) fn to_text(&self, spelling: Spelling, bytes: usize) -> String {
+        let mut text = String::with_capacity(bytes);
+        self.write(spelling, &mut text);
         text
     }
 
-    fn write(&self, out: &mut String) {
-        match self {
-            Self::Null => out.push_str("null"),
-            Self::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
-            Self::Number(text) => out.push_str(text),
-            Self::Digits(text) | Self::String(text) => write_string(text, out),
-            Self::Array(items) => write_list(['[', ']'], items, out, Self::write),
-            Self::Object(members) => write_list(['{', '}'], members, out, |(key, value), out| {
-                write_string(key, out);
-                out.push(':');
-                value.write(out);
-            }),
+    fn write(&self, spelling: Spelling, out: &mut String) {
+        let write_member = |(key, value): &Member, out: &mut String| {
+            write_string(key, out);
+            out.push(':');
+            value.write(spelling, out);
+        };
+        match (self, spelling) {
+            (Self::Null, _) => out.push_str("null"),
+            (Self::Bool(value), _) => out.push_str(if *value { "true" } else { "false" }),
+            (Self::Number(text), Spelling::AsGiven) => out.push_str(text),
+            (Self::Number(text), Spelling::Canonical) => out.push_str(&one_spelling(text)),
+            (Self::Digits(text) | Self::String(text), _) => write_string(text, out),
+            (Self::Array(items), _) => {
+                write_list(['[', ']'], items.iter(), out, |item, out| item.write(spelling, out))
+            }
+            (Self::Object(members), Spelling::AsGiven) => {
+                write_list(['{', '}'], members.iter(), out, write_member)
+            }
+            (Self::Object(members), Spelling::Canonical) => {
+                write_list(['{', '}'], sorted(members), out, write_member)
+            }
         }
     }
 
@@ -170,28 +198,28 @@ impl Json {
 }
 
 fn sorted(members: &[Member]) -> impl Iterator<Item = &Member> {
-    let mut members: Vec<_> = members.iter().collect();
+    let mut members: SmallVec<[_; 16]> = members.iter().collect();
     members.sort_unstable_by(|a, b| str::cmp(&a.0, &b.0));
     members.into_iter()
 }
 
-fn one_spelling(text: &str) -> String {
+fn one_spelling(text: &str) -> Cow<'_, str> {
     match number::parse(text) {
         Some(Number::Float(value)) if value.is_finite() => {
-            number::whole(text).unwrap_or_else(|| format!("{value:?}"))
+            number::whole(text).unwrap_or_else(|| format!("{value:?}")).into()
         }
-        _ => text.to_owned(),
+        _ => text.into(),
     }
 }
 
 fn write_list<T>(
     [open, close]: [char; 2],
-    items: &[T],
+    items: impl Iterator<Item = T>,
     out: &mut String,
-    write: impl Fn(&T, &mut String),
+    write: impl Fn(T, &mut String),
 ) {
     out.push(open);
-    for (index, item) in items.iter().enumerate() {
+    for (index, item) in items.enumerate() {
         if index > 0 {
             out.push(',');
         }
@@ -200,10 +228,13 @@ fn write_list<T>(
     out.push(close);
 }
 
-fn write_string(text: &str, out: &mut String) {
-    if super::string::plain_end(text.as_bytes(), 0) == text.len() {
-        out.extend(["\"", text, "\""]);
-    } else if let Ok(escaped) = serde_json::to_string(text) {
+fn write_string(text: &Text, out: &mut String) {
+    let is_plain = |text: &&str| super::string::plain_end(text.as_bytes(), 0) == text.len();
+    if let Some(inside) = text.plainly_escaped().or_else(|| Some(&**text).filter(is_plain)) {
+        out.push('"');
+        out.push_str(inside);
+        out.push('"');
+    } else if let Ok(escaped) = serde_json::to_string(&**text) {
         out.push_str(&escaped);
     }
 }

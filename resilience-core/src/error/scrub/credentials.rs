@@ -17,7 +17,11 @@ const MIN_KEY_BYTES: usize = 20;
 pub(in crate::error) fn scrub_credentials(text: &str) -> Cow<'_, str> {
     let mut spans = named::values(text);
     let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '<' | '>'));
-    for word in words {
+    // Most words are too short for a key, and no part of an address.
+    let is_suspect = |word: &&str| {
+        word.len() >= MIN_KEY_BYTES || word.bytes().any(|byte| b"@?#&".contains(&byte))
+    };
+    for word in words.filter(is_suspect) {
         let found = user_info(word)
             .chain(bare_user_info(word))
             .chain(query_values(word))
