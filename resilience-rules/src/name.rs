@@ -27,6 +27,10 @@ const VERBS_OR_NOUNS: &str = "
     remind resolve resume reverse scale schedule script share sign sms start stop store swap tag
     terminal tip trade tweet vote wire";
 
+/// Words that write only in the likes of `check_out` and `top_up`.
+const PHRASAL_VERBS: &str =
+    "back cash check clean clock hang opt power roll shut spin switch take tear top turn";
+
 const READING_VERBS: &str = "
     browse check classify count describe download estimate explain fetch find get has inspect is
     list load look lookup parse preview query read retrieve search show summarise summarize track
@@ -42,11 +46,11 @@ pub(crate) fn is_portable(name: &str) -> bool {
 /// The first word of `name` that writes or executes.
 pub(crate) fn writing_word(name: &str) -> Option<&str> {
     let words = words(name);
-    if let [check, way, ..] = words[..]
-        && lists("check", check)
-        && lists("in out", way)
+    if let [verb, particle, ..] = words[..]
+        && lists(PHRASAL_VERBS, verb)
+        && lists("back down in off on out up", particle)
     {
-        return Some(check);
+        return Some(verb);
     }
     // In `mark_as_read` and `email_list` the reading word is not what the tool does.
     let is_lookup = words.first().is_some_and(|word| lists(READING_VERBS, word))

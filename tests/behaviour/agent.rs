@@ -402,3 +402,31 @@ async fn a_turn_that_is_cancelled_at_once_still_passes_its_doubts_on() {
     let third = paying().run("Pay.").continuing(second.into_inner().conversation).await.unwrap();
     assert_eq!((service.effects(), third.report.doubts.len()), (1, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_conversation_with_a_doubt_changes_its_scope_only_once_that_is_settled() {
+    let service = Service::new([Act::CommitAndHang]);
+    let replies = [Reply::call("charge", A), Reply::text("unsure"), Reply::text("hello")];
+    let agent = agent(replies, [service.write()]).build().unwrap();
+    let first = agent.run("Pay.").await.unwrap();
+    let logged_in = || agent.run("Again.").continuing(first.conversation.clone()).scope("ann");
+    let stopped = logged_in().await.unwrap_err();
+    assert!(matches!(&stopped.reason, Stop::Diverged(why) if why.contains("another scope")));
+
+    let happened = resilience::Verdict::Happened("R-1");
+    agent.journal().settle(first.report.doubts[0].id, happened).await.unwrap();
+    assert_eq!((logged_in().await.unwrap().output, service.effects()), ("hello".into(), 1));
+}
+
+#[tokio::test]
+async fn a_blocked_answer_that_fits_no_schema_stays_out_of_the_conversation() {
+    #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+    struct Count {
+        count: u8,
+    }
+    let agent = agent([Reply::text("Forbidden words."), Reply::text(r#"{"count": 1}"#)], [])
+        .output_guardrail(Guardrail::blocked_phrases(["forbidden"]));
+    let answer = agent.output::<Count>().build().unwrap().run("Count.").await.unwrap();
+    assert_eq!(answer.output.count, 1);
+    assert!(!format!("{:?}", answer.conversation).contains("Forbidden"));
+}

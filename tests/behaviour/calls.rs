@@ -207,3 +207,14 @@ fn the_builder_refuses_what_the_compiler_does() {
     }
     assert!(Toolbox::new([other(), other()]).unwrap_err().to_string().contains("two tools"));
 }
+
+#[test]
+fn a_definition_shows_no_registered_secret() {
+    resilience::register_secret("a-key-in-a-schema-51");
+    let schema = json!({"type": "object", "properties": {"url": {"examples": ["/?k=a-key-in-a-schema-51"]}}});
+    let tool =
+        resilience::Tool::from_schema("get", "Uses a-key-in-a-schema-51.", schema, |args| async {
+            Ok(args)
+        });
+    assert!(!format!("{:?}", tool.unwrap().definition()).contains("a-key-in"));
+}

@@ -246,3 +246,31 @@ async fn verify_catches_a_tool_that_was_refused_in_its_second_step() {
         assert_eq!((service.effects(), run.report().await.unwrap().standing.len()), (1, 1));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_under_another_signal_still_needs_the_settling_time() {
+    #[derive(Debug, thiserror::Error, resilience::Classify)]
+    #[error("the network failed")]
+    #[classify(transient)]
+    struct Network(#[from] tokio::time::error::Elapsed);
+
+    let elapsed = timeout(ms(1), std::future::pending::<()>()).await.unwrap_err();
+    let relabelled = error(Signal::Timeout).with_signal(Signal::Unknown);
+    for failure in [
+        Network(elapsed).into(),
+        http(504).with_signal(Signal::Transient),
+        relabelled.with_signal(Signal::Transient),
+    ] {
+        let service = Service::new([Act::Fail(failure)]);
+        let _ = toolbox([service.verified().retry(1).settle(secs(30))]).call("charge", A).await;
+        assert_eq!(service.gaps(), [secs(30)]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_without_its_optional_key_holds_back_a_call_with_one() {
+    let service = Service::new([Act::CommitAndHang]);
+    let run = run_with([service.write().key(["amount"])]).await;
+    let doubt = run.call("charge", r#"{"id": "a"}"#).await.unwrap().doubt();
+    assert_eq!((run.call("charge", A).await.unwrap().doubt(), service.effects()), (doubt, 1));
+}

@@ -152,3 +152,25 @@ async fn crossed_fallbacks_do_not_wait_for_each_other() {
         .unwrap();
     assert!(both.into_iter().all(|outcome| outcome.unwrap().attempts() == 3));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_chain_ends_at_a_fallback_that_has_run_for_the_same_key() {
+    for (act, repeat, succeeds, in_doubt) in [
+        (Act::CommitAndHang, A, false, true),
+        (Act::Succeed, A, true, false),
+        (Act::Succeed, A_REWORDED, false, false),
+    ] {
+        let (down, service) = (Service::always(Act::Fail(http(503))), Service::new([act]));
+        let bank = |name| service.tool(name).effect(Effect::Write).key(["id"]);
+        let first = (down.verified().key(["id"]))
+            .fallback(bank("second").build().unwrap())
+            .fallback(bank("third").build().unwrap());
+        let run = run_with([first, bank("second")]).await;
+        let _ = run.call("second", A).await;
+        let outcome = run.call("charge", repeat).await.unwrap();
+        assert_eq!(
+            (outcome.is_success(), outcome.doubt().is_some(), service.effects()),
+            (succeeds, in_doubt, 1)
+        );
+    }
+}

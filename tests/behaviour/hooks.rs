@@ -1,6 +1,8 @@
 //! `before`, `check`, `correct` and a user's own policy.
 
-use resilience::{Attempt, Before, Effect, Output, Policy, Signal, ToolError};
+use resilience::{
+    Attempt, Before, Decision, Effect, Output, Policy, Runner, Signal, Stop, ToolError, tool,
+};
 use serde_json::{Value, json};
 
 use crate::service::*;
@@ -92,6 +94,36 @@ async fn correct_never_follows_a_doubt() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn with_retry_and_no_effect_correct_follows_a_doubt_only_where_no_key_is_sent() {
+    let service = Service::always(Act::CommitAndFail(http(500)));
+    let _ = toolbox([service.tool("points").retry(1).correct(halve)]).call("points", A).await;
+    assert_eq!(service.requests(), 2);
+
+    /// Searches.
+    #[tool(retry = 1, correct = narrow)]
+    async fn search(query: String) -> Result<String, ToolError> {
+        if query == "all" { Err(http(504)) } else { Ok(query) }
+    }
+    fn narrow(_: &str) -> Option<String> {
+        Some("some".to_owned())
+    }
+    assert!(resilience::toolbox![search].call("search", r#"{"query": "all"}"#).await.is_success());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_cannot_correct_what_was_approved() {
+    let (down, backup) =
+        (Service::always(Act::Fail(http(503))), Service::new([Act::Fail(http(422))]));
+    let fallback = backup.tool("backup").effect(Effect::Write).correct(halve).build().unwrap();
+    let runner = Runner::new(toolbox([down.verified().approval().fallback(fallback)]));
+    let run = runner.start().await.unwrap();
+    let Err(Stop::Approval(call)) = run.call("charge", A).await else { panic!("it ran") };
+    runner.journal().decide(&call, Decision::Approve).await.unwrap();
+    assert!(!run.call("charge", A).await.unwrap().is_success());
+    assert_eq!((backup.requests(), backup.effects()), (1, 0));
+}
+
 #[derive(Clone, Copy)]
 enum Meddler {
     Block,
@@ -128,12 +160,14 @@ async fn a_policy_cannot_talk_a_doubt_away() {
         (Meddler::GiveUp, Act::CommitAndHang),
     ];
     for (policy, act) in cases {
-        let service = Service::new([act]);
-        let run = run_with([service.write().policy(policy)]).await;
+        let (in_run, bare) = (Service::new([act.clone()]), Service::new([act]));
+        let run = run_with([in_run.write().policy(policy)]).await;
+        let tools = toolbox([bare.write().policy(policy)]);
         for _ in 0..2 {
             assert!(run.call("charge", A).await.unwrap().doubt().is_some());
+            assert!(tools.call("charge", A).await.doubt().is_some());
         }
-        assert_eq!(service.effects(), 1);
+        assert_eq!((in_run.effects(), bare.effects()), (1, 1));
     }
 }
 

@@ -203,3 +203,14 @@ async fn calls_dropped_at_any_moment_leave_nothing_held() {
         assert_eq!((burst(&tools, 2).await, began.elapsed()), (2, ms(100)), "seed {seed}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_line_behind_one_write_is_bounded() {
+    let service = Service::always(Act::Take(ms(500)));
+    let defaults = Defaults { queue: 5, ..Defaults::default() };
+    let tools = toolbox([service.write()]).with_defaults(defaults).unwrap();
+    let run = resilience::Runner::new(tools).start().await.unwrap();
+    let outcomes = run.join_all((0..20).map(|_| run.call("charge", A))).await;
+    let signal = outcomes[19].as_ref().unwrap().error().map(|error| error.signal());
+    assert_eq!((service.effects(), signal), (6, Some(Signal::RateLimit)));
+}

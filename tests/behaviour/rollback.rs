@@ -204,3 +204,15 @@ async fn a_run_that_verifies_anothers_doubt_answers_for_the_write() {
     assert!(second.call("charge", A).await.unwrap().is_success());
     assert_eq!(second.rollback().await.unwrap().undone.len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_verify_finds_after_a_rejection_is_reported_and_not_undone() {
+    for (status, undone) in [(403, 0), (503, 1)] {
+        let service = Service::new([Act::CommitAndFail(http(status))]);
+        let run = run_with([service.undoable(service.verified().key(["id"]))]).await;
+        let _ = run.call("charge", A).await;
+        assert!(run.call("charge", A).await.unwrap().is_success());
+        let report = run.rollback().await.unwrap();
+        assert_eq!((service.undone().len(), report.standing.len()), (undone, 1 - undone));
+    }
+}

@@ -24,6 +24,8 @@ fn retry_asks_for_an_effect_when_a_word_of_the_name_writes() {
         "mark_as_read",
         "open_ticket",
         "check_out",
+        "top_up",
+        "turnOffLights",
         "charge2",
         "SHELL",
     ] {
@@ -37,6 +39,7 @@ fn retry_asks_for_an_effect_when_a_word_of_the_name_writes() {
         "list_books",
         "sender_of",
         "runtime",
+        "top_stories",
         "postcode",
         "_",
     ] {

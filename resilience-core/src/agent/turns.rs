@@ -210,7 +210,15 @@ impl<T, H: Host> Turns<'_, T, H> {
                     return Ok((output, degraded));
                 }
                 Err(feedback) => {
-                    self.transcript.push_turn(reply, Vec::new());
+                    let guardrails = &self.settings.output_guardrails;
+                    let shown = match enforce(guardrails, self.run, "answer", &reply.text).await {
+                        Ok(()) => reply,
+                        Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => {
+                            Reply::text("(This answer was withheld.)")
+                        }
+                        Err(stop) => return Err(stop),
+                    };
+                    self.transcript.push_turn(shown, Vec::new());
                     unfit_answers += u32::from(!replayed);
                     if unfit_answers > OUTPUT_RETRIES {
                         let why = format!("the final answer does not fit its schema: {feedback}");

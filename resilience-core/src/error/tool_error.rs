@@ -52,6 +52,8 @@ enum Refusal {
     BySignal,
     Proven,
     Unproven,
+    /// It was a timeout before it got another signal.
+    TimedOut,
 }
 
 impl ToolError {
@@ -100,7 +102,9 @@ impl ToolError {
         }
         let in_doubt = !self.proves_refusal();
         self.edit(|inner| {
-            if inner.signal != Signal::Unknown && in_doubt {
+            if in_doubt && (inner.signal == Signal::Timeout || inner.refusal == Refusal::TimedOut) {
+                inner.refusal = Refusal::TimedOut;
+            } else if in_doubt && inner.signal != Signal::Unknown {
                 inner.refusal = Refusal::Unproven;
             }
             if let OwnText::BySignal(text) = &inner.own_text
@@ -150,7 +154,7 @@ impl ToolError {
         use Signal::*;
         match self.0.refusal {
             Refusal::Proven => true,
-            Refusal::Unproven => false,
+            Refusal::Unproven | Refusal::TimedOut => false,
             Refusal::BySignal => {
                 matches!(
                     self.0.signal,
@@ -158,6 +162,16 @@ impl ToolError {
                 )
             }
         }
+    }
+
+    /// Whether somebody gave up waiting, whatever the signal says, so that the work may still be going on.
+    pub(crate) fn is_timeout(&self) -> bool {
+        // A variant that wraps all of a client's errors hides their types, but not their words.
+        let says_so = || {
+            let cause = self.0.cause.read().to_ascii_lowercase();
+            ["timeout", "timed out", "deadline"].iter().any(|words| cause.contains(words))
+        };
+        self.0.signal == Signal::Timeout || self.0.refusal == Refusal::TimedOut || says_so()
     }
 
     /// All that the model may read about this failure, in at most 2 KB.

@@ -73,6 +73,7 @@ pub enum Request<'a> {
     /// List the run's writes, and then those with these ids. Answered by [`Response::Writes`].
     Writes(Vec<Id>),
     /// Put the doubts of an earlier conversation into the ledger, unless they are there.
+    /// Answered by [`Response::Writes`], with those that are still open in another scope.
     Restore(Vec<Write>),
     /// Ask `verify` about a write in doubt.
     Resolve(Id),

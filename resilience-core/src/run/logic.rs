@@ -209,10 +209,20 @@ impl<H: Host> Run<H> {
     pub(crate) async fn inherit(&self, doubts: Vec<Write>) -> Result<(), Stop> {
         lock(&self.memory).doubts.extend(doubts.iter().map(|doubt| doubt.id));
         if doubts.is_empty() {
-            Ok(())
-        } else {
-            self.host.perform(Request::Restore(doubts)).await.map(drop)
+            return Ok(());
         }
+        let Response::Writes(foreign) = self.host.perform(Request::Restore(doubts)).await?.response
+        else {
+            return Err(unexpected());
+        };
+        // Its holds belong to that scope, and would hold nothing back here.
+        foreign.first().map_or(Ok(()), |doubt| {
+            Err(Stop::Diverged(format!(
+                "the conversation left a call of `{}` in doubt under another scope; \
+                 continue it under that one, or settle the doubt first",
+                doubt.called
+            )))
+        })
     }
 
     /// Calls a tool, and gets it approved first where it needs that.

@@ -12,7 +12,7 @@ use crate::model::{self, Chain};
 use crate::policy::{Attempts, DEFAULT_TIMEOUT, Observer, Policies, Retry, Trail, Waits};
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
-use crate::tool::{Call, Caller, CallerData, JournalError, Ledger, Step, Toolbox};
+use crate::tool::{Call, Caller, CallerData, JournalError, Ledger, Step, Toolbox, Write};
 
 /// A guardrail function.
 pub(crate) type Guard =
@@ -147,13 +147,19 @@ impl Worker {
                 Response::Writes(writes)
             }
             Request::Restore(doubts) => {
+                let mut foreign = Vec::new();
                 for doubt in doubts {
                     let mut doubt = doubt.clone();
                     doubt.interrupt();
                     doubt.renew();
+                    let (id, is_foreign) =
+                        (doubt.id, doubt.scope.as_deref() != caller.scope.as_deref());
                     caller.ledger.put(doubt, 0).await?;
+                    if is_foreign {
+                        foreign.extend(caller.ledger.get(id).await?.filter(Write::is_in_doubt));
+                    }
                 }
-                Response::Done
+                Response::Writes(foreign)
             }
             Request::Resolve(id) => Box::pin(self.tools.resolve(*id, caller, &mut trail))
                 .await

@@ -129,7 +129,9 @@ impl<'a> Execution<'a, '_> {
         };
         let result = attempts.make(permit, self.trail, start).await;
 
-        if self.claim.is_none() && spec.hooks.check.is_none() && result.is_ok() {
+        let needs_judging =
+            self.claim.is_some() || spec.hooks.check.is_some() || !spec.policies.is_empty();
+        if result.is_ok() && !needs_judging {
             self.doubt = None;
             return Ok(result.map_err(|error| Failed { error, retryable: false }));
         }
@@ -170,9 +172,9 @@ impl<'a> Execution<'a, '_> {
         attempts: &Attempts<'_>,
     ) -> Result<Output, Failed> {
         let committed = witness.context.as_ref().is_some_and(Context::has_committed);
-        let ending_of = |error: &ToolError| match error.signal() {
+        let ending_of = |error: &ToolError| match error {
             _ if error.proves_refusal() && !committed => Ending::Refused,
-            Signal::Timeout => Ending::CutOff,
+            _ if error.is_timeout() => Ending::CutOff,
             _ => Ending::Failed,
         };
         let ending = match (&witness.fate, &result) {

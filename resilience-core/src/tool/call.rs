@@ -158,7 +158,7 @@ impl Toolbox {
                 ToolError::new(Signal::Transient, "other processes keep taking this write")
                     .with_hint("Another call is doing the same work.")
             }
-            Err(Halt::Failed(error)) => error,
+            Err(Halt::Failed(error) | Halt::HeldBack(error)) => error,
         };
         if let Some((key, _)) = stale.filter(|_| tool.falls_back_on(&error))
             && let Some((output, age)) = self.0.shared.stale.get(key)

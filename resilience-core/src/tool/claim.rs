@@ -68,6 +68,11 @@ impl<'a> Execution<'a, '_> {
         if let Some(running) = prior.as_ref().filter(|prior| prior.may_be_running()) {
             return Err(self.held_back(running));
         }
+        if prior.is_none()
+            && let Some(keyless) = self.keyless_doubt(tool, hold).await?
+        {
+            return Err(self.held_back(&keyless));
+        }
         let claim = |write| Claim {
             open: Open::new(&caller.ledger, write),
             holds: vec![hold],
@@ -148,14 +153,13 @@ impl<'a> Execution<'a, '_> {
     async fn turn(&self, hold: Hold) -> Result<Turn<'a>, ToolError> {
         let shared = &self.toolbox.shared;
         let turns = if self.call.caller.run.is_some() { &shared.turns } else { &shared.bare_turns };
-        let turn = turns.take(hold.id, self.trail.deadline).await;
-        turn.ok_or_else(|| {
-            ToolError::new(
-                Signal::Timeout,
-                "the deadline passed behind another call of the same write",
-            )
-            .with_hint("An earlier call like this one is still running, so this one was not run.")
-        })
+        turns.take(hold.id, self.trail.deadline, self.toolbox.defaults.queue).await.map_err(
+            |error| {
+                error.with_hint(
+                    "An earlier call like this one is still running, so this one was not run.",
+                )
+            },
+        )
     }
 
     /// The write that this step had begun, or else the one that has its hold, once that has ended.
@@ -178,6 +182,15 @@ impl<'a> Execution<'a, '_> {
             }
             sleep(POLL).await;
         }
+    }
+
+    /// The doubt of a call that left out an optional key, which holds back calls with a key too.
+    async fn keyless_doubt(&self, tool: &Mounted, hold: Hold) -> Result<Option<Write>, Halt> {
+        let caller = self.call.caller;
+        let applies = hold.is_key && tool.key_is_optional;
+        let Some(whole) = tool.hold_on_tool(caller).filter(|_| applies) else { return Ok(None) };
+        let holder = caller.ledger.holder(whole.id).await.map_err(Halt::Journal)?;
+        Ok(holder.filter(|write| write.is_in_doubt() && !write.may_be_running()))
     }
 
     /// Answers a call from a write that happened.
@@ -224,7 +237,30 @@ impl<'a> Execution<'a, '_> {
     fn held_back(&mut self, prior: &Write) -> Halt {
         self.doubt = Some(Doubt { write: prior.id, effect: Effect::Write });
         let why = "The outcome of an earlier call is unknown, so this one was not run.";
-        ToolError::new(Signal::Rejected, why).into()
+        Halt::HeldBack(ToolError::new(Signal::Rejected, why))
+    }
+
+    /// Ends a chain at a fallback that has run before. Going on to the next would do the work twice.
+    pub(super) fn defer_to(&mut self, earlier: &Write, canonical: &str) -> Result<Output, Halt> {
+        if earlier.is_in_doubt() {
+            return Err(self.held_back(earlier));
+        }
+        let is_keyed = earlier.holds.iter().any(|hold| hold.is_key);
+        match &earlier.result {
+            Some(result)
+                if is_keyed && earlier.arguments == canonical && !self.call.caller.is_anonymous =>
+            {
+                self.credit(earlier);
+                Ok(result.clone())
+            }
+            _ => {
+                let why = format!(
+                    "An earlier call of `{}` did happen, so this one was not run.",
+                    earlier.tool
+                );
+                Err(Halt::HeldBack(ToolError::new(Signal::Rejected, why)))
+            }
+        }
     }
 
     /// Lets go of a write that no longer holds this call back, and goes on with `next`.
@@ -236,13 +272,13 @@ impl<'a> Execution<'a, '_> {
         Ok(())
     }
 
-    /// Moves the claim to a fallback or to corrected arguments, unless another write holds those back.
+    /// Moves the claim to a fallback or to corrected arguments, or returns the write that holds those back.
     pub(super) async fn switch_to(
         &mut self,
         tool: &Mounted,
         arguments: &str,
-    ) -> Result<bool, Halt> {
-        let Some(entry) = self.claim.as_ref().map(|claim| claim.entry()) else { return Ok(true) };
+    ) -> Result<Option<Write>, Halt> {
+        let Some(entry) = self.claim.as_ref().map(|claim| claim.entry()) else { return Ok(None) };
         let (current, canonical) = (entry.read(Write::clone), tool.canonical(arguments));
         let (ledger, hold) = (&self.call.caller.ledger, tool.hold(self.call.caller, &canonical));
         if self.doubt.is_some() {
@@ -254,7 +290,7 @@ impl<'a> Execution<'a, '_> {
         if tool.effect == Effect::Read
             || self.claim.as_ref().is_some_and(|claim| claim.holds.contains(&hold))
         {
-            return Ok(true);
+            return Ok(None);
         }
         // A call waits only for a fallback of the tool whose turn it holds. Those form no cycle, so it cannot deadlock.
         if tool.name() != current.tool {
@@ -265,12 +301,12 @@ impl<'a> Execution<'a, '_> {
             }
         }
         match ledger.holder(hold.id).await.map_err(Halt::Journal)? {
-            Some(holder) if holder.state != WriteState::NotDone => return Ok(false),
+            Some(holder) if holder.state != WriteState::NotDone => return Ok(Some(holder)),
             Some(refused) => Open::new(ledger, refused).0.save(Write::release).await?,
             None => {}
         }
         self.claim.iter_mut().for_each(|claim| claim.holds.push(hold));
-        Ok(true)
+        Ok(None)
     }
 }
 

@@ -57,6 +57,7 @@ impl Write {
             ends: None,
             settling: Duration::ZERO,
             was_settled: false,
+            may_be_foreign: false,
         }
     }
 }

@@ -21,6 +21,8 @@ const CONTENTIONS: u32 = 64;
 /// Why a call has no result.
 pub(super) enum Halt {
     Failed(ToolError),
+    /// An earlier write stands in the way, so no fallback may take over either.
+    HeldBack(ToolError),
     /// These canonical arguments await approval.
     Approval(String),
     Journal(JournalError),
@@ -163,8 +165,8 @@ impl<'a, 't> Execution<'a, 't> {
                 let Ok(accepted) = fallback.read(arguments, &self.toolbox.defaults.limits)? else {
                     continue;
                 };
-                if !self.switch_to(fallback, &accepted.text).await? {
-                    continue;
+                if let Some(earlier) = self.switch_to(fallback, &accepted.text).await? {
+                    return self.defer_to(&earlier, &fallback.canonical(&accepted.text));
                 }
                 self.trail.emit(
                     tool.name(),
@@ -190,7 +192,9 @@ impl<'a, 't> Execution<'a, 't> {
         arguments: &str,
         mut error: ToolError,
     ) -> Result<Output, Halt> {
-        let Some(correct) = &tool.spec().hooks.correct else { return Err(error.into()) };
+        // An approval covers exact arguments, also where a fallback takes over.
+        let correct = tool.spec().hooks.correct.as_ref().filter(|_| self.call.approved.is_none());
+        let Some(correct) = correct else { return Err(error.into()) };
         let mut arguments = arguments.to_owned();
         for _ in 0..CORRECTIONS {
             if error.signal().stops_run() || self.doubt.is_some() && !tool.is_presumed_harmless() {
@@ -204,7 +208,7 @@ impl<'a, 't> Execution<'a, 't> {
             };
             let Ok(accepted) = tool.read(&amended, &self.toolbox.defaults.limits)? else { break };
             arguments = accepted.text.into_owned();
-            if !self.switch_to(tool, &arguments).await? {
+            if self.switch_to(tool, &arguments).await?.is_some() {
                 break;
             }
             self.trail.emit(tool.name(), EventKind::Corrected);

@@ -83,6 +83,9 @@ pub struct Write {
     /// A saved conversation may still list it as a doubt, so it is remembered even if it did not happen.
     #[serde(default)]
     pub(crate) was_settled: bool,
+    /// `verify` found it after the service had rejected it, so somebody else may have done it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_be_foreign: bool,
 }
 
 /// A key, a call or a whole tool, within one run or scope.
@@ -183,9 +186,9 @@ impl Write {
         true
     }
 
-    /// Whether its tool had a compensation when it ran.
+    /// Whether a rollback undoes it: its tool had a compensation, and it is known to be its run's doing.
     pub fn is_compensable(&self) -> bool {
-        self.compensable
+        self.compensable && !self.may_be_foreign
     }
 
     /// Takes the application's word on its doubt.

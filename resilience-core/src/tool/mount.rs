@@ -31,6 +31,7 @@ pub(super) struct Mounted {
     upkeep_backoff: Option<Backoff>,
     /// Whether a call starts at once, and leaves nothing behind but perhaps a doubt.
     pub(super) can_go_solo: bool,
+    pub(super) key_is_optional: bool,
 }
 
 /// Mounts the tools of one toolbox, so that those which should share state do.
@@ -76,6 +77,9 @@ impl<'a> Mounter<'a> {
         let can_go_solo = key.is_empty()
             && !(*verify || *before || *correct || *fallback || *approval)
             && policies.throttle.is_none();
+        let required = spec.parameters.schema()["required"].as_array();
+        let key_is_optional =
+            !key.iter().any(|name| required.is_some_and(|all| all.iter().any(|one| one == name)));
         let upkeep_backoff = options.backoff.or(self.defaults.backoff);
         Mounted {
             tool,
@@ -86,6 +90,7 @@ impl<'a> Mounter<'a> {
             fallbacks,
             tracked_when_bare,
             can_go_solo,
+            key_is_optional,
         }
     }
 
@@ -143,14 +148,14 @@ impl Mounted {
         self.options.correct || !self.fallbacks.is_empty()
     }
 
-    /// Whether it is idempotent only because it asks for `retry`, with nothing to suggest that it writes.
+    /// Whether it is idempotent only because it asks for `retry`, with nothing to suggest that it writes:
+    /// it cannot even send an idempotency key.
     pub(super) fn is_presumed_harmless(&self) -> bool {
         let Options { effect, key, verify, compensate, .. } = &self.spec().options;
         self.effect == Effect::Idempotent
             && effect.is_none()
             && key.is_empty()
-            && !verify
-            && !compensate
+            && !(*verify || *compensate || self.spec().function.wants_context)
     }
 
     pub(super) fn falls_back_on(&self, error: &ToolError) -> bool {
@@ -200,9 +205,13 @@ impl Mounted {
                 .map(|name| fields.get(name).map_or("", |value| value.get()));
             return Hold { id: values.fold(tool.and("key"), Id::and), is_key: true };
         }
-        // Models reword their calls, so a stated write is held back whatever its arguments.
-        let whole_tool = caller.run.is_some() && self.spec().options.effect == Some(Effect::Write);
-        if whole_tool { Hold { id: tool, is_key: false } } else { Hold::on_call(tool, canonical) }
+        self.hold_on_tool(caller).unwrap_or_else(|| Hold::on_call(tool, canonical))
+    }
+
+    /// Models reword their calls, so in a run a stated write is held back whatever its arguments.
+    pub(super) fn hold_on_tool(&self, caller: &Caller) -> Option<Hold> {
+        let applies = caller.run.is_some() && self.spec().options.effect == Some(Effect::Write);
+        applies.then(|| Hold { id: caller.owner.and(self.name()), is_key: false })
     }
 
     /// How long a write that was cut off may still land.

@@ -9,7 +9,7 @@ use super::entry::Unsaved;
 use super::execute::{Doubt, Execution, Halt};
 use super::mount::Mounted;
 use super::{Effect, Hold, JournalError, Output, Verdict, Write, WriteState, verify};
-use crate::error::ToolError;
+use crate::error::{Signal, ToolError};
 use crate::policy::Attempts;
 
 impl Execution<'_, '_> {
@@ -127,7 +127,15 @@ impl Execution<'_, '_> {
         claim.was_refused = false;
         let write = claim.open.0.read(Write::clone);
         match verify::ask(tool, &write, self.call.caller, self.trail, patient).await {
-            Verdict::Happened(output) => return Ok(Some(output)),
+            Verdict::Happened(output) => {
+                // After "already paid", what is found may be another's doing, which is not ours to undo.
+                let was_rejected =
+                    write.error.is_some_and(|error| error.signal() == Signal::Rejected);
+                if was_rejected && self.doubt.is_none() && write.snapshot.is_none() {
+                    claim.open.0.save(|write| write.may_be_foreign = true).await?;
+                }
+                return Ok(Some(output));
+            }
             Verdict::DidNotHappen if self.doubt.is_some() => {
                 claim.open.0.save(|write| write.conclude(Verdict::DidNotHappen)).await?;
                 self.doubt = None;

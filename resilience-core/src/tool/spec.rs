@@ -11,7 +11,7 @@ use super::custom::AnyPolicy;
 use super::hooks::Hooks;
 use super::{BuildError, Context, Effect, Function, ToolBuilder};
 use crate::arguments::{Definition, Parameters};
-use crate::error::ToolError;
+use crate::error::{ToolError, scrub_secrets};
 
 /// A function with its schema and its policies. Put it in a [`Toolbox`](super::Toolbox) to call it.
 #[derive(Clone)]
@@ -90,8 +90,8 @@ impl Tool {
         let Spec { options, parameters, .. } = &*self.0;
         Definition {
             name: options.name.clone(),
-            description: options.description.clone(),
-            schema: parameters.schema().clone(),
+            description: scrub_secrets(&options.description).into_owned(),
+            schema: without_secrets(parameters.schema()),
         }
     }
 
@@ -119,5 +119,17 @@ impl fmt::Debug for Tool {
             .field("name", &self.name())
             .field("effect", &self.effect())
             .finish_non_exhaustive()
+    }
+}
+
+/// A description, a default or an example may quote a registered secret.
+fn without_secrets(schema: &Value) -> Value {
+    match schema {
+        Value::String(text) => scrub_secrets(text).into(),
+        Value::Array(items) => items.iter().map(without_secrets).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| (key, without_secrets(value))).collect()
+        }
+        other => other.clone(),
     }
 }

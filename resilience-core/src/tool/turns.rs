@@ -7,6 +7,7 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
 use super::{Hold, Tool};
+use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::sync::{lock, until};
 
@@ -52,15 +53,33 @@ pub(super) struct Turn<'a> {
 }
 
 impl Turns {
-    pub(super) async fn take(&self, hold: Id, deadline: Option<Instant>) -> Option<Turn<'_>> {
+    /// Waits for the front of the line, unless `queue` calls are already waiting in it.
+    pub(super) async fn take(
+        &self,
+        hold: Id,
+        deadline: Option<Instant>,
+        queue: usize,
+    ) -> Result<Turn<'_>, ToolError> {
         let front = {
             let mut state = lock(&self.0);
             state.place_lone_call();
+            if state.lines.get(&hold).is_some_and(|line| line.length > queue) {
+                return Err(ToolError::new(
+                    Signal::RateLimit,
+                    "too many calls wait for the same write",
+                ));
+            }
             state.join(hold)
         };
         let mut turn = Turn { turns: self, hold, front: None };
-        turn.front = Some(until(deadline, pin!(front.lock_owned())).await?);
-        Some(turn)
+        let late = || {
+            ToolError::new(
+                Signal::Timeout,
+                "the deadline passed behind another call of the same write",
+            )
+        };
+        turn.front = Some(until(deadline, pin!(front.lock_owned())).await.ok_or_else(late)?);
+        Ok(turn)
     }
 
     /// Lets a call without a key go ahead if no other is here and `is_clear` agrees.

@@ -54,7 +54,7 @@ impl Toolbox {
         }
         // Restoring a snapshot is right whether or not the write went through.
         let restorable = write.state == WriteState::InDoubt && write.snapshot.is_some();
-        if !write.stands() && !restorable {
+        if write.may_be_foreign || !write.stands() && !restorable {
             return Ok(());
         }
         let Some(tool) = self.runner_of(&write).filter(|tool| tool.options.compensate) else {
