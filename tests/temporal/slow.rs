@@ -6,6 +6,7 @@ use resilience::Stop;
 use tokio::task::JoinSet;
 
 use crate::pool::Pool;
+use crate::service::Fault;
 use crate::stage::ending;
 use crate::stored::History;
 
@@ -63,6 +64,19 @@ async fn fill(plan: String) {
         "stopped after {undone} writes, and rolled them back: {} events, {bytes} bytes",
         events.len()
     );
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn time_to_notice_a_lost_worker() {
+    let mut pool = Pool::start(2).await;
+    pool.service.fail("quote a", Fault::LostReply);
+    let run = pool.run("workflow", "quote a").await;
+    let busy = pool.service.sender_of("quote a").await;
+    pool.kill(busy);
+    let killed = Instant::now();
+    assert_eq!(ending(&run, false).await.unwrap(), "quoted a");
+    println!("the run ended on the other worker {:.1?} after the kill", killed.elapsed());
 }
 
 /// A run has three model steps, a read and a write. Twenty are under way at a time.
