@@ -200,7 +200,8 @@ impl Input {
         }
     }
 
-    fn order(count: u32) -> Self {
+    /// An order of this many items, which take 53 bytes each.
+    pub fn order(count: u32) -> Self {
         let quantity = |index| index % 9 + 1;
         let item = |index: u32| {
             let (sku, price) = (format!("SKU-{index:05}"), f64::from(index % 90) + 9.25);

@@ -32,7 +32,10 @@ pub(crate) fn measure(bench: &Bench) -> Result<()> {
     repaired(bench, "a quoted number, 58 B", &small, &quoted(&small, "days", 10))?;
     repaired(bench, "a trailing comma, 58 B", &small, &trailing_comma(&small))?;
     repaired(bench, "111 quoted numbers, 1,000 structs", &large, &quoted(&large, "quantity", 5))?;
-    repaired(bench, "trailing commas, 1,000 structs", &large, &trailing_comma(&large))?;
+    for (size, items) in [("100 KB", 1_900), ("1 MB", 19_000), ("8 MB", 150_000)] {
+        let input = Input::order(items);
+        repaired(bench, &format!("trailing commas, {size}"), &input, &trailing_comma(&input))?;
+    }
 
     at_run_time::<workloads::Weather>(bench, "58 B", &small)?;
     at_run_time::<workloads::Order>(bench, "1,000 structs", &large)
