@@ -8,8 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use backon::{ExponentialBuilder, Retryable};
 use jsonschema::Validator;
-use rig_agent::tool::{ToolContext, ToolExecutionError, ToolResult, ToolSet};
-use rig_core::tool::PortableTool;
+use rig_agent::tool::{Tool, ToolContext, ToolExecutionError, ToolResult, ToolSet};
 use rmcp::handler::server::tool::{ToolCallContext, ToolRoute, ToolRouter, schema_for_type};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, RequestId};
@@ -40,7 +39,7 @@ impl<W> Default for RigTool<W> {
     }
 }
 
-impl<W: Workload> PortableTool for RigTool<W> {
+impl<W: Workload> Tool for RigTool<W> {
     const NAME: &'static str = W::NAME;
     type Args = W;
     type Output = String;
@@ -58,7 +57,7 @@ impl<W: Workload> PortableTool for RigTool<W> {
         ToolExecutionError::not_found(error.to_string())
     }
 
-    async fn call(&self, arguments: W) -> Result<String, Self::Error> {
+    async fn call(&self, _: &mut ToolContext, arguments: W) -> Result<String, Self::Error> {
         arguments.run()
     }
 }
