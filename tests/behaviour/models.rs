@@ -233,3 +233,27 @@ async fn shrinking_keeps_the_news_of_a_doubt() {
         .output;
     assert!(seen.contains("Shortened") && seen.contains("may have happened"));
 }
+
+/// Takes a minute over its first request, and no time over any other.
+struct Sluggish(AtomicUsize);
+
+impl Model for Sluggish {
+    fn name(&self) -> &str {
+        "sluggish"
+    }
+
+    async fn complete(&self, _: Request<'_>) -> Result<Reply, ToolError> {
+        sleep(secs(if self.0.fetch_add(1, SeqCst) == 0 { 60 } else { 0 })).await;
+        Ok(Reply::text("hi"))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reply_is_hedged_unless_it_is_streamed() {
+    let agent = || Agent::builder(Sluggish(0.into())).hedge(secs(5)).build().unwrap();
+    let began = Instant::now();
+    agent().run("Hi.").await.unwrap();
+    assert_eq!(began.elapsed(), secs(5));
+    agent().run("Hi.").stream().await.unwrap();
+    assert_eq!(began.elapsed(), secs(65));
+}

@@ -214,3 +214,11 @@ async fn the_line_behind_one_write_is_bounded() {
     let signal = outcomes[19].as_ref().unwrap().error().map(|error| error.signal());
     assert_eq!((service.effects(), signal), (6, Some(Signal::RateLimit)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_that_a_failed_hedge_was_given_is_kept() {
+    let service = Service::new([Act::Hang, Act::Fail(http(429).with_retry_after(secs(9)))]);
+    let tools = toolbox([service.read("get").hedge(ms(300)).timeout(secs(1)).retry(1)]);
+    assert!(tools.call("get", A).await.is_success());
+    assert_eq!(service.gaps(), [ms(300), secs(9)]);
+}

@@ -31,13 +31,13 @@ enum Region {
 #[tools]
 impl Shop {
     /// Look up an order.
-    #[tool(effect = read, retry = 3, timeout = "1s")]
+    #[tool(effect = read, retry = 3, timeout = "1s", hedge = "300ms")]
     async fn get_order(&self, order_id: String) -> Result<Value, ToolError> {
         self.send(self.get("orders").query(&[("order_id", order_id)])).await
     }
 
     /// Check that an item is in stock.
-    #[tool(effect = read, retry = 3, timeout = "1s")]
+    #[tool(effect = read, retry = 3, timeout = "1s", hedge = "300ms")]
     async fn check_stock(
         &self,
         sku: String,
@@ -93,6 +93,7 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
     let agent = Agent::builder(model("primary")?)
         .fallback(model("backup")?)
         .timeout(Duration::from_secs(2))
+        .hedge(Duration::from_millis(750))
         .tools(toolbox![shop])
         .build()?;
 

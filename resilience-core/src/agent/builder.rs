@@ -112,6 +112,14 @@ impl<T> AgentBuilder<T> {
         self
     }
 
+    /// Sends a second request for a reply that has taken this long, and takes the first answer.
+    ///
+    /// The provider may bill both, and the usage counts only the winner. A stream is never hedged.
+    pub fn hedge(mut self, delay: Duration) -> Self {
+        self.parts.settings.hedge = Some(delay);
+        self
+    }
+
     /// How long a stream may take to begin: two minutes by default.
     pub fn first_token_timeout(mut self, timeout: Duration) -> Self {
         self.parts.settings.first_token = timeout;
@@ -232,11 +240,12 @@ impl Parts {
                 format!("the model `{}` cannot {what}, which this agent needs", model.name())
             }));
         }
-        let ModelSettings { timeout, first_token, idle, backoff, .. } = self.settings;
+        let ModelSettings { timeout, hedge, first_token, idle, backoff, .. } = self.settings;
         let times = [
             ("timeout", timeout),
             ("first_token_timeout", Some(first_token)),
             ("idle_timeout", Some(idle)),
+            ("hedge", hedge),
             ("time_limit", self.limits.time),
         ];
         let zero = times.into_iter().filter(|(_, time)| *time == Some(Duration::ZERO));

@@ -51,6 +51,7 @@ pub(crate) struct ModelSettings {
     pub(crate) retry: u32,
     pub(crate) backoff: Option<Backoff>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) hedge: Option<Duration>,
     pub(crate) first_token: Duration,
     pub(crate) idle: Duration,
     pub(crate) cooldown: Duration,
@@ -62,6 +63,7 @@ impl Default for ModelSettings {
             retry: 3,
             backoff: None,
             timeout: Some(Duration::from_secs(600)),
+            hedge: None,
             first_token: Duration::from_secs(120),
             idle: Duration::from_secs(60),
             cooldown: Duration::from_secs(30),
@@ -119,6 +121,7 @@ impl Chain {
                 retry: Retry { retries: settings.retry, on: None, backoff: settings.backoff },
                 budget: Some(Budget::new(settings.retry)),
                 timeout: settings.timeout,
+                hedge: settings.hedge,
                 ..Policies::default()
             };
             links.push(Link { model, label, policies, down_until: Mutex::new(None) });
@@ -251,7 +254,10 @@ impl Chain {
                 }
                 Ok(reply)
             };
-            let result = Attempts::new(&link.policies, &link.label).run(trail, attempt).await;
+            // Two streams would mix their text.
+            let attempts =
+                Attempts::new(&link.policies, &link.label).unhedged_if(streamed != Streamed::No);
+            let result = attempts.run(trail, attempt).await;
             let overflowed =
                 result.as_ref().is_err_and(|error| error.signal() == Signal::ContextOverflow);
             match overflowed.then(|| next_level(request.messages, *shrunk)).flatten() {

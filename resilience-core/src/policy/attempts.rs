@@ -18,6 +18,7 @@ pub(crate) struct Attempts<'a> {
     policies: &'a Policies,
     name: &'a str,
     number: u32,
+    hedge: Option<Duration>,
 }
 
 /// Leave to make one attempt. Dropping it frees all that it holds.
@@ -28,7 +29,12 @@ pub(crate) struct Permit<'a> {
 
 impl<'a> Attempts<'a> {
     pub(crate) fn new(policies: &'a Policies, name: &'a str) -> Self {
-        Self { policies, name, number: 0 }
+        Self { policies, name, number: 0, hedge: policies.hedge }
+    }
+
+    /// Makes one request at a time where `condition` holds.
+    pub(crate) fn unhedged_if(self, condition: bool) -> Self {
+        Self { hedge: self.hedge.filter(|_| !condition), ..self }
     }
 
     /// The number of the next attempt, counted from 1.
@@ -111,7 +117,7 @@ impl<'a> Attempts<'a> {
         let result = {
             let first = pin!(start(self.number, limit));
             let first = pin!(contain(first));
-            match self.policies.hedge {
+            match self.hedge {
                 None => until(limit, first).await,
                 Some(delay) => {
                     Box::pin(self.hedged(first, later(began, delay), limit, trail, start)).await
@@ -163,17 +169,21 @@ impl<'a> Attempts<'a> {
         }
         trail.emit(self.name, EventKind::Hedged);
         let second = pin!(start(self.number, limit));
-        until(limit, pin!(first_success(first, contain(second)))).await
+        // The request that fails first does not decide the attempt, but its server's wait still counts.
+        let note = |error: &ToolError| self.note_wait(error, trail);
+        until(limit, pin!(first_success(first, contain(second), note))).await
+    }
+
+    fn note_wait(&self, error: &ToolError, trail: &mut Trail<'_>) {
+        if let Some(wait) = error.retry_after().filter(|_| error.signal().is_retryable()) {
+            trail.waits.insert(self.name, Timestamp::now().after(wait));
+        }
     }
 
     fn record(&self, error: Option<&ToolError>, began: Instant, trail: &mut Trail<'_>) {
         match error {
             None => self.policies.budget.iter().for_each(Budget::earn),
-            Some(error) => {
-                if let Some(wait) = error.retry_after().filter(|_| error.signal().is_retryable()) {
-                    trail.waits.insert(self.name, Timestamp::now().after(wait));
-                }
-            }
+            Some(error) => self.note_wait(error, trail),
         }
         if error.is_some() || trail.is_followed() {
             let kind = EventKind::Attempted {

@@ -33,10 +33,12 @@ impl ToolError {
     }
 }
 
-/// The first success of two requests, or the last failure. The loser is dropped.
+/// The first success of two requests, or the last failure. The loser is dropped, and
+/// `on_first_failure` sees the failure that came first.
 pub(super) async fn first_success<T>(
     first: impl Future<Output = Result<T, ToolError>>,
     second: impl Future<Output = Result<T, ToolError>>,
+    on_first_failure: impl FnOnce(&ToolError),
 ) -> Result<T, ToolError> {
     let (mut first, mut second) = (pin!(first), pin!(second));
     let (first_ended, result) = poll_fn(|cx| match first.as_mut().poll(cx) {
@@ -44,7 +46,7 @@ pub(super) async fn first_success<T>(
         Poll::Pending => second.as_mut().poll(cx).map(|result| (false, result)),
     })
     .await;
-    match result {
+    match result.inspect_err(on_first_failure) {
         Err(error) if error.signal().falls_back() && first_ended => second.await,
         Err(error) if !error.signal().stops_run() && !first_ended => first.await,
         result => result,
