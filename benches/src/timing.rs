@@ -200,5 +200,8 @@ pub fn median(mut values: Vec<f64>) -> Option<f64> {
 
 /// A runtime on the calling thread, where its allocations are counted.
 pub fn runtime() -> Result<Runtime> {
+    // Until it has freed a large block, glibc shrinks the heap eagerly. A contender whose buffers
+    // happened to lie at its end would pay for page faults that a long-lived process does not have.
+    drop(black_box(Vec::<u8>::with_capacity(16 << 20)));
     Ok(Builder::new_current_thread().enable_all().build()?)
 }

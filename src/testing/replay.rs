@@ -195,6 +195,7 @@ impl Host for &Tape<'_> {
                 self.worker.perform(&request, &site, unrecorded, None).await?.0
             }
             Request::Writes(_) => Response::Writes(writes.clone()),
+            Request::Restore(_) => Response::Writes(Vec::new()),
             Request::Status(status) => {
                 lock(&self.progress).has_finished = *status == RunStatus::Finished;
                 Response::Done

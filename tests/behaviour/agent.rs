@@ -424,8 +424,8 @@ async fn a_blocked_answer_that_fits_no_schema_stays_out_of_the_conversation() {
     struct Count {
         count: u8,
     }
-    let agent = agent([Reply::text("Forbidden words."), Reply::text(r#"{"count": 1}"#)], [])
-        .output_guardrail(Guardrail::blocked_phrases(["forbidden"]));
+    let agent = agent([r#"{"count": "Forbidden\nwords"}"#, r#"{"count": 1}"#].map(Reply::text), [])
+        .output_guardrail(Guardrail::blocked_phrases(["forbidden words"]));
     let answer = agent.output::<Count>().build().unwrap().run("Count.").await.unwrap();
     assert_eq!(answer.output.count, 1);
     assert!(!format!("{:?}", answer.conversation).contains("Forbidden"));

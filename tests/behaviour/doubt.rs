@@ -270,7 +270,14 @@ async fn a_timeout_under_another_signal_still_needs_the_settling_time() {
 #[tokio::test(start_paused = true)]
 async fn a_doubt_without_its_optional_key_holds_back_a_call_with_one() {
     let service = Service::new([Act::CommitAndHang]);
-    let run = run_with([service.write().key(["amount"])]).await;
-    let doubt = run.call("charge", r#"{"id": "a"}"#).await.unwrap().doubt();
-    assert_eq!((run.call("charge", A).await.unwrap().doubt(), service.effects()), (doubt, 1));
+    let runner = Runner::new(toolbox([service.write().key(["amount"])]));
+    let run = runner.start().await.unwrap();
+    let (keyless, keyed) =
+        tokio::join!(run.call("charge", r#"{"id": "a"}"#), run.call("charge", A));
+    let doubt = keyless.unwrap().doubt().unwrap();
+    assert_eq!((keyed.unwrap().doubt(), service.effects()), (Some(doubt), 1));
+
+    runner.journal().settle(doubt, Verdict::Happened("R-1")).await.unwrap();
+    assert!(run.call("charge", A).await.unwrap().text().contains("did happen"));
+    assert!(run.call("charge", A).await.unwrap().is_success());
 }

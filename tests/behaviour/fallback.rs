@@ -1,6 +1,6 @@
 //! Fallbacks and stale results.
 
-use resilience::{Degraded, Effect, Runner, Signal};
+use resilience::{Degraded, Effect, Runner, Signal, Verdict};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -172,5 +172,45 @@ async fn a_chain_ends_at_a_fallback_that_has_run_for_the_same_key() {
             (outcome.is_success(), outcome.doubt().is_some(), service.effects()),
             (succeeds, in_doubt, 1)
         );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_keys_doubt_in_a_keyless_fallback_does_not_end_the_chain_of_another() {
+    let down = Service::always(Act::Fail(http(503)));
+    let (second, third) = (Service::new([Act::CommitAndHang]), Service::default());
+    let first = (down.verified().key(["id"]))
+        .fallback(second.tool("second").effect(Effect::Write).build().unwrap())
+        .fallback(third.tool("third").effect(Effect::Write).build().unwrap());
+    let runner = Runner::new(toolbox([first]));
+    let run = runner.start().await.unwrap();
+    let doubt = run.call("charge", A).await.unwrap().doubt().unwrap();
+    assert!(run.call("charge", B).await.unwrap().is_success());
+    runner.journal().settle(doubt, Verdict::Happened("R-1")).await.unwrap();
+    for arguments in [r#"{"id": "c"}"#, A] {
+        assert!(run.call("charge", arguments).await.unwrap().is_success());
+    }
+    assert_eq!((second.effects(), third.effects()), (2, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_fallback_follows_a_correction_that_meets_an_earlier_write() {
+    for act in [Act::CommitAndHang, Act::Succeed] {
+        let (service, backup) = (Service::new([act, Act::Fail(http(503))]), Service::default());
+        let tool = (service.write().key(["id"]))
+            .verify(|arguments: Value, _| async move {
+                Ok(if arguments["id"] == "a" {
+                    Verdict::<()>::CannotTell
+                } else {
+                    Verdict::DidNotHappen
+                })
+            })
+            .correct(|_: Value, _, _| async { Ok(Some(json!({"id": "a", "amount": 1}))) })
+            .fallback(backup.tool("backup").effect(Effect::Write).build().unwrap());
+        let run = run_with([tool]).await;
+        let first = run.call("charge", A).await.unwrap();
+        let second = run.call("charge", r#"{"id": "A", "amount": 1}"#).await.unwrap();
+        assert_eq!((second.is_success(), second.doubt()), (first.is_success(), first.doubt()));
+        assert_eq!((service.effects(), backup.effects()), (1, 0));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use resilience::{Context, OnError, Runner, Stop, Tool, ToolBuilder, Undo, Verdict};
+use resilience::{Context, OnError, Runner, Signal, Stop, Tool, ToolBuilder, Undo, Verdict};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
@@ -207,7 +207,7 @@ async fn a_run_that_verifies_anothers_doubt_answers_for_the_write() {
 
 #[tokio::test(start_paused = true)]
 async fn what_verify_finds_after_a_rejection_is_reported_and_not_undone() {
-    for (status, undone) in [(403, 0), (503, 1)] {
+    for (status, undone) in [(403, 0), (422, 0), (503, 1)] {
         let service = Service::new([Act::CommitAndFail(http(status))]);
         let run = run_with([service.undoable(service.verified().key(["id"]))]).await;
         let _ = run.call("charge", A).await;
@@ -215,4 +215,15 @@ async fn what_verify_finds_after_a_rejection_is_reported_and_not_undone() {
         let report = run.rollback().await.unwrap();
         assert_eq!((service.undone().len(), report.standing.len()), (undone, 1 - undone));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_compensation_that_timed_out_under_another_signal_gets_its_settling_time() {
+    let refunds = Service::new([Act::Fail(http(504).with_signal(Signal::Transient))]);
+    let tool = undone_by(&refunds, Service::default().write().settle(secs(30)))
+        .verify_compensation(|_: Value, _| async { Ok(Verdict::<()>::DidNotHappen) });
+    let run = run_with([tool]).await;
+    let _ = run.call("charge", A).await;
+    run.rollback().await.unwrap();
+    assert_eq!(refunds.gaps(), [secs(30)]);
 }

@@ -169,3 +169,14 @@ async fn a_workflow_is_refused() {
     let history = runner.journal().history("w1").await.unwrap();
     assert_eq!(divergence(Agent::builder(mute()), &history).await.1, "`w1` is not an agent's run");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_that_inherited_a_doubt_replays() {
+    let hanging: Change = |tool| tool.policy(Faults::new(0).at_rate(1.0, Fault::HangAfterCommit));
+    let conversation = recording(hanging).await.0.unwrap().conversation;
+    let next = |model| agent(model, &Shop::default(), |tool| tool).build().unwrap();
+    let recorded = next(ScriptedModel::new([Reply::text("Unsure.")]));
+    let answer = recorded.run("Well?").continuing(conversation).id("r2").await.unwrap();
+    assert_eq!(answer.report.doubts.len(), 1);
+    replay(&next(mute()), &recorded.journal().history("r2").await.unwrap()).await.unwrap().unwrap();
+}

@@ -50,12 +50,16 @@ impl<T> Reader<T> {
         let read = contain_call(|| parameters.read(text, limits, true, parse))
             .map_err(|bug| bug.feedback())?;
         let accepted = read.map_err(|refusal| refusal.feedback)?;
-        // Escapes must not hide a phrase from a guardrail.
-        let mut words = Vec::new();
-        let value: Value = serde_json::from_str(&accepted.text).unwrap_or_default();
-        collect_words(&value, &mut words);
-        Ok((accepted.bound, words.join("\n")))
+        Ok((accepted.bound, words(&accepted.text)))
     }
+}
+
+/// What guardrails judge of an answer. The escapes of JSON must not hide a phrase from them.
+pub(super) fn words(answer: &str) -> String {
+    let Ok(value) = serde_json::from_str(answer) else { return answer.to_owned() };
+    let mut words = Vec::new();
+    collect_words(&value, &mut words);
+    words.join("\n")
 }
 
 fn collect_words(value: &Value, words: &mut Vec<String>) {

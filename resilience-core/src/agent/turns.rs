@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conversation::Transcript;
 use super::guardrail::enforce;
+use super::output::words;
 use super::repeats::Repeats;
 use super::task::Settings;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
@@ -210,8 +211,8 @@ impl<T, H: Host> Turns<'_, T, H> {
                     return Ok((output, degraded));
                 }
                 Err(feedback) => {
-                    let guardrails = &self.settings.output_guardrails;
-                    let shown = match enforce(guardrails, self.run, "answer", &reply.text).await {
+                    let (guardrails, text) = (&self.settings.output_guardrails, words(&reply.text));
+                    let shown = match enforce(guardrails, self.run, "answer", &text).await {
                         Ok(()) => reply,
                         Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => {
                             Reply::text("(This answer was withheld.)")

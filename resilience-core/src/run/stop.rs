@@ -118,7 +118,7 @@ impl fmt::Display for Stop {
             Self::Cancelled => f.write_str("the run was cancelled"),
             Self::RolledBack(Some(error)) => write!(f, "the run was rolled back: {error}"),
             Self::RolledBack(None) => f.write_str("the run was rolled back"),
-            Self::Diverged(why) => write!(f, "the run cannot be resumed: {why}"),
+            Self::Diverged(why) => write!(f, "the run cannot go on: {why}"),
             Self::Busy => f.write_str("the run is being driven elsewhere"),
             Self::Journal(error) => write!(f, "the journal failed: {error}"),
         }

@@ -152,8 +152,9 @@ impl Worker {
                     let mut doubt = doubt.clone();
                     doubt.interrupt();
                     doubt.renew();
-                    let (id, is_foreign) =
-                        (doubt.id, doubt.scope.as_deref() != caller.scope.as_deref());
+                    let id = doubt.id;
+                    let is_foreign = doubt.scope.as_deref() != caller.scope.as_deref()
+                        && !self.tools.is_presumed_harmless(&doubt.tool);
                     caller.ledger.put(doubt, 0).await?;
                     if is_foreign {
                         foreign.extend(caller.ledger.get(id).await?.filter(Write::is_in_doubt));

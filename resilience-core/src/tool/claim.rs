@@ -28,7 +28,7 @@ pub(super) struct Claim<'a> {
     /// Whether it was sent and refused, so that `verify` should look before any repeat.
     pub(super) was_refused: bool,
     _turn: Turn<'a>,
-    fallback_turn: Option<Turn<'a>>,
+    pub(super) fallback_turn: Option<Turn<'a>>,
 }
 
 /// What the ledger allows.
@@ -68,11 +68,6 @@ impl<'a> Execution<'a, '_> {
         if let Some(running) = prior.as_ref().filter(|prior| prior.may_be_running()) {
             return Err(self.held_back(running));
         }
-        if prior.is_none()
-            && let Some(keyless) = self.keyless_doubt(tool, hold).await?
-        {
-            return Err(self.held_back(&keyless));
-        }
         let claim = |write| Claim {
             open: Open::new(&caller.ledger, write),
             holds: vec![hold],
@@ -82,6 +77,7 @@ impl<'a> Execution<'a, '_> {
         };
         let Some(mut prior) = prior else {
             self.claim = Some(Box::new(claim(fresh)));
+            self.mind_keyless_call(tool, hold).await?;
             return Ok(Start::Fresh);
         };
         prior.interrupt();
@@ -139,18 +135,19 @@ impl<'a> Execution<'a, '_> {
         }
         self.doubt = None;
         self.claim.iter_mut().for_each(|claim| claim.holds.truncate(1));
+        self.mind_keyless_call(tool, hold).await?;
         Ok(Start::Fresh)
     }
 
     /// Notes whose result the call is about to get from an earlier write.
-    fn credit(&mut self, prior: &Write) {
+    pub(super) fn credit(&mut self, prior: &Write) {
         let was_corrected =
             prior.tool == prior.called && prior.asked != Id::of(&[&prior.tool, &prior.arguments]);
         self.corrected = was_corrected.then(|| prior.arguments.clone());
         self.answered_by = Some(prior.tool.clone());
     }
 
-    async fn turn(&self, hold: Hold) -> Result<Turn<'a>, ToolError> {
+    pub(super) async fn turn(&self, hold: Hold) -> Result<Turn<'a>, ToolError> {
         let shared = &self.toolbox.shared;
         let turns = if self.call.caller.run.is_some() { &shared.turns } else { &shared.bare_turns };
         turns.take(hold.id, self.trail.deadline, self.toolbox.defaults.queue).await.map_err(
@@ -171,7 +168,12 @@ impl<'a> Execution<'a, '_> {
         {
             return Ok(Some(own));
         }
-        let mut waited = Duration::ZERO;
+        self.holder_at_rest(hold).await
+    }
+
+    /// The write that has `hold`, once it has ended or the call can wait no longer.
+    pub(super) async fn holder_at_rest(&self, hold: Hold) -> Result<Option<Write>, Halt> {
+        let (ledger, mut waited) = (&self.call.caller.ledger, Duration::ZERO);
         loop {
             let holder = ledger.holder(hold.id).await.map_err(Halt::Journal)?;
             waited += POLL;
@@ -182,15 +184,6 @@ impl<'a> Execution<'a, '_> {
             }
             sleep(POLL).await;
         }
-    }
-
-    /// The doubt of a call that left out an optional key, which holds back calls with a key too.
-    async fn keyless_doubt(&self, tool: &Mounted, hold: Hold) -> Result<Option<Write>, Halt> {
-        let caller = self.call.caller;
-        let applies = hold.is_key && tool.key_is_optional;
-        let Some(whole) = tool.hold_on_tool(caller).filter(|_| applies) else { return Ok(None) };
-        let holder = caller.ledger.holder(whole.id).await.map_err(Halt::Journal)?;
-        Ok(holder.filter(|write| write.is_in_doubt() && !write.may_be_running()))
     }
 
     /// Answers a call from a write that happened.
@@ -234,79 +227,19 @@ impl<'a> Execution<'a, '_> {
         }
     }
 
-    fn held_back(&mut self, prior: &Write) -> Halt {
+    pub(super) fn held_back(&mut self, prior: &Write) -> Halt {
         self.doubt = Some(Doubt { write: prior.id, effect: Effect::Write });
         let why = "The outcome of an earlier call is unknown, so this one was not run.";
         Halt::HeldBack(ToolError::new(Signal::Rejected, why))
     }
 
-    /// Ends a chain at a fallback that has run before. Going on to the next would do the work twice.
-    pub(super) fn defer_to(&mut self, earlier: &Write, canonical: &str) -> Result<Output, Halt> {
-        if earlier.is_in_doubt() {
-            return Err(self.held_back(earlier));
-        }
-        let is_keyed = earlier.holds.iter().any(|hold| hold.is_key);
-        match &earlier.result {
-            Some(result)
-                if is_keyed && earlier.arguments == canonical && !self.call.caller.is_anonymous =>
-            {
-                self.credit(earlier);
-                Ok(result.clone())
-            }
-            _ => {
-                let why = format!(
-                    "An earlier call of `{}` did happen, so this one was not run.",
-                    earlier.tool
-                );
-                Err(Halt::HeldBack(ToolError::new(Signal::Rejected, why)))
-            }
-        }
-    }
-
     /// Lets go of a write that no longer holds this call back, and goes on with `next`.
-    async fn replace_entry(&mut self, next: Write) -> Result<(), Unsaved> {
+    pub(super) async fn replace_entry(&mut self, next: Write) -> Result<(), Unsaved> {
         let Some(claim) = &mut self.claim else { return Ok(()) };
         claim.open.0.save(Write::release).await?;
         (claim.open, claim.was_refused) = (Open::new(&self.call.caller.ledger, next), false);
         claim.holds.truncate(1);
         Ok(())
-    }
-
-    /// Moves the claim to a fallback or to corrected arguments, or returns the write that holds those back.
-    pub(super) async fn switch_to(
-        &mut self,
-        tool: &Mounted,
-        arguments: &str,
-    ) -> Result<Option<Write>, Halt> {
-        let Some(entry) = self.claim.as_ref().map(|claim| claim.entry()) else { return Ok(None) };
-        let (current, canonical) = (entry.read(Write::clone), tool.canonical(arguments));
-        let (ledger, hold) = (&self.call.caller.ledger, tool.hold(self.call.caller, &canonical));
-        if self.doubt.is_some() {
-            entry.save(|write| write.arguments = canonical).await?;
-        } else {
-            let next = Write::blank(self.call, tool, current.asked, canonical);
-            self.replace_entry(Write { called: current.called, ..next }).await?;
-        }
-        if tool.effect == Effect::Read
-            || self.claim.as_ref().is_some_and(|claim| claim.holds.contains(&hold))
-        {
-            return Ok(None);
-        }
-        // A call waits only for a fallback of the tool whose turn it holds. Those form no cycle, so it cannot deadlock.
-        if tool.name() != current.tool {
-            self.claim.iter_mut().for_each(|claim| claim.fallback_turn = None);
-            let turn = self.turn(hold).await?;
-            if let Some(claim) = &mut self.claim {
-                claim.fallback_turn = Some(turn);
-            }
-        }
-        match ledger.holder(hold.id).await.map_err(Halt::Journal)? {
-            Some(holder) if holder.state != WriteState::NotDone => return Ok(Some(holder)),
-            Some(refused) => Open::new(ledger, refused).0.save(Write::release).await?,
-            None => {}
-        }
-        self.claim.iter_mut().for_each(|claim| claim.holds.push(hold));
-        Ok(None)
     }
 }
 
@@ -321,7 +254,7 @@ impl Write {
     }
 
     /// Whether a settled doubt still concerns the caller, who in a scope may be on another task by now.
-    fn is_news_to(&self, fresh: &Self) -> bool {
+    pub(super) fn is_news_to(&self, fresh: &Self) -> bool {
         self.scope.is_none()
             || self.run == fresh.run
             || self.ends.is_some_and(|settled| !settled.after(NEWS).remaining().is_zero())
@@ -335,7 +268,7 @@ impl Write {
     }
 
     /// Frees all but a key that it has bound.
-    fn release(&mut self) {
+    pub(super) fn release(&mut self) {
         let is_done = self.state == WriteState::Done;
         self.holds.retain(|hold| hold.is_key && is_done);
     }

@@ -4,6 +4,7 @@ use super::claim::{Claim, Start};
 use super::function::Bound;
 use super::mount::Mounted;
 use super::solo::Solo;
+use super::switch::Way;
 use super::toolbox::Inner;
 use super::{Call, Effect, JournalError, Output};
 use crate::error::ToolError;
@@ -165,8 +166,10 @@ impl<'a, 't> Execution<'a, 't> {
                 let Ok(accepted) = fallback.read(arguments, &self.toolbox.defaults.limits)? else {
                     continue;
                 };
-                if let Some(earlier) = self.switch_to(fallback, &accepted.text).await? {
-                    return self.defer_to(&earlier, &fallback.canonical(&accepted.text));
+                match self.switch_to(fallback, &accepted.text).await? {
+                    Way::Clear => {}
+                    Way::Blocked => continue,
+                    Way::Answered(output) => return Ok(output),
                 }
                 self.trail.emit(
                     tool.name(),
@@ -208,8 +211,13 @@ impl<'a, 't> Execution<'a, 't> {
             };
             let Ok(accepted) = tool.read(&amended, &self.toolbox.defaults.limits)? else { break };
             arguments = accepted.text.into_owned();
-            if self.switch_to(tool, &arguments).await?.is_some() {
-                break;
+            match self.switch_to(tool, &arguments).await? {
+                Way::Clear => {}
+                Way::Blocked => break,
+                Way::Answered(output) => {
+                    self.corrected = Some(arguments);
+                    return Ok(output);
+                }
             }
             self.trail.emit(tool.name(), EventKind::Corrected);
             self.corrected = Some(arguments.clone());

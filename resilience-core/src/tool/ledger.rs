@@ -83,7 +83,7 @@ pub struct Write {
     /// A saved conversation may still list it as a doubt, so it is remembered even if it did not happen.
     #[serde(default)]
     pub(crate) was_settled: bool,
-    /// `verify` found it after the service had rejected it, so somebody else may have done it.
+    /// `verify` found it after the service had turned the request itself down, so somebody else may have done it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) may_be_foreign: bool,
 }

@@ -21,6 +21,7 @@ mod outcome;
 mod record;
 mod solo;
 mod spec;
+mod switch;
 mod toolbox;
 mod turns;
 mod undo;

@@ -156,6 +156,7 @@ impl Mounted {
             && effect.is_none()
             && key.is_empty()
             && !(*verify || *compensate || self.spec().function.wants_context)
+            && self.spec().policies.is_empty()
     }
 
     pub(super) fn falls_back_on(&self, error: &ToolError) -> bool {

@@ -129,8 +129,12 @@ impl Execution<'_, '_> {
         match verify::ask(tool, &write, self.call.caller, self.trail, patient).await {
             Verdict::Happened(output) => {
                 // After "already paid", what is found may be another's doing, which is not ours to undo.
-                let was_rejected =
-                    write.error.is_some_and(|error| error.signal() == Signal::Rejected);
+                let was_rejected = write.error.is_some_and(|error| {
+                    matches!(
+                        error.signal(),
+                        Signal::Rejected | Signal::InvalidInput | Signal::NotFound
+                    )
+                });
                 if was_rejected && self.doubt.is_none() && write.snapshot.is_none() {
                     claim.open.0.save(|write| write.may_be_foreign = true).await?;
                 }

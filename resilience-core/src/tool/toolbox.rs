@@ -146,6 +146,11 @@ impl Toolbox {
         !found.is_ok_and(|(index, _)| self.0.tools[index].effect != Effect::Read)
     }
 
+    /// Whether a doubt of this tool is that of a search or the like, which holds nothing back.
+    pub(crate) fn is_presumed_harmless(&self, name: &str) -> bool {
+        self.0.tools.iter().any(|tool| tool.name() == name && tool.is_presumed_harmless())
+    }
+
     /// Forgets the results that a run put in the cache.
     pub(crate) fn void_results(&self, run: &str) {
         self.0.shared.stale.remove_from(Id::of(&[run]));

@@ -114,7 +114,7 @@ async fn compensate(
         let failed = |write: &mut Write| {
             write.interrupt();
             write.error = Some(error.clone());
-            if error.signal() != Signal::Timeout {
+            if !error.is_timeout() {
                 write.settling = Duration::ZERO;
             }
             if refused {
