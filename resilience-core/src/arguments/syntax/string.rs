@@ -70,8 +70,7 @@ fn end_bound(bytes: &[u8], mut at: usize) -> usize {
 /// Decodes the string whose contents begin at `start`. Also gives the position after its quote.
 pub(in crate::arguments) fn unescape(text: &str, start: usize) -> Option<(String, usize)> {
     let bytes = text.as_bytes();
-    let bound = end_bound(bytes, start);
-    let mut decoded = String::with_capacity(bound - start);
+    let mut decoded = String::with_capacity(end_bound(bytes, start) - start);
     let mut copied = start;
     for block_start in (start..bytes.len()).step_by(BLOCK) {
         let rest = &bytes[block_start..];
@@ -82,14 +81,8 @@ pub(in crate::arguments) fn unescape(text: &str, start: usize) -> Option<(String
             if at < copied {
                 continue;
             }
-            match text.get(copied..copied + BLOCK) {
-                // Copying a fixed length and cutting it back is quicker than a call to `memcpy`.
-                Some(block) if at - copied <= BLOCK && copied + BLOCK <= bound => {
-                    let length = decoded.len() + at - copied;
-                    decoded.push_str(block);
-                    decoded.truncate(length);
-                }
-                _ => decoded.push_str(&text[copied..at]),
+            if at > copied {
+                decoded.push_str(&text[copied..at]);
             }
             if bytes[at] != b'\\' {
                 return (bytes[at] == b'"').then_some((decoded, at + 1));
@@ -109,7 +102,7 @@ fn padded(tail: &[u8]) -> [u8; BLOCK] {
 }
 
 /// The character that a leading escape stands for, and the escape's length.
-#[inline]
+#[inline(always)]
 pub(super) fn escape(bytes: &[u8]) -> Option<(char, usize)> {
     const SHORT: [u8; 256] = {
         let (mut table, pairs, mut at) = ([0; 256], b"\"\"\\\\//b\x08f\x0cn\nr\rt\t", 0);
