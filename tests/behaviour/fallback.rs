@@ -1,6 +1,6 @@
 //! Fallbacks and stale results.
 
-use resilience::{Degraded, Effect, Runner, Signal, Verdict};
+use resilience::{Defaults, Degraded, Effect, Runner, Signal, Verdict};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -213,4 +213,22 @@ async fn no_fallback_follows_a_correction_that_meets_an_earlier_write() {
         assert_eq!((second.is_success(), second.doubt()), (first.is_success(), first.doubt()));
         assert_eq!((service.effects(), backup.effects()), (1, 0));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_chain_ends_at_a_nested_fallback_whose_line_is_full() {
+    let (down, service) =
+        (Service::always(Act::Fail(http(503))), Service::new([Act::Take(ms(500))]));
+    let bank = |name| service.tool(name).effect(Effect::Write).key(["id"]);
+    let failing = |name| {
+        let tool = down.tool(name).effect(Effect::Write).key(["id"]);
+        tool.verify(|_: Value, _| async { Ok(Verdict::<()>::DidNotHappen) })
+    };
+    let middle = failing("middle").fallback(bank("busy").build().unwrap());
+    let first =
+        failing("first").fallback(middle.build().unwrap()).fallback(bank("last").build().unwrap());
+    let defaults = Defaults { queue: 0, ..Defaults::default() };
+    let tools = toolbox([first, bank("busy")]).with_defaults(defaults).unwrap();
+    let (_, outcome) = tokio::join!(tools.call("busy", A), tools.call("first", A));
+    assert_eq!((outcome.is_success(), service.effects()), (false, 1));
 }

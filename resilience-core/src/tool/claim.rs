@@ -147,16 +147,12 @@ impl<'a> Execution<'a, '_> {
         self.answered_by = Some(prior.tool.clone());
     }
 
-    pub(super) async fn turn(&self, hold: Hold) -> Result<Turn<'a>, ToolError> {
+    pub(super) async fn turn(&self, hold: Hold) -> Result<Turn<'a>, Halt> {
         let shared = &self.toolbox.shared;
         let turns = if self.call.caller.run.is_some() { &shared.turns } else { &shared.bare_turns };
-        turns.take(hold.id, self.trail.deadline, self.toolbox.defaults.queue).await.map_err(
-            |error| {
-                error.with_hint(
-                    "An earlier call like this one is still running, so this one was not run.",
-                )
-            },
-        )
+        let turn = turns.take(hold.id, self.trail.deadline, self.toolbox.defaults.queue).await;
+        let hint = "An earlier call like this one is still running, so this one was not run.";
+        turn.map_err(|error| Halt::HeldBack(error.with_hint(hint)))
     }
 
     /// The write that this step had begun, or else the one that has its hold, once that has ended.
