@@ -11,6 +11,7 @@
 //!
 //! The manual is in the `docs` folder of the repository.
 
+pub use resilience_core::Hold;
 pub use resilience_core::agent::{
     Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
 };

@@ -21,4 +21,5 @@ pub mod time;
 pub mod tool;
 
 pub use policy::{Observer, Waits};
+pub use resilience_rules::Hold;
 pub use sync::BoxFuture;

@@ -10,3 +10,14 @@ pub enum Effect {
     /// A repeat would happen twice.
     Write,
 }
+
+/// What a lost call without a key holds back, until it is known whether it happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hold {
+    /// Every call of the tool, since models reword their calls.
+    Tool,
+    /// The identical call.
+    Call,
+    /// Nothing: the model hears that it may have happened, and decides. It suits a shell.
+    None,
+}

@@ -8,7 +8,7 @@ mod options;
 mod parse;
 mod signal;
 
-pub use effect::Effect;
+pub use effect::{Effect, Hold};
 pub use fallback::Promise;
 pub use options::{Backoff, BreakerOptions, Options, Rate, Violation};
 pub use parse::{ParseError, parse_duration};

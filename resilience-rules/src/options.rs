@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Effect, Signal};
+use crate::{Effect, Hold, Signal};
 
 /// The options of one tool as its author stated them. A hook is `true` where it is present.
 #[derive(Clone, Debug, Default)]
@@ -9,6 +9,7 @@ pub struct Options {
     pub name: String,
     pub description: String,
     pub effect: Option<Effect>,
+    pub hold: Option<Hold>,
     pub retry: Option<u32>,
     pub retry_on: Option<Vec<Signal>>,
     pub backoff: Option<Backoff>,
@@ -93,6 +94,21 @@ impl Options {
     /// The stated effect. Without one, a tool that asks for `retry` is idempotent and any other writes.
     pub fn effect(&self) -> Effect {
         self.effect.unwrap_or(if self.retries() { Effect::Idempotent } else { Effect::Write })
+    }
+
+    /// Whether it states no effect and its name clearly reads, so that a repeat is harmless and a
+    /// failure leaves no doubt.
+    pub fn is_harmless(&self) -> bool {
+        false
+    }
+
+    /// What a lost call without a key holds back in a run.
+    pub fn hold(&self) -> Hold {
+        self.hold.unwrap_or(if self.effect == Some(Effect::Write) {
+            Hold::Tool
+        } else {
+            Hold::Call
+        })
     }
 
     pub(crate) fn retries(&self) -> bool {

@@ -24,7 +24,7 @@ pub use schema::{Literal, Note, parameters};
 pub use typed::{Encode, Encoded, Object, Takes, Typed, correct};
 pub use values::{Arguments, Given, Keys, Values};
 
-pub use resilience_rules::{Backoff, BreakerOptions, Effect, Promise, Rate, Signal};
+pub use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Promise, Rate, Signal};
 pub use serde_json::value::Serializer as ToValue;
 pub use {schemars, serde};
 

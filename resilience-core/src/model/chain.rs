@@ -13,7 +13,7 @@ use super::stream::Stream;
 use super::{Capabilities, Model, Reply, Request, Usage};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
-use crate::policy::{Attempts, Budget, Policies, Retry, Trail};
+use crate::policy::{Attempts, Budget, CallState, Policies, Retry};
 use crate::sync::{BoxFuture, lock};
 use crate::telemetry::CallWatch;
 use crate::time::later;
@@ -138,7 +138,7 @@ impl Chain {
         request: Request<'_>,
         streamed: Streamed,
         route: Route,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
     ) -> Completion {
         let mut usage = Usage::default();
         let current = route.current.filter(|current| *current < self.links.len());
@@ -163,21 +163,21 @@ impl Chain {
                     continue;
                 }
                 if std::mem::take(&mut pause) {
-                    trail.wait(&link.label, SECOND_ROUND, WaitReason::Backoff).await;
+                    state.wait(&link.label, SECOND_ROUND, WaitReason::Backoff).await;
                 }
                 if let Some((from, error)) =
                     last.as_ref().filter(|(from, _)| from.label != link.label)
                 {
-                    trail.emit(
+                    state.emit(
                         &from.label,
                         EventKind::FellBack { to: link.label.clone(), signal: error.signal() },
                     );
                 }
                 let mut shrunk = if Some(index) == current { route.shrunk } else { 0 };
-                let watch = CallWatch::model(trail.origin, &*link.model, request);
+                let watch = CallWatch::model(state.origin, &*link.model, request);
                 let spent = Mutex::default();
                 let reply = watch
-                    .around(pin!(self.ask(link, request, streamed, &mut shrunk, &spent, trail)))
+                    .around(pin!(self.ask(link, request, streamed, &mut shrunk, &spent, state)))
                     .await;
                 watch.end_model(&reply, *lock(&spent));
                 usage += *lock(&spent);
@@ -225,9 +225,9 @@ impl Chain {
         streamed: Streamed,
         shrunk: &mut usize,
         usage: &Mutex<Usage>,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
     ) -> Result<Reply, ToolError> {
-        let announcer = trail.announcer();
+        let announcer = state.announcer();
         let announce = |kind| {
             if streamed == Streamed::Shown {
                 announcer(&link.label, kind);
@@ -257,14 +257,14 @@ impl Chain {
             // Two streams would mix their text.
             let attempts =
                 Attempts::new(&link.policies, &link.label).unhedged_if(streamed != Streamed::No);
-            let result = attempts.run(trail, attempt).await;
+            let result = attempts.run(state, attempt).await;
             let overflowed =
                 result.as_ref().is_err_and(|error| error.signal() == Signal::ContextOverflow);
             match overflowed.then(|| next_level(request.messages, *shrunk)).flatten() {
                 Some(level) => *shrunk = level,
                 None => return result,
             }
-            trail.emit(&link.label, EventKind::Shrunk);
+            state.emit(&link.label, EventKind::Shrunk);
         }
     }
 }

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::breaker::{Health, Pass};
 use super::race::{contain, first_success};
-use super::{Breaker, Budget, Policies, Trail};
+use super::{Breaker, Budget, CallState, Policies};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::sync::until;
@@ -43,34 +43,34 @@ impl<'a> Attempts<'a> {
     }
 
     /// When an attempt that starts at `now` must end.
-    pub(crate) fn limit(&self, now: Instant, trail: &Trail<'_>) -> Option<Instant> {
+    pub(crate) fn limit(&self, now: Instant, state: &CallState<'_>) -> Option<Instant> {
         let timeout = self.policies.timeout.map(|timeout| later(now, timeout));
-        timeout.into_iter().chain(trail.deadline).min()
+        timeout.into_iter().chain(state.deadline).min()
     }
 
     pub(crate) async fn run<T, F: Future<Output = Result<T, ToolError>>>(
         mut self,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
         mut start: impl FnMut(u32, Option<Instant>) -> F,
     ) -> Result<T, ToolError> {
         loop {
-            let permit = self.admit(trail).await?;
-            let error = match self.make(permit, trail, &mut start).await {
+            let permit = self.admit(state).await?;
+            let error = match self.make(permit, state, &mut start).await {
                 Ok(output) => return Ok(output),
                 Err(error) => error,
             };
-            if !self.covers(&error) || !self.back_off(&error, trail).await {
+            if !self.covers(&error) || !self.back_off(&error, state).await {
                 return Err(error);
             }
         }
     }
 
     /// Waits for the server's leave, the breaker and the throttle. An error means that nothing was sent.
-    pub(crate) async fn admit(&self, trail: &mut Trail<'_>) -> Result<Permit<'a>, ToolError> {
-        if !trail.waits.is_empty() {
-            self.obey_server(trail).await?;
+    pub(crate) async fn admit(&self, state: &mut CallState<'_>) -> Result<Permit<'a>, ToolError> {
+        if !state.waits.is_empty() {
+            self.obey_server(state).await?;
         }
-        if !trail.has_time_after(Duration::ZERO) {
+        if !state.has_time_after(Duration::ZERO) {
             return Err(
                 ToolError::new(Signal::Timeout, "the deadline passed before the attempt").refused()
             );
@@ -83,23 +83,23 @@ impl<'a> Attempts<'a> {
         if let Some(slot) = throttle.try_enter() {
             return Ok(Permit { pass, _slot: Some(slot) });
         }
-        let slot = Box::pin(throttle.enter(trail)).await?;
+        let slot = Box::pin(throttle.enter(state)).await?;
         // The breaker may have opened while this call was queued.
         drop(pass);
         pass = breaker.map(Breaker::admit).transpose()?;
         Ok(Permit { pass, _slot: Some(slot) })
     }
 
-    async fn obey_server(&self, trail: &mut Trail<'_>) -> Result<(), ToolError> {
-        let wait = trail.waits.remaining(self.name);
+    async fn obey_server(&self, state: &mut CallState<'_>) -> Result<(), ToolError> {
+        let wait = state.waits.remaining(self.name);
         if wait.is_zero() {
             return Ok(());
         }
-        if !trail.tolerates(wait) {
+        if !state.tolerates(wait) {
             return Err(ToolError::new(Signal::RateLimit, "the server's wait has not passed")
                 .with_retry_after(wait));
         }
-        trail.wait(self.name, wait, WaitReason::Server).await;
+        state.wait(self.name, wait, WaitReason::Server).await;
         Ok(())
     }
 
@@ -107,20 +107,20 @@ impl<'a> Attempts<'a> {
     pub(crate) async fn make<T, F: Future<Output = Result<T, ToolError>>>(
         &mut self,
         mut permit: Permit<'_>,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
         mut start: impl FnMut(u32, Option<Instant>) -> F,
     ) -> Result<T, ToolError> {
         self.number = self.next_number();
-        trail.attempts = trail.attempts.saturating_add(1);
+        state.attempts = state.attempts.saturating_add(1);
         let began = Instant::now();
-        let limit = self.limit(began, trail);
+        let limit = self.limit(began, state);
         let result = {
             let first = pin!(start(self.number, limit));
             let first = pin!(contain(first));
             match self.hedge {
                 None => until(limit, first).await,
                 Some(delay) => {
-                    Box::pin(self.hedged(first, later(began, delay), limit, trail, start)).await
+                    Box::pin(self.hedged(first, later(began, delay), limit, state, start)).await
                 }
             }
         };
@@ -139,7 +139,7 @@ impl<'a> Attempts<'a> {
                 Err(error) => Health::of(error),
             };
         }
-        self.record(result.as_ref().err(), began, trail);
+        self.record(result.as_ref().err(), began, state);
         result
     }
 
@@ -148,7 +148,7 @@ impl<'a> Attempts<'a> {
         mut first: Pin<&mut impl Future<Output = Result<T, ToolError>>>,
         hedge_at: Instant,
         limit: Option<Instant>,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
         mut start: impl FnMut(u32, Option<Instant>) -> F,
     ) -> Option<Result<T, ToolError>> {
         if limit.is_some_and(|limit| limit <= hedge_at) {
@@ -167,31 +167,31 @@ impl<'a> Attempts<'a> {
             drop(slot);
             return until(limit, first).await;
         }
-        trail.emit(self.name, EventKind::Hedged);
+        state.emit(self.name, EventKind::Hedged);
         let second = pin!(start(self.number, limit));
         // The request that fails first does not decide the attempt, but its server's wait still counts.
-        let note = |error: &ToolError| self.note_wait(error, trail);
+        let note = |error: &ToolError| self.note_wait(error, state);
         until(limit, pin!(first_success(first, contain(second), note))).await
     }
 
-    fn note_wait(&self, error: &ToolError, trail: &mut Trail<'_>) {
+    fn note_wait(&self, error: &ToolError, state: &mut CallState<'_>) {
         if let Some(wait) = error.retry_after().filter(|_| error.signal().is_retryable()) {
-            trail.waits.insert(self.name, Timestamp::now().after(wait));
+            state.waits.insert(self.name, Timestamp::now().after(wait));
         }
     }
 
-    fn record(&self, error: Option<&ToolError>, began: Instant, trail: &mut Trail<'_>) {
+    fn record(&self, error: Option<&ToolError>, began: Instant, state: &mut CallState<'_>) {
         match error {
             None => self.policies.budget.iter().for_each(Budget::earn),
-            Some(error) => self.note_wait(error, trail),
+            Some(error) => self.note_wait(error, state),
         }
-        if error.is_some() || trail.is_followed() {
+        if error.is_some() || state.is_followed() {
             let kind = EventKind::Attempted {
                 number: self.number,
                 elapsed: began.elapsed(),
                 error: error.cloned(),
             };
-            trail.emit(self.name, kind);
+            state.emit(self.name, kind);
         }
     }
 
@@ -201,26 +201,26 @@ impl<'a> Attempts<'a> {
     }
 
     /// Pauses before the next attempt, or returns `false` at once if there is to be none.
-    pub(crate) async fn back_off(&self, error: &ToolError, trail: &mut Trail<'_>) -> bool {
+    pub(crate) async fn back_off(&self, error: &ToolError, state: &mut CallState<'_>) -> bool {
         let Policies { retry, budget, .. } = self.policies;
         let (wait, reason, in_time) = match error.retry_after() {
-            Some(wait) => (wait, WaitReason::Server, trail.tolerates(wait)),
+            Some(wait) => (wait, WaitReason::Server, state.tolerates(wait)),
             None => {
                 let wait = retry.pause(self.number, error.signal());
-                (wait, WaitReason::Backoff, trail.has_time_after(wait))
+                (wait, WaitReason::Backoff, state.has_time_after(wait))
             }
         };
         let again =
             self.number <= retry.retries && in_time && budget.as_ref().is_none_or(Budget::spend);
         if again && !wait.is_zero() {
-            trail.wait(self.name, wait, reason).await;
+            state.wait(self.name, wait, reason).await;
         }
         again
     }
 
     /// Counts a failure that came before the function could start, so that retries still run out.
-    pub(crate) fn count(&mut self, error: &ToolError, trail: &mut Trail<'_>) {
+    pub(crate) fn count(&mut self, error: &ToolError, state: &mut CallState<'_>) {
         self.number = self.next_number();
-        self.record(Some(error), Instant::now(), trail);
+        self.record(Some(error), Instant::now(), state);
     }
 }

@@ -4,8 +4,8 @@ mod attempts;
 mod breaker;
 mod race;
 mod retry;
+mod state;
 mod throttle;
-mod trail;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,9 +14,9 @@ pub(crate) use attempts::Attempts;
 pub(crate) use breaker::Breaker;
 pub(crate) use race::{contain, contain_call};
 pub(crate) use retry::{Budget, Retry};
+pub(crate) use state::CallState;
+pub use state::{Observer, Waits};
 pub(crate) use throttle::Throttle;
-pub(crate) use trail::Trail;
-pub use trail::{Observer, Waits};
 
 /// The limit of one attempt where none is stated.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

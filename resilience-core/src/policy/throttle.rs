@@ -7,7 +7,7 @@ use resilience_rules::Rate;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
-use super::Trail;
+use super::CallState;
 use crate::error::{Signal, ToolError};
 use crate::sync::{lock, until};
 use crate::time::later;
@@ -60,7 +60,10 @@ impl Throttle {
         Some(slot)
     }
 
-    pub(crate) async fn enter(&self, trail: &Trail<'_>) -> Result<SemaphorePermit<'_>, ToolError> {
+    pub(crate) async fn enter(
+        &self,
+        state: &CallState<'_>,
+    ) -> Result<SemaphorePermit<'_>, ToolError> {
         let ahead = self.queue_length - self.queue.available_permits();
         let expected = self.window.as_ref().map(|window| window.wait_behind(ahead));
         let busy = |why: &str| {
@@ -70,7 +73,7 @@ impl Throttle {
                 None => error,
             }
         };
-        if expected.is_some_and(|wait| !trail.tolerates(wait)) {
+        if expected.is_some_and(|wait| !state.tolerates(wait)) {
             return Err(busy("the tool's own rate limit leaves no turn soon enough"));
         }
         let _place = self.queue.try_acquire().map_err(|_| busy("too many calls are queued"))?;
@@ -85,7 +88,7 @@ impl Throttle {
             }
             Some(slot)
         });
-        until(trail.deadline, entered)
+        until(state.deadline, entered)
             .await
             .flatten()
             .ok_or_else(|| busy("the deadline passed in the queue"))

@@ -113,7 +113,7 @@ impl Local {
     }
 
     pub(crate) fn announce(&self, name: &str, kind: EventKind) {
-        self.site.trail(0, &Waits::default()).announcer()(name, kind);
+        self.site.state(0, &Waits::default()).announcer()(name, kind);
     }
 
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {

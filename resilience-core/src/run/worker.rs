@@ -9,7 +9,7 @@ use crate::error::{Signal, ToolError};
 use crate::event::Event;
 use crate::id::Id;
 use crate::model::{self, Chain};
-use crate::policy::{Attempts, DEFAULT_TIMEOUT, Observer, Policies, Retry, Trail, Waits};
+use crate::policy::{Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits};
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
 use crate::tool::{Call, Caller, CallerData, JournalError, Ledger, Step, Toolbox, Write};
@@ -59,11 +59,11 @@ impl Site {
         self.waits = waits;
     }
 
-    pub(crate) fn trail(&self, step: u64, waits: &Waits) -> Trail<'_> {
+    pub(crate) fn state(&self, step: u64, waits: &Waits) -> CallState<'_> {
         let origin = Origin { run: self.caller.run.as_deref(), step };
         let mut waits = waits.clone();
         waits.merge(&self.waits);
-        Trail::recorded(origin, self.observer.as_ref(), waits)
+        CallState::recorded(origin, self.observer.as_ref(), waits)
     }
 }
 
@@ -98,11 +98,11 @@ impl Worker {
         resumes: Option<Id>,
     ) -> Result<(Response, Vec<Event>), JournalError> {
         let caller = &site.caller;
-        let mut trail = match request {
+        let mut state = match request {
             Request::Tool { waits, .. } | Request::Model { waits, .. } => {
-                site.trail(step.number, waits)
+                site.state(step.number, waits)
             }
-            _ => site.trail(step.number, &Waits::default()),
+            _ => site.state(step.number, &Waits::default()),
         };
         let response = match request {
             Request::Tool { name, arguments, approved, .. } => {
@@ -114,8 +114,8 @@ impl Worker {
                     step: Some(step),
                     resumes,
                 };
-                let outcome = Box::pin(self.tools.perform(&call, &mut trail)).await;
-                Response::Tool(outcome, trail.waits.take_current())
+                let outcome = Box::pin(self.tools.perform(&call, &mut state)).await;
+                Response::Tool(outcome, state.waits.take_current())
             }
             Request::Model { messages, streamed, route, .. } => {
                 let models = self
@@ -126,11 +126,11 @@ impl Worker {
                     (self.system.as_deref(), self.tools.definitions(), self.output.as_ref());
                 let request = model::Request { system, messages, tools, output, stream: None };
                 let completion =
-                    Box::pin(models.complete(request, *streamed, *route, &mut trail)).await;
-                Response::Model(Box::new(completion), trail.waits.take_current())
+                    Box::pin(models.complete(request, *streamed, *route, &mut state)).await;
+                Response::Model(Box::new(completion), state.waits.take_current())
             }
             Request::Guard { index, text } => {
-                Response::Guard(Box::pin(self.guard(*index, text, &mut trail)).await.err())
+                Response::Guard(Box::pin(self.guard(*index, text, &mut state)).await.err())
             }
             Request::Writes(others) => {
                 let run = caller.run.as_deref().unwrap_or_default();
@@ -162,11 +162,11 @@ impl Worker {
                 }
                 Response::Writes(foreign)
             }
-            Request::Resolve(id) => Box::pin(self.tools.resolve(*id, caller, &mut trail))
+            Request::Resolve(id) => Box::pin(self.tools.resolve(*id, caller, &mut state))
                 .await
                 .map(|()| Response::Done)?,
             Request::Undo(id) => {
-                Box::pin(self.tools.undo(*id, caller, &mut trail)).await.map(|()| Response::Done)?
+                Box::pin(self.tools.undo(*id, caller, &mut state)).await.map(|()| Response::Done)?
             }
             Request::Approval { .. } | Request::Now | Request::Sleep(_) | Request::Status(_) => {
                 return Err(JournalError::new(
@@ -174,14 +174,14 @@ impl Worker {
                 ));
             }
         };
-        Ok((response, trail.take_events()))
+        Ok((response, state.take_events()))
     }
 
     async fn guard(
         &self,
         index: usize,
         text: &str,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
     ) -> Result<(), ToolError> {
         let guard = self
             .guards
@@ -190,7 +190,7 @@ impl Worker {
         let retry = Retry { retries: 3, ..Retry::default() };
         let policies = Policies { retry, timeout: Some(DEFAULT_TIMEOUT), ..Policies::default() };
         Attempts::new(&policies, "guardrail")
-            .run(trail, |_, _| async { guard(text.to_owned()).await })
+            .run(state, |_, _| async { guard(text.to_owned()).await })
             .await
     }
 }

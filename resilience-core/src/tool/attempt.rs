@@ -79,7 +79,7 @@ impl<'a> Execution<'a, '_> {
         let can_verify = self.can_verify(tool);
         let again = retryable
             && (can_verify || !self.is_held_back())
-            && attempts.back_off(&error, self.trail).await;
+            && attempts.back_off(&error, self.state).await;
         // The lookup comes after the pause, so that it is as late as it can be.
         if can_verify && (again || self.doubt.is_some() || tool.has_alternatives()) {
             let patient = !again || tool.effect == Effect::Write;
@@ -107,7 +107,7 @@ impl<'a> Execution<'a, '_> {
         {
             return Ok(answer);
         }
-        let permit = match attempts.admit(self.trail).await {
+        let permit = match attempts.admit(self.state).await {
             Ok(permit) => permit,
             Err(error) => return Ok(Err(Failed { error, retryable: false })),
         };
@@ -127,7 +127,7 @@ impl<'a> Execution<'a, '_> {
             let context = key.map(|key| Context::new(caller, key, number, limit, entry.clone()));
             invoke(tool, arguments, bound.take(), context, &witness)
         };
-        let result = attempts.make(permit, self.trail, start).await;
+        let result = attempts.make(permit, self.state, start).await;
 
         let needs_judging =
             self.claim.is_some() || spec.hooks.check.is_some() || !spec.policies.is_empty();
@@ -159,7 +159,7 @@ impl<'a> Execution<'a, '_> {
             Ok(Before::Refuse(reason)) => ToolError::new(Signal::Rejected, reason),
             Err(error) => error,
         };
-        attempts.count(&error, self.trail);
+        attempts.count(&error, self.state);
         Some(Err(Failed { retryable: attempts.covers(&error), error }))
     }
 
@@ -221,7 +221,7 @@ impl<'a> Execution<'a, '_> {
         if let Some(check) = &tool.spec().hooks.check {
             let context = self.hook_context(&Attempts::new(&tool.policies, tool.name()));
             if let Err(error) = check.call("{}", context, output.clone()).await {
-                self.trail.emit(tool.name(), EventKind::Unfit { error: error.clone() });
+                self.state.emit(tool.name(), EventKind::Unfit { error: error.clone() });
                 self.record_doubt(tool, &error, false, Some(output)).await;
                 return Err(error);
             }
@@ -238,7 +238,7 @@ impl<'a> Execution<'a, '_> {
     }
 
     pub(super) fn hook_context(&mut self, attempts: &Attempts<'_>) -> Context {
-        let limit = attempts.limit(Instant::now(), self.trail);
+        let limit = attempts.limit(Instant::now(), self.state);
         Context::new(self.call.caller, self.key(), attempts.next_number(), limit, None)
     }
 }

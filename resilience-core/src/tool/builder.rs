@@ -111,6 +111,8 @@ impl ToolBuilder {
     options! {
         /// What a call does to the world.
         effect: Effect,
+        /// What a lost call without a key holds back.
+        hold: resilience_rules::Hold,
         /// How many more attempts may follow the first.
         retry: u32,
         /// The pauses between attempts.

@@ -13,7 +13,7 @@ use crate::arguments::Accepted;
 use crate::error::{Signal, ToolError, scrub_secrets};
 use crate::event::EventKind;
 use crate::id::Id;
-use crate::policy::{Trail, contain_call};
+use crate::policy::{CallState, contain_call};
 use crate::telemetry::CallWatch;
 
 /// On whose behalf calls are made.
@@ -60,13 +60,13 @@ impl<'a> Call<'a> {
 }
 
 impl Toolbox {
-    pub(crate) async fn perform(&self, call: &Call<'_>, trail: &mut Trail<'_>) -> Outcome {
+    pub(crate) async fn perform(&self, call: &Call<'_>, state: &mut CallState<'_>) -> Outcome {
         let resolved = self.0.names.resolve(call.name, self.limits());
         let known = resolved.as_ref().ok().map(|(index, _)| self.0.tools[*index].name());
         let name = known.unwrap_or(call.name);
-        let watch = CallWatch::tool(trail.origin, known, call.arguments);
-        if trail.is_observed() {
-            trail.emit(
+        let watch = CallWatch::tool(state.origin, known, call.arguments);
+        if state.is_observed() {
+            state.emit(
                 name,
                 EventKind::Called { arguments: scrub_secrets(call.arguments).into_owned() },
             );
@@ -83,10 +83,10 @@ impl Toolbox {
                         }
                         repairs.iter().for_each(|repair| {
                             let _entered = watch.enter();
-                            trail.emit(name, EventKind::Repaired(repair.clone()))
+                            state.emit(name, EventKind::Repaired(repair.clone()))
                         });
-                        trail.limit(tool.options.deadline);
-                        let mut execution = Execution::new(&self.0, call, trail);
+                        state.limit(tool.options.deadline);
+                        let mut execution = Execution::new(&self.0, call, state);
                         let result = watch.around(pin!(execution.run(tool, &text, bound))).await;
                         let mut outcome = self.conclude(tool, &text, result, &mut execution);
                         if !repairs.is_empty() {
@@ -100,10 +100,10 @@ impl Toolbox {
                 }
             }
         };
-        outcome.attempts = trail.attempts;
-        watch.end_tool(trail.origin, known, &outcome);
-        if trail.is_observed() {
-            trail.emit(name, outcome.event());
+        outcome.attempts = state.attempts;
+        watch.end_tool(state.origin, known, &outcome);
+        if state.is_observed() {
+            state.emit(name, outcome.event());
         }
         outcome
     }

@@ -150,7 +150,7 @@ impl<'a> Execution<'a, '_> {
     pub(super) async fn turn(&self, hold: Hold) -> Result<Turn<'a>, Halt> {
         let shared = &self.toolbox.shared;
         let turns = if self.call.caller.run.is_some() { &shared.turns } else { &shared.bare_turns };
-        let turn = turns.take(hold.id, self.trail.deadline, self.toolbox.defaults.queue).await;
+        let turn = turns.take(hold.id, self.state.deadline, self.toolbox.defaults.queue).await;
         let hint = "An earlier call like this one is still running, so this one was not run.";
         turn.map_err(|error| Halt::HeldBack(error.with_hint(hint)))
     }
@@ -174,7 +174,7 @@ impl<'a> Execution<'a, '_> {
             let holder = ledger.holder(hold.id).await.map_err(Halt::Journal)?;
             waited += POLL;
             let patient =
-                self.trail.tolerates(if self.trail.deadline.is_some() { POLL } else { waited });
+                self.state.tolerates(if self.state.deadline.is_some() { POLL } else { waited });
             if !patient || !holder.as_ref().is_some_and(Write::may_be_running) {
                 return Ok(holder);
             }

@@ -10,7 +10,7 @@ use super::{Call, Effect, JournalError, Output};
 use crate::error::ToolError;
 use crate::event::EventKind;
 use crate::id::Id;
-use crate::policy::{Attempts, Trail};
+use crate::policy::{Attempts, CallState};
 use crate::sync::BoxFuture;
 
 /// How often `correct` may amend the arguments in one call.
@@ -47,7 +47,7 @@ pub(super) struct Doubt {
 pub(super) struct Execution<'a, 't> {
     pub(super) toolbox: &'a Inner,
     pub(super) call: &'a Call<'a>,
-    pub(super) trail: &'a mut Trail<'t>,
+    pub(super) state: &'a mut CallState<'t>,
     /// Present where the ledger follows the call.
     pub(super) claim: Option<Box<Claim<'a>>>,
     pub(super) doubt: Option<Doubt>,
@@ -59,11 +59,15 @@ pub(super) struct Execution<'a, 't> {
 }
 
 impl<'a, 't> Execution<'a, 't> {
-    pub(super) fn new(toolbox: &'a Inner, call: &'a Call<'a>, trail: &'a mut Trail<'t>) -> Self {
+    pub(super) fn new(
+        toolbox: &'a Inner,
+        call: &'a Call<'a>,
+        state: &'a mut CallState<'t>,
+    ) -> Self {
         Self {
             toolbox,
             call,
-            trail,
+            state,
             claim: None,
             doubt: None,
             answered_by: None,
@@ -159,7 +163,7 @@ impl<'a, 't> Execution<'a, 't> {
             for fallback in &tool.fallbacks {
                 if self.doubt.is_some()
                     || !tool.falls_back_on(&error)
-                    || !self.trail.has_time_after(Default::default())
+                    || !self.state.has_time_after(Default::default())
                 {
                     break;
                 }
@@ -171,15 +175,15 @@ impl<'a, 't> Execution<'a, 't> {
                     Way::Blocked => continue,
                     Way::Answered(output) => return Ok(output),
                 }
-                self.trail.emit(
+                self.state.emit(
                     tool.name(),
                     EventKind::FellBack { to: fallback.name().to_owned(), signal: error.signal() },
                 );
                 (self.answered_by, self.corrected) = (Some(fallback.name().to_owned()), None);
-                let deadline = self.trail.deadline;
-                self.trail.limit(fallback.options.deadline);
+                let deadline = self.state.deadline;
+                self.state.limit(fallback.options.deadline);
                 let result = self.chain(fallback, &accepted.text, None).await;
-                self.trail.deadline = deadline;
+                self.state.deadline = deadline;
                 match result {
                     Err(Halt::Failed(next)) => error = next,
                     result => return result,
@@ -219,7 +223,7 @@ impl<'a, 't> Execution<'a, 't> {
                     return Ok(output);
                 }
             }
-            self.trail.emit(tool.name(), EventKind::Corrected);
+            self.state.emit(tool.name(), EventKind::Corrected);
             self.corrected = Some(arguments.clone());
             match self.attempts(tool, &arguments, None).await {
                 Err(Halt::Failed(next)) => error = next,

@@ -21,7 +21,7 @@ impl Execution<'_, '_> {
         let Some(claim) = self.claim.as_ref().filter(|_| tool.effect != Effect::Read) else {
             return Ok(());
         };
-        let (limit, call) = (attempts.limit(Instant::now(), self.trail), self.call);
+        let (limit, call) = (attempts.limit(Instant::now(), self.state), self.call);
         let take = |write: &mut Write| {
             write.holds.clone_from(&claim.holds);
             write.pass_to(call);
@@ -126,7 +126,7 @@ impl Execution<'_, '_> {
         let Some(claim) = &mut self.claim else { return Ok(None) };
         claim.was_refused = false;
         let write = claim.open.0.read(Write::clone);
-        match verify::ask(tool, &write, self.call.caller, self.trail, patient).await {
+        match verify::ask(tool, &write, self.call.caller, self.state, patient).await {
             Verdict::Happened(output) => {
                 // After "already paid", what is found may be another's doing, which is not ours to undo.
                 let was_rejected = write.error.is_some_and(|error| {

@@ -28,7 +28,7 @@ impl<'a> Solo<'a> {
     ) -> Option<Self> {
         let (shared, call) = (&execution.toolbox.shared, execution.call);
         let starts_at_once =
-            tool.can_go_solo && call.caller.run.is_none() && execution.trail.waits.is_empty();
+            tool.can_go_solo && call.caller.run.is_none() && execution.state.waits.is_empty();
         if !starts_at_once
             || !shared.bare_turns.go_alone(call.caller.owner, &tool.tool, arguments, || {
                 shared.bare_ledger.holds_only_keys()

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::arguments::{Definition, Names};
 use crate::id::Id;
-use crate::policy::{Trail, Waits};
+use crate::policy::{CallState, Waits};
 
 /// The tools that a model may call. Clones share their breakers, queues, budgets and caches.
 #[derive(Clone)]
@@ -117,15 +117,15 @@ impl Toolbox {
 
     async fn call_bare(&self, caller: &Caller, name: &str, arguments: &str) -> Outcome {
         let remembered = &self.0.shared.waits;
-        let mut trail = Trail::default();
+        let mut state = CallState::default();
         if !remembered.is_empty()
             && let Some((waits, _)) = remembered.get(Id::of(&[name, arguments]))
         {
-            trail.waits = waits;
+            state.waits = waits;
         }
-        let outcome = self.perform(&Call::bare(caller, name, arguments), &mut trail).await;
-        if let Some(wait) = trail.waits.longest() {
-            remembered.put(Id::of(&[name, arguments]), trail.waits, 0, wait, None);
+        let outcome = self.perform(&Call::bare(caller, name, arguments), &mut state).await;
+        if let Some(wait) = state.waits.longest() {
+            remembered.put(Id::of(&[name, arguments]), state.waits, 0, wait, None);
         }
         outcome
     }

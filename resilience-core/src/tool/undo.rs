@@ -13,7 +13,7 @@ use super::{
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::id::Id;
-use crate::policy::{Attempts, Trail};
+use crate::policy::{Attempts, CallState};
 use crate::sync::lock;
 
 impl Toolbox {
@@ -22,7 +22,7 @@ impl Toolbox {
         &self,
         id: Id,
         caller: &Caller,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
     ) -> Result<(), JournalError> {
         let Some(mut write) = caller.ledger.get(id).await?.filter(|write| !write.may_be_running())
         else {
@@ -33,7 +33,7 @@ impl Toolbox {
             // Its result failed `check`, so it is known to have happened.
             (WriteState::InDoubt, Some(result), _) => Verdict::Happened(result.clone()),
             (WriteState::InDoubt | WriteState::UndoInDoubt, _, Some(tool)) => {
-                verify::ask(tool, &write, caller, trail, true).await
+                verify::ask(tool, &write, caller, state, true).await
             }
             _ => return Ok(()),
         };
@@ -45,7 +45,7 @@ impl Toolbox {
         &self,
         id: Id,
         caller: &Caller,
-        trail: &mut Trail<'_>,
+        state: &mut CallState<'_>,
     ) -> Result<(), JournalError> {
         let Some(write) = caller.ledger.get(id).await? else { return Ok(()) };
         let open = Open::new(&caller.ledger, write.clone());
@@ -69,10 +69,10 @@ impl Toolbox {
             };
         };
         if restorable && !write.unsettled_for().is_zero() {
-            trail.wait(tool.name(), write.unsettled_for(), WaitReason::Settling).await;
+            state.wait(tool.name(), write.unsettled_for(), WaitReason::Settling).await;
         }
-        let error = compensate(tool, &open, caller, trail).await?.err();
-        trail.emit(tool.name(), EventKind::Compensated { error });
+        let error = compensate(tool, &open, caller, state).await?.err();
+        state.emit(tool.name(), EventKind::Compensated { error });
         Ok(())
     }
 
@@ -87,18 +87,18 @@ async fn compensate(
     tool: &Mounted,
     open: &Open,
     caller: &Caller,
-    trail: &mut Trail<'_>,
+    state: &mut CallState<'_>,
 ) -> Result<Result<(), ToolError>, JournalError> {
     let Some(hook) = &tool.spec().hooks.compensate else { return Ok(Ok(())) };
     let (policies, name, write) =
         (tool.upkeep(), format!("{}.compensate", tool.name()), open.0.read(Write::clone));
     let mut attempts = Attempts::new(&policies, &name);
     loop {
-        let permit = match attempts.admit(trail).await {
+        let permit = match attempts.admit(state).await {
             Ok(permit) => permit,
             Err(error) => return Ok(Err(error)),
         };
-        open.begin(WriteState::Undoing, tool, attempts.limit(Instant::now(), trail), |_| {})
+        open.begin(WriteState::Undoing, tool, attempts.limit(Instant::now(), state), |_| {})
             .await?;
         let used = Mutex::new(Context::default());
         let start = |number, limit| {
@@ -107,7 +107,7 @@ async fn compensate(
             *lock(&used) = context.clone();
             hook.call(&write.arguments, context, Undo::of(&write))
         };
-        let Err(error) = attempts.make(permit, trail, start).await else {
+        let Err(error) = attempts.make(permit, state, start).await else {
             return Ok(Ok(open.0.save(Write::mark_undone).await?));
         };
         let refused = error.proves_refusal() && !lock(&used).has_committed();
@@ -123,9 +123,9 @@ async fn compensate(
         };
         open.0.save(failed).await?;
         let can_repeat = refused || tool.spec().hooks.verify_compensation.is_some();
-        let again = can_repeat && attempts.covers(&error) && attempts.back_off(&error, trail).await;
+        let again = can_repeat && attempts.covers(&error) && attempts.back_off(&error, state).await;
         if can_repeat && !refused {
-            let verdict = verify::ask(tool, &open.0.read(Write::clone), caller, trail, true).await;
+            let verdict = verify::ask(tool, &open.0.read(Write::clone), caller, state, true).await;
             open.0.save(|write| write.conclude(verdict)).await?;
         }
         match open.0.read(|write| write.state) {

@@ -4,7 +4,7 @@ use super::mount::Mounted;
 use super::{Caller, Context, Output, Verdict, Write, WriteState};
 use crate::event::{EventKind, WaitReason};
 use crate::id::Id;
-use crate::policy::{Attempts, Trail};
+use crate::policy::{Attempts, CallState};
 
 /// The idempotency key of a write's compensation, which a service must not take for the write's.
 pub(super) fn compensation_key(write: &Write) -> Id {
@@ -17,7 +17,7 @@ pub(super) async fn ask(
     tool: &Mounted,
     write: &Write,
     caller: &Caller,
-    trail: &mut Trail<'_>,
+    state: &mut CallState<'_>,
     patient: bool,
 ) -> Verdict<Output> {
     let hooks = &tool.spec().hooks;
@@ -29,29 +29,29 @@ pub(super) async fn ask(
     };
     let Some(hook) = hook else { return Verdict::CannotTell };
     let (policies, name, attempts) =
-        (tool.upkeep(), format!("{}.{role}", tool.name()), trail.attempts);
+        (tool.upkeep(), format!("{}.{role}", tool.name()), state.attempts);
     let verdict = loop {
         // Read before the lookup: an answer that was already on its way proves nothing about the time since.
         let settled = write.unsettled_for().is_zero();
         let start = |number, limit| {
             hook.call(&write.arguments, Context::new(caller, key, number, limit, None), ())
         };
-        let wait = match Attempts::new(&policies, &name).run(trail, start).await {
+        let wait = match Attempts::new(&policies, &name).run(state, start).await {
             Ok(Verdict::DidNotHappen) if !settled => write.unsettled_for(),
             Ok(verdict) => break verdict,
             Err(_) => break Verdict::CannotTell,
         };
-        if !patient || !trail.has_time_after(wait) {
+        if !patient || !state.has_time_after(wait) {
             break Verdict::CannotTell;
         }
-        trail.wait(tool.name(), wait, WaitReason::Settling).await;
+        state.wait(tool.name(), wait, WaitReason::Settling).await;
     };
-    trail.attempts = attempts;
+    state.attempts = attempts;
     let happened = match verdict {
         Verdict::Happened(_) => Some(true),
         Verdict::DidNotHappen => Some(false),
         Verdict::CannotTell => None,
     };
-    trail.emit(tool.name(), EventKind::Verified { happened });
+    state.emit(tool.name(), EventKind::Verified { happened });
     verdict
 }

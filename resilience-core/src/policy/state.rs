@@ -51,7 +51,7 @@ impl Waits {
 
 /// What one call carries through all its attempts: its deadline, its waits and its events.
 #[derive(Default)]
-pub(crate) struct Trail<'a> {
+pub(crate) struct CallState<'a> {
     pub(crate) deadline: Option<Instant>,
     pub(crate) waits: Waits,
     pub(crate) attempts: u32,
@@ -61,8 +61,8 @@ pub(crate) struct Trail<'a> {
     events: Option<Vec<Event>>,
 }
 
-impl<'a> Trail<'a> {
-    /// A trail whose events are kept for the journal.
+impl<'a> CallState<'a> {
+    /// A state whose events are kept for the journal.
     pub(crate) fn recorded(
         origin: Origin<'a>,
         observer: Option<&'a Observer>,
@@ -114,7 +114,7 @@ impl<'a> Trail<'a> {
         }
     }
 
-    /// Tells the observer alone, and does not borrow the trail.
+    /// Tells the observer alone, and does not borrow the state.
     pub(crate) fn announcer(&self) -> impl Fn(&str, EventKind) -> Event + Send + Sync + use<'a> {
         let (step, observer) = (self.origin.step, self.observer);
         move |name, kind| {
