@@ -2,6 +2,7 @@
 
 mod changes;
 mod client;
+mod fixture;
 mod history;
 mod losses;
 mod pool;

@@ -73,7 +73,7 @@ pub(crate) struct Pool {
     pub(crate) service: Service,
     pub(crate) client: Client,
     pub(crate) version: Version,
-    queue: String,
+    pub(crate) queue: String,
     workers: Vec<Child>,
 }
 

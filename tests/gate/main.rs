@@ -1,0 +1,17 @@
+//! The gate that every write passes: nothing happens twice, and honest work is not held back.
+
+mod airline;
+mod crashes;
+mod fallbacks;
+mod gateway;
+mod honest_work;
+mod http_requests;
+mod memory;
+mod repeats;
+mod saved_conversations;
+mod saved_journal;
+mod scopes;
+mod shop;
+mod stored_results;
+mod support;
+mod world;
