@@ -16,12 +16,12 @@ pub use resilience_core::agent::{
     Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
 };
 pub use resilience_core::arguments::{Definition, Dialect, Limits, Repair, RepairKind};
-#[cfg(feature = "reqwest")]
-pub use resilience_core::error::ResponseExt;
 pub use resilience_core::error::{
     Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError, register_secret,
     scrub_secrets,
 };
+#[cfg(feature = "reqwest")]
+pub use resilience_core::error::{RequestExt, ResponseExt};
 pub use resilience_core::event::{Event, EventKind, WaitReason};
 pub use resilience_core::id::Id;
 pub use resilience_core::run::{

@@ -1,62 +1,101 @@
-//! Reading a chain of causes.
+//! Classifying an error by its chain of causes.
 
 use std::error::Error;
-use std::sync::Arc;
-use std::{io, iter};
+use std::iter;
 
+use super::causes::{MAX_DEPTH, causes, downcast};
+use super::evidence::Evidence;
 use super::text::display;
-use super::{Signal, ToolError, foreign};
-
-/// A chain can be circular.
-const MAX_DEPTH: usize = 64;
+use super::{Ending, Signal, ToolError, foreign, message, signs};
 
 impl ToolError {
     /// Classifies any error by the outermost of its causes that is a `ToolError` or an I/O, timeout,
-    /// reqwest or sqlx error. With no such cause the signal is `unknown`.
+    /// reqwest or sqlx error. Context around that cause is kept for logs, and is not shown to the model.
     ///
-    /// Context around that cause is kept for logs, and is not shown to the model.
+    /// With no such cause the signal is `unknown`. The model then reads a message, such as that of
+    /// `bail!`, with its context. It does not read the text of an error type.
     pub fn from_error(error: &(dyn Error + 'static)) -> Self {
-        let recognised = causes(error).find_map(|cause| match downcast::<Self>(cause) {
-            Some(classified) => Some(classified.clone()),
-            None => foreign::recognise(cause),
-        });
-        recognised.unwrap_or_else(|| Self::new(Signal::Unknown, error)).with_chain_of(error)
-    }
-
-    /// Makes logs show `error` and its sources.
-    pub(super) fn with_chain_of(self, error: &dyn Error) -> Self {
-        let mut chain = display(error);
-        let mut previous = 0;
-        for cause in iter::successors(error.source(), |&cause| cause.source()).take(MAX_DEPTH) {
-            let text = display(cause);
-            // Many errors print their source as well as returning it.
-            if !chain[previous..].contains(&text) {
-                previous = chain.len();
-                chain.extend([": ", &text]);
+        match causes(error).find_map(recognise) {
+            Some(recognised) => recognised.with_chain(error, causes(error)),
+            None if causes(error).all(message::is_only_words) => {
+                Self::from_string(&join(&texts_of(error)))
             }
+            None => Self::new(Signal::Unknown, error).with_chain(error, iter::empty()),
         }
-        self.with_cause(&chain)
+    }
+
+    /// Makes logs show `error` and its sources, and takes over what they show of a lost reply.
+    pub(super) fn with_chain_of(self, error: &dyn Error) -> Self {
+        self.with_chain(error, error.source().into_iter().flat_map(causes))
+    }
+
+    fn with_chain<'a>(
+        self,
+        error: &dyn Error,
+        causes: impl Iterator<Item = &'a (dyn Error + 'static)>,
+    ) -> Self {
+        let texts = texts_of(error);
+        let chain = join(&texts);
+        let evidence = match self.evidence() {
+            settled @ (Evidence::Proof
+            | Evidence::VouchedStatus
+            | Evidence::RefusingStatus
+            | Evidence::LostReply) => settled,
+            evidence => match self.ending_by_type(causes) {
+                Some(Ending::Lost) => Evidence::LostReply,
+                // "error sending request" stands over a refused connection too.
+                Some(_) if evidence == Evidence::LostByText => Evidence::Class,
+                Some(_) => evidence,
+                None if self.proves_refusal() => evidence.unless(
+                    signs::quotes_lost_reply(&chain)
+                        || signs::tells_of_lost_reply(&join(self.below_own_text(&texts))),
+                ),
+                None => evidence.unless(signs::tells_of_lost_reply(&chain)),
+            },
+        };
+        self.with_evidence(evidence).with_cause(&chain)
+    }
+
+    /// `Refused` or `Lost`, by the outermost cause of a known type that shows either.
+    fn ending_by_type<'a>(
+        &self,
+        causes: impl Iterator<Item = &'a (dyn Error + 'static)>,
+    ) -> Option<Ending> {
+        let only_agrees =
+            |cause: &Self| cause.is_retryable_by_its_author() && self.signal() == cause.signal();
+        (causes.filter_map(recognise).filter(|cause| !only_agrees(cause)))
+            .map(|cause| cause.ending())
+            .find(|ending| matches!(ending, Ending::Refused | Ending::Lost))
+    }
+
+    /// The texts below the one that the author gave this class, which a `transparent` variant
+    /// moves down the chain.
+    fn below_own_text<'a>(&self, texts: &'a [String]) -> &'a [String] {
+        let classified = self.to_string();
+        let own = texts.iter().position(|text| classified.starts_with(text)).unwrap_or(0);
+        texts.get(own + 1..).unwrap_or_default()
     }
 }
 
-/// `error` and everything below it, outermost first.
-pub(super) fn causes<'a>(
-    error: &'a (dyn Error + 'static),
-) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    iter::successors(Some(error), |&error| {
-        // `source` skips the error that an `io::Error` wraps.
-        match downcast::<io::Error>(error).and_then(io::Error::get_ref) {
-            Some(wrapped) => Some(wrapped),
-            None => error.source(),
-        }
-    })
-    .take(MAX_DEPTH)
+fn recognise(cause: &(dyn Error + 'static)) -> Option<ToolError> {
+    downcast::<ToolError>(cause).cloned().or_else(|| foreign::recognise(cause))
 }
 
-/// Looks through pointers too, whose `source` skips the error that they point to.
-pub(super) fn downcast<'a, E: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a E> {
-    (error.downcast_ref::<E>())
-        .or_else(|| error.downcast_ref::<Box<E>>().map(Box::as_ref))
-        .or_else(|| error.downcast_ref::<Arc<E>>().map(Arc::as_ref))
-        .or_else(|| error.downcast_ref::<Arc<dyn Error + Send + Sync>>()?.as_ref().downcast_ref())
+/// The text of `error` and of each of its sources.
+fn texts_of(error: &dyn Error) -> Vec<String> {
+    let sources = iter::successors(error.source(), |&cause| cause.source()).take(MAX_DEPTH);
+    iter::once(display(error)).chain(sources.map(display)).collect()
+}
+
+fn join(texts: &[String]) -> String {
+    let mut chain = texts.first().cloned().unwrap_or_default();
+    let mut previous = 0;
+    for text in texts.iter().skip(1) {
+        // Many errors print their source as well as returning it.
+        if !chain[previous..].contains(text) {
+            previous = chain.len();
+            chain.extend([": ", text]);
+        }
+    }
+    chain
 }

@@ -1,5 +1,6 @@
 //! Failures, their classification, and what may be said about them.
 
+mod causes;
 mod chain;
 mod classify;
 #[doc(hidden)]
@@ -7,19 +8,26 @@ pub mod derive;
 #[doc(hidden)]
 pub mod dispatch;
 mod ending;
+mod evidence;
+#[cfg(feature = "reqwest")]
+mod exchange;
 mod feedback;
 mod foreign;
 mod http;
+mod message;
 mod progress;
 mod record;
+#[cfg(feature = "reqwest")]
+mod request_keys;
 mod scrub;
+mod signs;
 mod text;
 mod tool_error;
 
 pub use classify::Classify;
 pub(crate) use ending::Ending;
 #[cfg(feature = "reqwest")]
-pub use foreign::ResponseExt;
+pub use exchange::{RequestExt, ResponseExt};
 pub(crate) use progress::Progress;
 pub use record::{Severity, SignalRecord, SuggestedAction};
 pub use resilience_rules::Signal;

@@ -4,8 +4,13 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
+use super::ending::Ending;
+use super::evidence::Evidence;
+#[cfg(feature = "reqwest")]
+use super::request_keys::RequestKeys;
+use super::tool_error::ToolError;
 use crate::id::Id;
 
 thread_local! {
@@ -18,12 +23,22 @@ thread_local! {
 pub(crate) struct Progress {
     key: Id,
     has_committed: AtomicBool,
+    /// Requests that can change something, and whose outcome is not known.
+    unanswered: AtomicUsize,
+    #[cfg(feature = "reqwest")]
+    request_keys: RequestKeys,
 }
 
 impl Progress {
     /// `key` is the write's idempotency key.
     pub(crate) fn new(key: Id) -> Arc<Self> {
-        Arc::new(Self { key, has_committed: AtomicBool::new(false) })
+        Arc::new(Self {
+            key,
+            has_committed: AtomicBool::new(false),
+            unanswered: AtomicUsize::new(0),
+            #[cfg(feature = "reqwest")]
+            request_keys: RequestKeys::default(),
+        })
     }
 
     /// The progress of the attempt at a write that the calling code is part of.
@@ -40,8 +55,23 @@ impl Progress {
         self.has_committed.store(true, SeqCst);
     }
 
+    /// Whether a step has taken effect, or may have because its reply was lost.
     pub(crate) fn has_committed(&self) -> bool {
-        self.has_committed.load(SeqCst)
+        // In this order, because a request commits before it stops being unanswered.
+        self.unanswered.load(SeqCst) > 0 || self.has_committed.load(SeqCst)
+    }
+
+    /// How the attempt has ended if it fails with `error`, given what came before.
+    pub(crate) fn ending_of(&self, error: &ToolError) -> Ending {
+        // The author's word covers the response that it was given for, and no other.
+        let vouched_for = usize::from(error.evidence() == Evidence::VouchedStatus);
+        match error.ending() {
+            _ if self.unanswered.load(SeqCst) > vouched_for => Ending::Lost,
+            Ending::Refused | Ending::Answered if self.has_committed.load(SeqCst) => {
+                Ending::Unclear
+            }
+            ending => ending,
+        }
     }
 
     /// Awaits `future` with this as the [`current`](Self::current) progress.
@@ -53,6 +83,23 @@ impl Progress {
             let _outer = Restore(CURRENT.replace(Some(Arc::clone(self))));
             future.as_mut().poll(cx)
         })
+    }
+}
+
+#[cfg(feature = "reqwest")]
+impl Progress {
+    /// Notes that a request which may change something has gone out, with no outcome yet.
+    pub(super) fn note_request(&self) {
+        self.unanswered.fetch_add(1, SeqCst);
+    }
+
+    /// Notes that the outcome of one such request is known.
+    pub(super) fn note_answer(&self) {
+        self.unanswered.fetch_sub(1, SeqCst);
+    }
+
+    pub(super) fn request_keys(&self) -> &RequestKeys {
+        &self.request_keys
     }
 }
 

@@ -2,9 +2,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::text::Text;
+use super::ending::Ending;
+use super::evidence::{Evidence, StoredRefusal};
+use super::text::{Text, display};
 use super::{Signal, SignalRecord, feedback};
 
 /// Longer waits are shortened to this, so that adding one to a clock cannot overflow.
@@ -14,7 +16,7 @@ pub(super) const MAX_WAIT: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 ///
 /// [`feedback`](Self::feedback) is what the model may read. `Display` gives the chain of causes, for
 /// logs and callers. Both are bounded, and free of credentials and of registered secrets.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
 pub struct ToolError(Arc<Inner>);
 
@@ -23,7 +25,8 @@ struct Inner {
     signal: Signal,
     cause: Text,
     own_text: OwnText,
-    refusal: Refusal,
+    #[serde(default)]
+    evidence: Evidence,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hint: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,22 +48,17 @@ enum OwnText {
     Always(Text),
 }
 
-/// Whether the failure shows that the request was not carried out.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Refusal {
-    BySignal,
-    Proven,
-    Unproven,
-    /// It was a timeout before it got another signal.
-    TimedOut,
-}
-
 impl ToolError {
     /// An error with this signal. The model reads `message` only if the signal is `invalid_input`,
     /// `not_found` or `rejected`.
     pub fn new(signal: Signal, message: impl fmt::Display) -> Self {
-        let cause = Text::of(message);
+        let message = display(message);
+        Self::from_parts(signal, Evidence::of_class(signal, &message), &message)
+    }
+
+    /// An error whose evidence does not come from its text.
+    pub(super) fn from_parts(signal: Signal, evidence: Evidence, message: &str) -> Self {
+        let cause = Text::new(message);
         // The text of an unknown error is kept, because `with_signal` may yet classify it.
         let own_text = match feedback::addresses_model(signal) || signal == Signal::Unknown {
             true => OwnText::BySignal(cause.clone()),
@@ -70,7 +68,7 @@ impl ToolError {
             signal,
             cause,
             own_text,
-            refusal: Refusal::BySignal,
+            evidence,
             hint: None,
             wait: None,
             status: None,
@@ -100,13 +98,12 @@ impl ToolError {
         if signal == self.signal() {
             return self;
         }
-        let in_doubt = !self.proves_refusal();
         self.edit(|inner| {
-            if in_doubt && (inner.signal == Signal::Timeout || inner.refusal == Refusal::TimedOut) {
-                inner.refusal = Refusal::TimedOut;
-            } else if in_doubt && inner.signal != Signal::Unknown {
-                inner.refusal = Refusal::Unproven;
-            }
+            inner.evidence = match (inner.evidence, inner.status, signal) {
+                // A conflict that passes by itself is an earlier request that is still running.
+                (Evidence::RefusingStatus, Some(409), Signal::Transient) => Evidence::LostReply,
+                (evidence, ..) => evidence.relabelled(inner.signal, signal, &inner.cause.read()),
+            };
             if let OwnText::BySignal(text) = &inner.own_text
                 && !feedback::addresses_model(inner.signal)
                 && feedback::looks_internal(&text.read())
@@ -121,7 +118,19 @@ impl ToolError {
     /// States that the request was provably not carried out, so that even a write may be repeated.
     #[must_use]
     pub fn refused(self) -> Self {
-        self.edit(|inner| inner.refusal = Refusal::Proven)
+        match (self.0.evidence, self.0.status) {
+            (Evidence::LostReply | Evidence::VouchedStatus, Some(_)) => {
+                self.with_evidence(Evidence::VouchedStatus)
+            }
+            _ => self.with_evidence(Evidence::Proof),
+        }
+    }
+
+    /// States that the request may have been carried out, or may yet be, whatever the signal suggests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn reply_lost(self) -> Self {
+        self.with_evidence(Evidence::LostReply)
     }
 
     /// The kind of failure.
@@ -149,35 +158,30 @@ impl ToolError {
         self.0.hint.as_ref().map(Text::borrow)
     }
 
-    /// Whether the request was certainly not carried out. If not, a write that failed this way is in doubt.
+    /// Whether the error shows that the request was certainly not carried out.
     pub fn proves_refusal(&self) -> bool {
-        use Signal::*;
-        match self.0.refusal {
-            Refusal::Proven => true,
-            Refusal::Unproven | Refusal::TimedOut => false,
-            Refusal::BySignal => {
-                matches!(
-                    self.0.signal,
-                    RateLimit | Quota | Auth | InvalidInput | NotFound | Rejected
-                )
-            }
-        }
+        self.ending() == Ending::Refused
     }
 
-    /// Whether somebody gave up waiting, whatever the signal says, so that the work may still be going on.
-    pub(crate) fn is_timeout(&self) -> bool {
-        // A variant that wraps all of a client's errors hides their types, but not their words.
-        let says_so = || {
-            let cause = self.0.cause.read().to_ascii_lowercase();
-            ["timeout", "timed out", "deadline"].iter().any(|words| cause.contains(words))
-        };
-        self.0.signal == Signal::Timeout || self.0.refusal == Refusal::TimedOut || says_so()
+    /// The ending that this error shows by itself, whatever came before it in the attempt.
+    pub(crate) fn ending(&self) -> Ending {
+        self.0.evidence.ending(self.0.signal)
+    }
+
+    /// Whether it is only a message of the author's, with no class and no sign of a lost reply.
+    pub(crate) fn is_plain_message(&self) -> bool {
+        self.0.evidence == Evidence::Message
+    }
+
+    /// Whether the author's own class calls it retryable, and nothing in it shows a lost reply.
+    pub(crate) fn is_retryable_by_its_author(&self) -> bool {
+        self.0.signal == Signal::Transient && self.0.evidence == Evidence::Class
     }
 
     /// All that the model may read about this failure, in at most 2 KB.
     ///
     /// That is the error's own text if it is `invalid_input`, `not_found`, `rejected` or was a plain
-    /// string, and otherwise a fixed sentence for the signal. The hint and the wait follow.
+    /// message, and otherwise a fixed sentence for the signal. The hint and the wait follow.
     pub fn feedback(&self) -> String {
         let own_text = match &self.0.own_text {
             OwnText::Always(text) => Some(text.read()),
@@ -195,9 +199,9 @@ impl ToolError {
         SignalRecord::of(self)
     }
 
-    /// An error that a tool returned as a plain string, which its author wrote for the model.
+    /// An error that a tool returned as a plain message, which its author wrote for the model.
     pub(super) fn from_string(message: &str) -> Self {
-        Self::new(Signal::Unknown, message)
+        Self::from_parts(Signal::Unknown, Evidence::of_message(message), message)
             .edit(|inner| inner.own_text = OwnText::Always(inner.cause.clone()))
     }
 
@@ -219,14 +223,34 @@ impl ToolError {
         self.edit(|inner| inner.no_retry = true)
     }
 
-    /// States that the request may have been carried out, whatever the signal suggests.
-    pub(super) fn in_doubt(self) -> Self {
-        self.edit(|inner| inner.refusal = Refusal::Unproven)
+    pub(super) fn evidence(&self) -> Evidence {
+        self.0.evidence
+    }
+
+    pub(super) fn with_evidence(self, evidence: Evidence) -> Self {
+        self.edit(|inner| inner.evidence = evidence)
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Inner)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self
+    }
+}
+
+impl<'de> Deserialize<'de> for ToolError {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Stored {
+            #[serde(flatten)]
+            inner: Inner,
+            refusal: Option<StoredRefusal>,
+        }
+
+        let Stored { mut inner, refusal } = Stored::deserialize(deserializer)?;
+        if let Some(refusal) = refusal {
+            inner.evidence = refusal.evidence(inner.signal, inner.status, &inner.cause.read());
+        }
+        Ok(Self(Arc::new(inner)))
     }
 }
 
@@ -248,7 +272,9 @@ impl fmt::Debug for ToolError {
             .field("status", &self.0.status)
             .field("retry_after", &self.0.wait)
             .field("retryable", &self.is_retryable())
-            .field("proves_refusal", &self.proves_refusal())
+            .field("ending", &self.ending())
+            .field("retryable_by_its_author", &self.is_retryable_by_its_author())
+            .field("plain_message", &self.is_plain_message())
             .finish()
     }
 }

@@ -174,7 +174,7 @@ impl<'a> Execution<'a, '_> {
         let committed = witness.context.as_ref().is_some_and(Context::has_committed);
         let ending_of = |error: &ToolError| match error {
             _ if error.proves_refusal() && !committed => Ending::Refused,
-            _ if error.is_timeout() => Ending::CutOff,
+            _ if error.ending() == crate::error::Ending::Lost => Ending::CutOff,
             _ => Ending::Failed,
         };
         let ending = match (&witness.fate, &result) {

@@ -114,7 +114,7 @@ async fn compensate(
         let failed = |write: &mut Write| {
             write.interrupt();
             write.error = Some(error.clone());
-            if !error.is_timeout() {
+            if error.ending() != crate::error::Ending::Lost {
                 write.settling = Duration::ZERO;
             }
             if refused {

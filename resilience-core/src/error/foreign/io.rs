@@ -1,5 +1,7 @@
 use std::io::{Error, ErrorKind::*};
 
+use crate::error::evidence::Evidence::{Declined, Inconclusive, LostReply};
+use crate::error::text::display;
 use crate::error::{Signal, ToolError};
 
 /// The standard library gives a failed name lookup no kind of its own.
@@ -9,10 +11,11 @@ pub(super) fn classify(error: &Error) -> Option<ToolError> {
     if let Some(classified) = error.get_ref().and_then(|inner| inner.downcast_ref::<ToolError>()) {
         return Some(classified.clone());
     }
-    let signal = match error.kind() {
+    let (signal, evidence) = match error.kind() {
         ConnectionRefused => return Some(never_connected(error)),
-        TimedOut => Signal::Timeout,
-        // An unreachable host is also reported for a connection that was already in use.
+        TimedOut => (Signal::Timeout, LostReply),
+        // An unreachable host is also reported for a connection that was already in use, and
+        // `WouldBlock` for a socket's read timeout.
         ConnectionReset
         | ConnectionAborted
         | NotConnected
@@ -24,22 +27,22 @@ pub(super) fn classify(error: &Error) -> Option<ToolError> {
         | AddrNotAvailable
         | Interrupted
         | WouldBlock
-        | ResourceBusy
-        | ExecutableFileBusy
-        | Deadlock
-        | StaleNetworkFileHandle => Signal::Transient,
-        NotFound => Signal::NotFound,
-        InvalidInput | InvalidFilename | IsADirectory | NotADirectory | FileTooLarge
-        | ArgumentListTooLong => Signal::InvalidInput,
-        PermissionDenied | AlreadyExists | DirectoryNotEmpty | ReadOnlyFilesystem => {
-            Signal::Rejected
+        | StaleNetworkFileHandle => (Signal::Transient, LostReply),
+        ResourceBusy | ExecutableFileBusy | Deadlock => (Signal::Transient, Declined),
+        NotFound => (Signal::NotFound, Declined),
+        InvalidInput | InvalidFilename | IsADirectory | NotADirectory | ArgumentListTooLong => {
+            (Signal::InvalidInput, Declined)
         }
-        StorageFull | QuotaExceeded => Signal::Quota,
-        _ if error.to_string().starts_with(LOOKUP_FAILED) => return Some(never_connected(error)),
+        PermissionDenied | AlreadyExists | DirectoryNotEmpty | ReadOnlyFilesystem => {
+            (Signal::Rejected, Declined)
+        }
+        // These strike when part of the data is written.
+        FileTooLarge => (Signal::InvalidInput, Inconclusive),
+        StorageFull | QuotaExceeded => (Signal::Quota, Inconclusive),
+        _ if display(error).starts_with(LOOKUP_FAILED) => return Some(never_connected(error)),
         _ => return None,
     };
-    // A missing file says nothing about the steps that the tool took before it looked.
-    Some(ToolError::new(signal, error).in_doubt())
+    Some(ToolError::from_parts(signal, evidence, &display(error)))
 }
 
 fn never_connected(error: &Error) -> ToolError {

@@ -10,9 +10,7 @@ use std::error::Error;
 
 use tokio::time::error::Elapsed;
 
-#[cfg(feature = "reqwest")]
-pub use self::reqwest::ResponseExt;
-use super::chain::downcast;
+use super::causes::downcast;
 use super::{Signal, ToolError};
 
 /// Classifies one link of a chain. `None` leaves the decision to the links below it.
@@ -30,7 +28,7 @@ pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
     }
     if let Some(error) = downcast::<serde_json::Error>(error) {
         // What failed to parse is usually the answer to a request that was carried out.
-        return (!error.is_io()).then(|| ToolError::new(Signal::Unknown, error).in_doubt());
+        return (!error.is_io()).then(|| ToolError::new(Signal::Unknown, error).reply_lost());
     }
     io::classify(downcast(error)?)
 }

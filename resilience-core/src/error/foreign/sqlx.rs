@@ -3,17 +3,20 @@ use sqlx::error::DatabaseError;
 
 use crate::error::Signal::{self, *};
 use crate::error::ToolError;
+use crate::error::evidence::Evidence;
 
 /// `None` leaves the decision to the error's source, such as an I/O error.
 pub(super) fn classify(error: &Error) -> Option<ToolError> {
     Some(match error {
         Error::Database(error) => from_database(error.as_ref()),
-        Error::RowNotFound => ToolError::new(NotFound, "No row matched the query.").in_doubt(),
+        Error::RowNotFound => {
+            ToolError::new(NotFound, "No row matched the query.").with_evidence(Evidence::Declined)
+        }
         // These come from reading the rows of a statement that has run.
         Error::ColumnNotFound(_) | Error::ColumnIndexOutOfBounds { .. } => {
-            ToolError::new(InvalidInput, error).in_doubt()
+            ToolError::new(InvalidInput, error).reply_lost()
         }
-        Error::ColumnDecode { .. } | Error::Decode(_) => ToolError::new(Unknown, "").in_doubt(),
+        Error::ColumnDecode { .. } | Error::Decode(_) => ToolError::new(Unknown, "").reply_lost(),
         Error::Encode(_) => ToolError::new(InvalidInput, error),
         Error::Configuration(_) => ToolError::new(Auth, error),
         Error::PoolTimedOut => ToolError::new(Transient, error).refused(),
@@ -40,7 +43,10 @@ fn from_database(error: &dyn DatabaseError) -> ToolError {
     let classified = ToolError::new(signal, error.message());
     match statement {
         Statement::Undone => classified.refused(),
-        Statement::MayHaveRun => classified.in_doubt(),
+        Statement::MayHaveRun if signal == Unknown => {
+            classified.with_evidence(Evidence::Inconclusive)
+        }
+        Statement::MayHaveRun => classified.reply_lost(),
     }
 }
 

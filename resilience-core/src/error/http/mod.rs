@@ -11,7 +11,8 @@ use serde_json::Value;
 use self::envelope::Envelope;
 use self::table::UNSTATED;
 use self::wording::Wording;
-use super::{Signal, ToolError, feedback};
+use super::evidence::Evidence;
+use super::{Signal, ToolError, feedback, signs};
 
 impl ToolError {
     /// Classifies a failed HTTP response, and finds the server's wait in its headers or its body.
@@ -24,6 +25,14 @@ impl ToolError {
         classify(Some(status), headers, &envelope).with_status(status)
     }
 
+    /// As [`from_http`](Self::from_http), for a response whose body is missing or incomplete.
+    #[doc(hidden)]
+    pub fn from_partial_http(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let error = Self::from_http(status, headers, body);
+        // Only the body would tell these from a request that is still running, or was cut off.
+        if matches!(status, 409 | 500..) { error.reply_lost() } else { error }
+    }
+
     /// Classifies an error envelope inside a successful response or a stream event, by the rules of
     /// [`from_http`](Self::from_http). Returns `None` if the payload is not an error.
     ///
@@ -34,9 +43,7 @@ impl ToolError {
 }
 
 fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> ToolError {
-    // A sign of doubt counts wherever it stands, also in a code, a detail or a proxy's page.
-    let hints_at = |phrases| Wording::new(&envelope.everything()).has_any(phrases);
-    let is_still_running = status == Some(409) && hints_at(table::STILL_RUNNING);
+    let is_still_running = status == Some(409) && hints_at(envelope, table::STILL_RUNNING);
     let advice = retry_advice(headers);
     let signal = match signal_of(status, headers, envelope) {
         Signal::Rejected if is_still_running => Signal::Transient,
@@ -53,13 +60,47 @@ fn classify(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> To
     if advice == Some(false) || status.is_some_and(|status| table::PERMANENT.contains(&status)) {
         error = error.without_retry();
     }
+    let evidence = match status {
+        _ if is_still_running => Evidence::LostReply,
+        _ => evidence_of(signal, status, headers, envelope),
+    };
+    error.with_evidence(evidence)
+}
+
+fn evidence_of(
+    signal: Signal,
+    status: Option<u16>,
+    headers: &HeaderMap,
+    envelope: &Envelope,
+) -> Evidence {
     match status {
-        _ if is_still_running => error.in_doubt(),
-        Some(503) if !hints_at(table::LOST_UPSTREAM) => error.refused(),
+        _ if envelope.has_code(table::STILL_RUNNING_CODES) => Evidence::LostReply,
         // A 424 says that one step of several failed.
-        Some(status @ 400..500) if status != 424 => error,
-        _ => error.in_doubt(),
+        Some(408 | 424 | 499) => Evidence::LostReply,
+        Some(409) if signal == Signal::Transient => Evidence::LostReply,
+        Some(400..500) => Evidence::RefusingStatus,
+        Some(503 | 529) if sheds_load(headers, envelope) => Evidence::RefusingStatus,
+        Some(500..) => Evidence::LostReply,
+        // The rest are errors inside a reply that accepted the request.
+        _ if matches!(signal, Signal::Transient | Signal::Timeout) => Evidence::LostReply,
+        _ => Evidence::Inconclusive.unless(signs::tells_of_lost_reply(&envelope.everything())),
     }
+}
+
+/// Whether the service says that it turned the request away. A gateway also answers 503 for a
+/// request that it has passed on.
+fn sheds_load(headers: &HeaderMap, envelope: &Envelope) -> bool {
+    let is_stated = |name| header(headers, name).is_some_and(|wait| !wait.is_empty());
+    let says_so = is_stated("retry-after")
+        || is_stated("retry-after-ms")
+        || envelope.has_code(table::OVERLOAD_CODES)
+        || envelope.has_code(table::THROTTLING_CODES);
+    says_so && !hints_at(envelope, table::LOST_UPSTREAM)
+}
+
+/// A sign of doubt counts wherever it stands, also in a code, a detail or far down a proxy's page.
+fn hints_at(envelope: &Envelope, phrases: &[&str]) -> bool {
+    Wording::of_all(&envelope.everything()).has_any(phrases)
 }
 
 fn signal_of(status: Option<u16>, headers: &HeaderMap, envelope: &Envelope) -> Signal {
@@ -97,7 +138,7 @@ fn describe(signal: Signal, status: Option<u16>, envelope: &Envelope) -> ToolErr
     let explanation = envelope.explanation();
     let is_page = feedback::is_page(&explanation);
     let for_model = feedback::addresses_model(signal) && !is_page && status < Some(500);
-    let error = ToolError::new(signal, headed(&explanation));
+    let error = ToolError::from_parts(signal, Evidence::LostReply, &headed(&explanation));
     // The bare status stays readable, in case `with_signal` hands the error to the model.
     if for_model { error } else { error.with_own_text(&headed("")) }
 }

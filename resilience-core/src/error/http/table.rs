@@ -44,6 +44,12 @@ pub(super) const THROTTLING_CODES: &[&str] = &[
     "Throttling", "ThrottlingException", "ProvisionedThroughputExceededException",
 ];
 
+/// Codes with which a 503 or a 529 says that the request was turned away before any work began.
+pub(super) const OVERLOAD_CODES: &[&str] = &["*_overloaded", "overloaded_error", "ServerBusy"];
+
+/// Codes that say, under any status, that an earlier request for the same thing has not finished.
+pub(super) const STILL_RUNNING_CODES: &[&str] = &["idempotency_key_in_use"];
+
 /// Codes that only restate a status. They stand in for it inside a 200 or a stream.
 #[rustfmt::skip]
 pub(super) const GENERIC_CODES: &[(u16, &[&str])] = &[
@@ -170,5 +176,6 @@ pub(super) const STILL_RUNNING: &[&str] = &[
 pub(super) const LOST_UPSTREAM: &[&str] = &[
     "connection termination", "connection reset", "remote reset", "timeout", "timed out",
     "backend fetch failed", "backend read error", "still running", "still processing",
-    "local reset", "protocol error", "herokucdn",
+    "local reset", "protocol error", "herokucdn", "socket hang up", "econnreset", "etimedout",
+    "deadline exceeded", "connection closed", "prematurely closed",
 ];

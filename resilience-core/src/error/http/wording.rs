@@ -8,9 +8,12 @@ pub(super) struct Wording(String);
 
 impl Wording {
     pub(super) fn new(message: &str) -> Self {
-        let head = &message[..message.floor_char_boundary(MAX_BYTES)];
+        Self::of_all(&message[..message.floor_char_boundary(MAX_BYTES)])
+    }
+
+    pub(super) fn of_all(text: &str) -> Self {
         let mut words = String::from(" ^ ");
-        for word in head.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
             words.extend([word, " "]);
         }
         words.make_ascii_lowercase();

@@ -1,0 +1,77 @@
+//! Signs of a lost reply in the text of an error.
+
+mod phrases;
+mod words;
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
+use self::phrases::{Meaning, PHRASES, THINGS_THAT_EXPIRE, Voice};
+use self::words::Words;
+
+/// Whether `text` says that a request may have been carried out without an answer.
+pub(super) fn tells_of_lost_reply(text: &str) -> bool {
+    shows_lost_reply(text, |_| true)
+}
+
+/// Whether `text` says so in the words of a client library, which no business message would use.
+pub(super) fn quotes_lost_reply(text: &str) -> bool {
+    shows_lost_reply(text, |voice| voice == Voice::Client)
+}
+
+fn shows_lost_reply(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
+    let Some(matcher) = &*MATCHER else { return true };
+    let words = Words::of(text);
+    let (mut failed, mut never_connected, mut conflict, mut running) = (false, false, false, false);
+    for found in matcher.automaton.find_overlapping_iter(words.as_bytes()) {
+        let phrase = &matcher.phrases[found.pattern().as_usize()];
+        let (before, after) = (found.start(), found.end() - 1);
+        if !counts(phrase.voice)
+            || phrase.opens_clause && !words.is_clause_break(before)
+            || phrase.closes_clause && !words.is_clause_break(after)
+        {
+            continue;
+        }
+        match phrase.meaning {
+            Meaning::Lost => return true,
+            Meaning::TimedOut if THINGS_THAT_EXPIRE.contains(&words.subject_before(before)) => {}
+            Meaning::TimedOut => return true,
+            Meaning::LostIfLast => failed |= words.is_end(after),
+            Meaning::Failed => failed = true,
+            Meaning::NeverConnected => never_connected = true,
+            Meaning::Conflict => conflict = true,
+            Meaning::Running => running = true,
+        }
+    }
+    failed && !never_connected || conflict && running
+}
+
+static MATCHER: LazyLock<Option<Matcher>> = LazyLock::new(Matcher::new);
+
+/// Finds all phrases in one pass.
+struct Matcher {
+    automaton: AhoCorasick,
+    phrases: Vec<Phrase>,
+}
+
+struct Phrase {
+    meaning: Meaning,
+    voice: Voice,
+    opens_clause: bool,
+    closes_clause: bool,
+}
+
+impl Matcher {
+    fn new() -> Option<Self> {
+        let (mut patterns, mut phrases) = (Vec::new(), Vec::new());
+        for &(meaning, voice, texts) in PHRASES {
+            for text in texts {
+                patterns.push(format!(" {} ", text.trim_matches(['^', '$'])));
+                let (opens_clause, closes_clause) = (text.starts_with('^'), text.ends_with('$'));
+                phrases.push(Phrase { meaning, voice, opens_clause, closes_clause });
+            }
+        }
+        Some(Self { automaton: AhoCorasick::new(patterns).ok()?, phrases })
+    }
+}
