@@ -157,51 +157,66 @@ async fn tools_are_writes_until_the_user_says_otherwise() {
 }
 
 #[tokio::test]
-async fn only_a_failure_that_proves_refusal_leaves_no_doubt() {
+async fn each_failure_has_its_ending() {
     type Answer = fn(&Value) -> Response;
-    let cases: [(Answer, _, _); 10] = [
+    let cases: [(Answer, _, _); 14] = [
         (
             |request| result(request, json!({"isError": true, "content": text("No stock.")})),
             Signal::Unknown,
-            true,
+            "Answered",
         ),
-        (|request| error(request, -32602, "No stock."), Signal::InvalidInput, false),
+        (|request| error(request, -32602, "No stock."), Signal::InvalidInput, "Refused"),
+        (
+            |request| result(request, json!({"isError": true, "content": text("read ECONNRESET")})),
+            Signal::Unknown,
+            "Lost",
+        ),
+        (
+            |request| error(request, -32603, "db-7: context deadline exceeded"),
+            Signal::Unknown,
+            "Lost",
+        ),
+        (
+            |_| (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "0")]).into_response(),
+            Signal::Transient,
+            "Lost",
+        ),
+        (|_| StatusCode::CONFLICT.into_response(), Signal::Rejected, "Lost"),
         (
             |request| error(request, -32602, "Invalid structured content for tool act: db-7"),
             Signal::Unknown,
-            true,
+            "Lost",
         ),
-        (|request| error(request, -32603, "db-7 is down"), Signal::Unknown, true),
+        (|request| error(request, -32603, "db-7 is down"), Signal::Unknown, "Unclear"),
         (
             |_| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "7")]).into_response(),
             Signal::RateLimit,
-            false,
+            "Refused",
         ),
-        (|_| StatusCode::SERVICE_UNAVAILABLE.into_response(), Signal::Transient, false),
-        (|_| (StatusCode::BAD_GATEWAY, "db-7").into_response(), Signal::Transient, true),
-        (|_| (StatusCode::UNAUTHORIZED, "db-7").into_response(), Signal::Auth, false),
-        (|_| ([("content-type", "text/html")], "db-7").into_response(), Signal::Unknown, true),
+        (|_| StatusCode::SERVICE_UNAVAILABLE.into_response(), Signal::Transient, "Lost"),
+        (|_| (StatusCode::BAD_GATEWAY, "db-7").into_response(), Signal::Transient, "Lost"),
+        (|_| (StatusCode::UNAUTHORIZED, "db-7").into_response(), Signal::Auth, "Refused"),
+        (|_| ([("content-type", "text/html")], "db-7").into_response(), Signal::Unknown, "Lost"),
         (
             |_| ([("content-type", "text/event-stream")], ": cut\n\n").into_response(),
             Signal::Transient,
-            true,
+            "Lost",
         ),
     ];
-    for (index, (answer, signal, is_doubt)) in cases.into_iter().enumerate() {
+    for (index, (answer, signal, ending)) in cases.into_iter().enumerate() {
         let calls = Counter::default();
         let counted = calls.clone();
         let client = acting(move |request, _| (counted.next(), answer(request)).1).await;
         let outcome = call_act(client).await;
         let error = outcome.error().unwrap();
-        assert_eq!(
-            (error.signal(), outcome.doubt().is_some(), calls.get()),
-            (signal, is_doubt, 1),
-            "{outcome:?}"
-        );
+        assert_eq!((error.signal(), calls.get()), (signal, 1), "{outcome:?}");
+        let shown = format!("ending: {ending}, retryable_by_its_author: false");
+        assert!(format!("{error:?}").contains(&shown), "{error:?}");
+        assert_eq!(outcome.doubt().is_some(), matches!(ending, "Unclear" | "Lost"), "{outcome:?}");
         assert_eq!(outcome.text().contains("No stock."), index < 2);
         assert!(!outcome.text().contains("db-7"));
         assert_eq!(
-            error.retry_after(),
+            error.retry_after().filter(|wait| !wait.is_zero()),
             (signal == Signal::RateLimit).then_some(Duration::from_secs(7))
         );
     }

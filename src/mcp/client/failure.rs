@@ -1,5 +1,6 @@
 //! Classifies rmcp's errors. Only those that show that the tool was not run prove a refusal.
 
+use std::fmt::Display;
 use std::io;
 
 use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
@@ -17,7 +18,7 @@ pub(super) fn of_handshake(error: ClientInitializeError) -> ToolError {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => of_handshake(*fallback),
         ClientInitializeError::TransportError { error, .. } => of_transport(&error),
-        ClientInitializeError::ConnectionClosed(_) => ToolError::new(Signal::Transient, error),
+        ClientInitializeError::ConnectionClosed(_) => lost(Signal::Transient, error),
         _ => ToolError::new(Signal::Unknown, error),
     }
 }
@@ -27,10 +28,10 @@ pub(super) fn of_request(error: ServiceError) -> ToolError {
         ServiceError::McpError(answer) => of_answer(answer),
         ServiceError::TransportSend(error) => of_transport(error),
         ServiceError::TransportClosed | ServiceError::Cancelled { .. } => {
-            ToolError::new(Signal::Transient, error)
+            lost(Signal::Transient, error)
         }
         ServiceError::Timeout { .. } => ToolError::new(Signal::Timeout, error),
-        _ => ToolError::new(Signal::Unknown, error),
+        _ => lost(Signal::Unknown, error),
     }
 }
 
@@ -53,7 +54,7 @@ pub(super) fn ends_connection(error: &ServiceError) -> bool {
 fn of_answer(answer: &ErrorData) -> ToolError {
     match answer.code {
         ErrorCode::INVALID_PARAMS if is_about_the_result(&answer.message) => {
-            ToolError::new(Signal::Unknown, answer)
+            lost(Signal::Unknown, answer)
         }
         ErrorCode::INVALID_PARAMS => ToolError::new(Signal::InvalidInput, &answer.message),
         ErrorCode::METHOD_NOT_FOUND => ToolError::new(Signal::NotFound, &answer.message),
@@ -76,11 +77,11 @@ fn of_transport(DynamicTransportError { error, .. }: &DynamicTransportError) -> 
     if let Some(error) = error.downcast_ref() {
         return of_http(error);
     }
-    let lost = ToolError::new(Signal::Transient, error);
+    let failure = lost(Signal::Transient, error);
     // The child had stopped reading before the request's line was complete.
     match error.downcast_ref().map(io::Error::kind) {
-        Some(io::ErrorKind::BrokenPipe) => lost.refused(),
-        _ => lost,
+        Some(io::ErrorKind::BrokenPipe) => failure.refused(),
+        _ => failure,
     }
 }
 
@@ -91,20 +92,26 @@ fn of_http(error: &HttpError) -> ToolError {
             let wait =
                 failed.retry_after.as_deref().and_then(|wait| HeaderValue::try_from(wait).ok());
             let headers = wait.map(|wait| (RETRY_AFTER, wait)).into_iter().collect();
-            ToolError::from_http(failed.status, &headers, "")
+            ToolError::from_partial_http(failed.status, &headers, "")
         }
         HttpError::AuthRequired(_) | HttpError::InsufficientScope(_) => {
             ToolError::new(Signal::Auth, error)
         }
         HttpError::UnexpectedServerResponse(text) => match status_and_body(text) {
-            Some((status, body)) => ToolError::from_http(status, &HeaderMap::new(), body),
-            None => ToolError::new(Signal::Transient, error),
+            // rmcp cuts the body, and does not say whether it could read it.
+            Some((status, body)) => ToolError::from_partial_http(status, &HeaderMap::new(), body),
+            None => lost(Signal::Transient, error),
         },
         HttpError::ResponseBodyTooLarge { .. }
         | HttpError::UnexpectedContentType(_)
-        | HttpError::Deserialize(_) => ToolError::new(Signal::Unknown, error),
-        _ => ToolError::new(Signal::Transient, error),
+        | HttpError::Deserialize(_) => lost(Signal::Unknown, error),
+        _ => lost(Signal::Transient, error),
     }
+}
+
+/// The request went out, and no usable answer came back.
+fn lost(signal: Signal, error: impl Display) -> ToolError {
+    ToolError::new(signal, error).reply_lost()
 }
 
 /// rmcp gives most failed responses only as text: `HTTP 401 Unauthorized: body`.

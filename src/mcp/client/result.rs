@@ -17,7 +17,7 @@ pub(super) fn read(result: CallToolResult) -> Result<Value, ToolError> {
         _ => text.into(),
     };
     match (result.is_error, value) {
-        // Its author wrote it for the model, but it does not say whether the work was begun.
+        // Its author wrote it for the model, so it is a plain message.
         (Some(true), Value::String(text)) => Err(text.into()),
         (Some(true), data) => Err(data.to_string().into()),
         (_, value) => Ok(value),
