@@ -18,22 +18,6 @@ fn reset() -> io::Error {
 }
 
 #[test]
-fn strings_are_read_and_other_unknown_errors_are_not() {
-    for error in [tool_error!("no city"), tool_error!(String::from("no city"))] {
-        assert_eq!((error.signal(), &*error.feedback()), (Unknown, "no city"));
-    }
-    let boxed = Box::<dyn Error>::from("no city");
-    for error in [
-        tool_error!(anyhow::anyhow!("no city")),
-        tool_error!(boxed),
-        tool_error!(io::Error::other("no city")),
-    ] {
-        assert_eq!((error.signal(), &*error.to_string()), (Unknown, "no city"));
-        assert!(!error.feedback().contains("city") && !error.proves_refusal());
-    }
-}
-
-#[test]
 fn a_cause_is_found_under_any_wrapper() {
     let deep = anyhow::Error::new(Wrapper(reset())).context("step 2");
     assert_eq!(tool_error!(deep).to_string(), "step 2: cannot load the profile: connection reset");

@@ -4,10 +4,13 @@ mod cases;
 mod credentials;
 mod derive;
 mod dispatch;
+mod endings;
 mod feedback;
+mod phrases;
 mod responses;
 mod secrets;
 mod sockets;
+mod steps;
 mod waits;
 
 use http::{HeaderMap, HeaderName};
@@ -18,6 +21,12 @@ fn reply(status: u16, headers: &[(&str, &str)], body: &str) -> ToolError {
         (name.parse::<HeaderName>().unwrap(), value.parse().unwrap())
     };
     ToolError::from_http(status, &headers.iter().map(parse).collect::<HeaderMap>(), body)
+}
+
+/// How a write that failed this way has ended, as `Debug` shows it.
+fn ending(error: &ToolError) -> String {
+    let debug = format!("{error:?}");
+    debug.rsplit("ending: ").next().unwrap().split(',').next().unwrap().to_owned()
 }
 
 /// Everything that an error can put into a prompt, a log or a journal.

@@ -110,16 +110,16 @@ fn headers_change_the_verdict() {
 
 #[test]
 fn only_a_clear_refusal_is_proof() {
-    for status in [400, 401, 402, 403, 404, 409, 422, 429, 503] {
+    for status in [400, 401, 402, 403, 404, 409, 422, 429] {
         assert!(reply(status, &[], "").proves_refusal(), "{status}");
     }
-    for status in [200, 302, 408, 424, 499, 500, 502, 504, 524, 529] {
+    for status in [200, 302, 408, 424, 499, 500, 502, 503, 504, 524, 529] {
         assert!(!reply(status, &[], "").proves_refusal(), "{status}");
     }
     for code in ["rate_limit_exceeded", "insufficient_quota", "card_declined", "invalid_api_key"] {
         assert!(!reply(502, &[], &json!({"code": code}).to_string()).proves_refusal(), "{code}");
     }
-    assert!(reply(503, &[], "Maintenance in progress").proves_refusal());
+    assert!(reply(503, &[("retry-after", "9")], "Maintenance in progress").proves_refusal());
     assert!(!reply(409, &[], "A request with this key is still running.").proves_refusal());
     assert!(!reply(409, &[], r#"{"code":"idempotency_key_in_use"}"#).proves_refusal());
     assert!(
@@ -138,10 +138,11 @@ fn a_sign_of_doubt_counts_anywhere_in_the_body() {
         (409, r#"{"code": "request_in_progress"}"#),
         (409, r#"{"errors": [{"message": "The request is being processed"}]}"#),
     ] {
-        let error = reply(status, &[], body);
+        let error = reply(status, &[("retry-after", "9")], body);
         assert_eq!((error.signal(), error.proves_refusal()), (Transient, false), "{body}");
     }
-    assert!(reply(503, &[], "<html><script>setTimeout(reload, 5)</script>").proves_refusal());
+    let page = "<html><script>setTimeout(reload, 5)</script>";
+    assert!(reply(503, &[("retry-after", "9")], page).proves_refusal());
 }
 
 #[test]

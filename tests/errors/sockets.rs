@@ -7,7 +7,7 @@ use resilience::{ResponseExt, ToolError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use crate::every_text;
+use crate::{ending, every_text};
 
 /// Reads one request and hands the connection to `answer`. Returns the URL.
 async fn serve<F: Future<Output: Send> + Send>(
@@ -62,7 +62,7 @@ async fn an_endless_body_is_not_read_to_its_end() {
 #[tokio::test]
 async fn a_stalled_body_is_not_waited_for() {
     let url = serve(|mut stream| async move {
-        stream.write_all(b"HTTP/1.1 503 Busy\r\n\r\n").await.unwrap();
+        stream.write_all(b"HTTP/1.1 429 Busy\r\n\r\n").await.unwrap();
         stream.read(&mut [0]).await
     });
     let response = get(&url.await).send().await.unwrap();
@@ -97,6 +97,53 @@ async fn a_failure_after_sending_is_not() {
     let error =
         ToolError::from(get(&silent).timeout(Duration::from_millis(20)).send().await.unwrap_err());
     assert_eq!((error.signal(), error.proves_refusal()), (Timeout, false));
+}
+
+#[tokio::test]
+async fn a_409_or_a_503_without_its_body_is_lost() {
+    for (response, expected) in [
+        ("HTTP/1.1 503 No\r\nRetry-After: 3\r\nContent-Length: 9\r\n\r\n", "Lost"),
+        ("HTTP/1.1 409 No\r\nContent-Length: 9\r\n\r\n", "Lost"),
+        ("HTTP/1.1 422 No\r\nContent-Length: 9\r\n\r\n", "Refused"),
+    ] {
+        let response = get(&serve_text(response).await).send().await.unwrap();
+        assert_eq!(ending(&response.error_for_status_ref().unwrap_err().into()), expected);
+        assert_eq!(ending(&response.checked().await.unwrap_err()), expected);
+    }
+}
+
+#[derive(Debug, thiserror::Error, resilience::Classify)]
+#[error("not charged: {0}")]
+#[classify(rejected)]
+struct NotCharged(#[source] reqwest::Error);
+
+#[tokio::test]
+async fn a_lost_reply_shows_however_it_is_wrapped_or_flattened() {
+    let silent = serve(|mut stream| async move { stream.read(&mut [0]).await }).await;
+    let sent = async |response| get(&serve_text(response).await).send().await;
+    for error in [
+        get(&silent).timeout(Duration::from_millis(20)).send().await.unwrap_err(),
+        sent("").await.unwrap_err(),
+        sent("HTTP/1.1 200 OK\r\n\r\n{}").await.unwrap().json::<u8>().await.unwrap_err(),
+        sent("HTTP/1.1 502 No\r\n\r\n").await.unwrap().error_for_status().unwrap_err(),
+    ] {
+        let classified = ToolError::from_error(&error);
+        for text in [error.to_string(), format!("{error:?}"), format!("{classified:?}")] {
+            assert_eq!(ending(&ToolError::from(&*text)), "Lost", "{text}");
+            assert_eq!(ending(&ToolError::new(Rejected, &text)), "Lost", "{text}");
+        }
+        assert_eq!(ending(&NotCharged(error).into()), "Lost");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_connection_outweighs_the_words_around_it() {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let error = get(&format!("http://{}/", socket.local_addr().unwrap())).send().await.unwrap_err();
+    assert_eq!(ending(&error.to_string().into()), "Lost");
+    assert_eq!(ending(&format!("{error:?}").into()), "Answered");
+    assert_eq!(ending(&NotCharged(error).into()), "Refused");
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ async fn a_model_reads_what_is_wrong_with_its_sql() -> Result<(), ToolError> {
     }
 
     let absent = db.fetch_one("SELECT * FROM users WHERE id = 9").await;
-    assert!(!expect(absent, Signal::NotFound).proves_refusal());
+    assert!(format!("{:?}", expect(absent, Signal::NotFound)).contains("ending: Answered"));
     let inserted = sqlx::query_scalar::<_, String>("INSERT INTO users VALUES (3, 3) RETURNING id");
     assert!(!expect(inserted.fetch_one(&mut db).await, Signal::Unknown).proves_refusal());
     Ok(())
