@@ -15,6 +15,7 @@ pub mod id;
 pub mod model;
 mod policy;
 pub mod run;
+mod secrets;
 mod sync;
 pub mod telemetry;
 pub mod time;

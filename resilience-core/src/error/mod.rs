@@ -19,11 +19,11 @@ mod progress;
 mod record;
 #[cfg(feature = "reqwest")]
 mod request_keys;
-mod scrub;
 mod signs;
 mod text;
 mod tool_error;
 
+pub use crate::secrets::{register_secret, scrub_secrets};
 pub use classify::Classify;
 pub(crate) use ending::Ending;
 #[cfg(feature = "reqwest")]
@@ -31,5 +31,4 @@ pub use exchange::{RequestExt, ResponseExt};
 pub(crate) use progress::Progress;
 pub use record::{Severity, SignalRecord, SuggestedAction};
 pub use resilience_rules::Signal;
-pub use scrub::{register_secret, scrub_secrets};
 pub use tool_error::ToolError;

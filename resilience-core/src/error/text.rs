@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::scrub::{REDACTED, scrub_credentials, scrub_secrets};
+use crate::secrets::{REDACTED, scrub_credentials, scrub_secrets};
 
 const MAX_BYTES: usize = 4096;
 

@@ -8,13 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::AhoCorasick;
 
-use super::{Span, forms, json, merge, redact};
+use super::forms::{self, DISTINCTIVE_BYTES};
+use super::json;
+use super::span::{Span, merge, redact};
 
 /// Shorter values are ignored: they would match everywhere.
 const MIN_BYTES: usize = 4;
-
-/// Shorter values match only as whole words.
-pub(super) const DISTINCTIVE_BYTES: usize = 8;
 
 /// What people pass to servers that need no key, without case or punctuation.
 const PLACEHOLDERS: &str = "anything apikey changeme default dummy dummykey empty example fake false \

@@ -1,6 +1,6 @@
 //! Credentials that follow their name: headers, `password=`, JSON and `Debug` fields, and flags.
 
-use super::{REDACTED, Span, span_of};
+use super::span::{REDACTED, Span, span_of};
 
 /// Endings of names, without case or punctuation.
 #[rustfmt::skip]

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{merge, named, redact, span_of};
+use super::named;
+use super::span::{merge, redact, span_of};
 
 /// How keys of well-known services begin.
 #[rustfmt::skip]
@@ -14,7 +15,7 @@ const KEY_PREFIXES: &[&str] = &[
 const MIN_KEY_BYTES: usize = 20;
 
 /// Takes time linear in the length of `text`.
-pub(in crate::error) fn scrub_credentials(text: &str) -> Cow<'_, str> {
+pub(crate) fn scrub_credentials(text: &str) -> Cow<'_, str> {
     let mut spans = named::values(text);
     let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '<' | '>'));
     // Most words are too short for a key, and no part of an address.

@@ -7,7 +7,8 @@ use percent_encoding::{
     AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode_byte, utf8_percent_encode,
 };
 
-use super::secrets::DISTINCTIVE_BYTES;
+/// A shorter secret could be part of ordinary text, so it matches only as a whole word.
+pub(super) const DISTINCTIVE_BYTES: usize = 8;
 
 const RFC_3986: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');

@@ -1,29 +1,20 @@
-//! Removing credentials and registered secrets from text.
-
-mod credentials;
-mod forms;
-mod json;
-mod named;
-mod secrets;
+//! Byte ranges of a text, and their redaction.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub(super) use credentials::scrub_credentials;
-pub use secrets::{register_secret, scrub_secrets};
+pub(crate) const REDACTED: &str = "[redacted]";
 
-pub(super) const REDACTED: &str = "[redacted]";
-
-type Span = Range<usize>;
+pub(super) type Span = Range<usize>;
 
 /// Where `part`, which is a slice of `text`, lies in it.
-fn span_of(part: &str, text: &str) -> Span {
+pub(super) fn span_of(part: &str, text: &str) -> Span {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
 }
 
 /// Sorts spans, and joins those that overlap or touch.
-fn merge(mut spans: Vec<Span>) -> Vec<Span> {
+pub(super) fn merge(mut spans: Vec<Span>) -> Vec<Span> {
     spans.retain(|span| !span.is_empty());
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
@@ -37,7 +28,7 @@ fn merge(mut spans: Vec<Span>) -> Vec<Span> {
 }
 
 /// Replaces each of the [merged](merge) spans with the mark of redaction.
-fn redact<'a>(text: &'a str, spans: &[Span]) -> Cow<'a, str> {
+pub(super) fn redact<'a>(text: &'a str, spans: &[Span]) -> Cow<'a, str> {
     if spans.is_empty() {
         return text.into();
     }
