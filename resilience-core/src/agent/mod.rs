@@ -7,6 +7,7 @@ mod guardrail;
 mod output;
 mod repeats;
 mod task;
+mod trace;
 mod turns;
 
 pub use answer::{Answer, Stopped, StoppedRun};

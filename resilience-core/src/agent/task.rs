@@ -182,7 +182,7 @@ impl<T> Task<T> {
             until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
         });
         let answer = agent.drive(&run, input, thread, streamed, interrupt).await;
-        run.host.watch.end_agent(&answer);
+        super::trace::report(&run.host.watch, &answer);
         let answer = answer?;
         if streamed == Streamed::Withheld
             && answer.degraded != Some(Degraded::LastResort)

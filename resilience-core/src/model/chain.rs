@@ -10,12 +10,11 @@ use tokio::time::Instant;
 
 use super::shrink::{next_level, shrink};
 use super::stream::Stream;
-use super::{Capabilities, Model, Reply, Request, Usage};
+use super::{Capabilities, Model, Reply, Request, Usage, trace};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::policy::{Attempts, Budget, CallState, Policies, Retry};
 use crate::sync::{BoxFuture, lock};
-use crate::telemetry::CallWatch;
 use crate::time::later;
 
 /// The pause before a chain whose models have all failed is tried again.
@@ -174,12 +173,12 @@ impl Chain {
                     );
                 }
                 let mut shrunk = if Some(index) == current { route.shrunk } else { 0 };
-                let watch = CallWatch::model(state.origin, &*link.model, request);
+                let watch = trace::watch(state.origin, &*link.model, request);
                 let spent = Mutex::default();
                 let reply = watch
                     .around(pin!(self.ask(link, request, streamed, &mut shrunk, &spent, state)))
                     .await;
-                watch.end_model(&reply, *lock(&spent));
+                trace::report(watch, &reply, *lock(&spent));
                 usage += *lock(&spent);
                 let error = match reply {
                     Ok(reply) => {

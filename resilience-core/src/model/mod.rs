@@ -5,6 +5,7 @@ mod message;
 mod scripted;
 mod shrink;
 mod stream;
+mod trace;
 
 use std::fmt;
 

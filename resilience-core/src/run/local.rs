@@ -103,7 +103,7 @@ impl Local {
             exclusive: tokio::sync::Mutex::new(()),
             replayed: Notify::new(),
             status: RwLock::new(record.status),
-            watch: RunWatch::new(&record, worker.models.as_ref()),
+            watch: super::trace::watch(&record, worker.models.as_ref()),
             _lease: lease,
         };
         if matches!(record.status, RunStatus::Suspended | RunStatus::Stopped) {

@@ -13,6 +13,7 @@ mod replay;
 mod runner;
 mod session;
 mod stop;
+mod trace;
 mod worker;
 
 pub use host::{Decision, Host, Performed, Request, Response};

@@ -2,15 +2,16 @@
 
 use std::pin::Pin;
 
+use serde_json::Value;
 use tokio::time::Instant;
 use tracing::field::Empty;
 use tracing::span::Entered;
 use tracing::{Span, info_span};
 
-use super::{Origin, content, log, measure, record_failure, record_usage, signed, within};
+use super::data::{ModelName, Origin, Tokens, ToolFailure, signed};
+use super::span::{record_failure, record_usage, within};
+use super::{content, log, measure};
 use crate::error::ToolError;
-use crate::model::{AnyModel, Reply, Request, Usage};
-use crate::tool::{Outcome, Status};
 
 /// Stands for every name that a model made up.
 const NO_SUCH_TOOL: &str = "_OTHER";
@@ -59,22 +60,29 @@ impl<'a> CallWatch<'a> {
         Self::new(span, "tool", name)
     }
 
-    pub(crate) fn model(origin: Origin<'_>, model: &'a dyn AnyModel, request: Request<'_>) -> Self {
+    /// `messages` builds the input messages, and runs only if content is recorded.
+    pub(crate) fn model(
+        origin: Origin<'_>,
+        model: impl Into<ModelName<'a>>,
+        system: Option<&str>,
+        messages: impl FnOnce() -> Value,
+    ) -> Self {
         if !measure::IS_ON && !log::is_listening() {
             return Self(None);
         }
+        let ModelName { provider, name } = model.into();
         let span = info_span!(
             target: "resilience",
             "chat",
-            otel.name = format_args!("chat {}", model.name()),
+            otel.name = format_args!("chat {name}"),
             otel.kind = "client",
             gen_ai.operation.name = "chat",
-            gen_ai.provider.name = model.provider(),
-            gen_ai.request.model = model.name(),
+            gen_ai.provider.name = provider,
+            gen_ai.request.model = name,
             resilience.run.id = origin.run,
             resilience.step = origin.step(),
-            gen_ai.system_instructions = request.system.and_then(content::instructions),
-            gen_ai.input.messages = content::input(request.messages),
+            gen_ai.system_instructions = system.and_then(content::instructions),
+            gen_ai.input.messages = content::json(messages),
             gen_ai.output.messages = Empty,
             gen_ai.usage.input_tokens = Empty,
             gen_ai.usage.output_tokens = Empty,
@@ -82,7 +90,7 @@ impl<'a> CallWatch<'a> {
             "error.type" = Empty,
             otel.status_code = Empty,
         );
-        Self::new(span, "model", model.name())
+        Self::new(span, "model", name)
     }
 
     fn new(span: Span, kind: &'static str, name: &'a str) -> Self {
@@ -107,41 +115,50 @@ impl<'a> CallWatch<'a> {
         self.0.as_ref().map(|watched| &watched.span)
     }
 
+    /// Whether a span or a metric follows the call.
     #[inline]
-    pub(crate) fn end_tool(self, origin: Origin<'_>, tool: Option<&str>, outcome: &Outcome) {
-        if self.0.is_some() || !outcome.is_success() {
-            self.report_tool(origin, tool.unwrap_or(NO_SUCH_TOOL), outcome);
-        }
+    pub(crate) fn is_active(&self) -> bool {
+        self.0.is_some()
     }
 
-    fn report_tool(self, origin: Origin<'_>, name: &str, outcome: &Outcome) {
-        let (ending, error) = match outcome.status() {
-            Status::Success if outcome.degraded().is_some() => ("degraded", None),
-            Status::Success => ("success", None),
-            Status::NeedsApproval => ("needs_approval", None),
-            _ if outcome.doubt().is_some() => ("in_doubt", outcome.error()),
-            _ => ("failure", outcome.error()),
-        };
-        if let Some(error) = error {
-            let _entered = self.enter();
-            log::failed_call(origin, name, outcome, error);
-        }
+    /// Logs a tool's failure. Warnings may have a subscriber even if the watch is not active.
+    pub(crate) fn log_failure(
+        &self,
+        origin: Origin<'_>,
+        tool: Option<&str>,
+        failure: ToolFailure<'_>,
+    ) {
+        let _entered = self.enter();
+        log::failed_call(origin, tool.unwrap_or(NO_SUCH_TOOL), failure);
+    }
+
+    /// Ends a tool call. `result` is the text that the model reads.
+    pub(crate) fn end_tool(
+        self,
+        outcome: &'static str,
+        error: Option<&ToolError>,
+        attempts: u32,
+        result: &str,
+    ) {
         let Some(mut watched) = self.0 else { return };
-        watched.end(ending, error);
+        watched.end(outcome, error);
         (watched.span)
-            .record("resilience.attempts", signed(outcome.attempts()))
-            .record("gen_ai.tool.call.result", content::text(outcome.text()).as_deref());
+            .record("resilience.attempts", signed(attempts))
+            .record("gen_ai.tool.call.result", content::text(result).as_deref());
     }
 
-    /// `usage` includes the attempts that were thrown away.
-    pub(crate) fn end_model(self, reply: &Result<Reply, ToolError>, usage: Usage) {
+    /// Ends a model call. `reply` builds the output messages, and runs only if content is recorded.
+    pub(crate) fn end_model(
+        self,
+        reply: Result<impl FnOnce() -> Value, &ToolError>,
+        tokens: Tokens,
+    ) {
         let Some(mut watched) = self.0 else { return };
-        watched.end(if reply.is_ok() { "success" } else { "failure" }, reply.as_ref().err());
-        record_usage(&watched.span, usage);
-        measure::tokens(watched.name, usage);
-        watched
-            .span
-            .record("gen_ai.output.messages", reply.as_ref().ok().and_then(content::output));
+        let error = reply.as_ref().err().copied();
+        watched.end(if error.is_none() { "success" } else { "failure" }, error);
+        record_usage(&watched.span, tokens);
+        measure::tokens(watched.name, tokens);
+        watched.span.record("gen_ai.output.messages", reply.ok().and_then(content::json));
     }
 }
 

@@ -5,24 +5,9 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, event};
 
-use super::{BreakerState, content, signed};
-use crate::error::ToolError;
+use super::content;
+use super::data::{BreakerState, Origin, StopCause, ToolFailure, signed};
 use crate::event::{EventKind, WaitReason};
-use crate::run::Stop;
-use crate::tool::Outcome;
-
-/// The run and the step that something happens in. A bare call has neither.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Origin<'a> {
-    pub(crate) run: Option<&'a str>,
-    pub(crate) step: u64,
-}
-
-impl Origin<'_> {
-    pub(super) fn step(self) -> Option<i64> {
-        self.run.map(|_| signed(self.step))
-    }
-}
 
 /// Whether anything may listen for the spans and events of a call that goes well. It is one load.
 #[inline]
@@ -120,22 +105,21 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
     }
 }
 
-pub(super) fn failed_call(origin: Origin<'_>, name: &str, outcome: &Outcome, error: &ToolError) {
-    let doubt = outcome.doubt().map(tracing::field::display);
-    if outcome.ends_run() {
+pub(super) fn failed_call(origin: Origin<'_>, name: &str, failure: ToolFailure<'_>) {
+    let ToolFailure { error, doubt, ends_run } = failure;
+    let doubt = doubt.map(tracing::field::display);
+    if ends_run {
         log_failure!(ERROR, origin, name, "call failed", error, doubt);
     } else {
         log_failure!(WARN, origin, name, "call failed", error, doubt);
     }
 }
 
-pub(super) fn stop(run: &str, reason: &str, stop: &Stop) {
-    let cause = || match stop {
-        Stop::Tool { error, .. } | Stop::Model(error) | Stop::RolledBack(Some(error)) => {
-            content::cause(error)
-        }
-        Stop::Guardrail(error) => content::text(&error.to_string()).map(Into::into),
-        stop => Some(stop.to_string()),
+pub(super) fn stop(run: &str, reason: &str, cause: StopCause<'_>) {
+    let cause = || match cause {
+        StopCause::Error(error) => content::cause(error),
+        StopCause::Content(text) => content::text(&text.to_string()).map(Into::into),
+        StopCause::Plain(text) => Some(text.to_string()),
     };
     event!(
         name: "run stopped",

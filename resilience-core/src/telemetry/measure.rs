@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
+use super::data::{BreakerState, Tokens};
 use crate::event::EventKind;
-use crate::model::Usage;
 
 pub(super) const IS_ON: bool = cfg!(feature = "metrics");
 
@@ -15,14 +15,6 @@ const RECOVERIES: &str = "resilience_recoveries_total";
 const TOKENS: &str = "resilience_tokens_total";
 const RUNS: &str = "resilience_runs_total";
 const BREAKER: &str = "resilience_breaker_state";
-
-/// The values of the breaker's gauge.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum BreakerState {
-    Closed = 0,
-    Probing = 1,
-    Open = 2,
-}
 
 /// Takes a measurement under the feature, and only checks its arguments without it.
 macro_rules! measure {
@@ -72,8 +64,8 @@ pub(super) fn event(name: &str, kind: &EventKind) {
     measure!(counter(RECOVERIES, "name" => name.to_owned(), "action" => action).increment(1));
 }
 
-pub(super) fn tokens(model: &str, usage: Usage) {
-    for (kind, tokens) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
+pub(super) fn tokens(model: &str, Tokens { input, output }: Tokens) {
+    for (kind, tokens) in [("input", input), ("output", output)] {
         measure!(counter(TOKENS, "name" => model.to_owned(), "type" => kind).increment(tokens));
     }
 }

@@ -1,27 +1,26 @@
 //! Reports runs, calls and events to `tracing` and, under that feature, to `metrics`.
 //!
-//! Only our own words and the names that the application chose get out. What a user, a model or a
-//! tool wrote goes through `content`, which is silent until the application opts in.
+//! By default it reports only fixed strings and names that the application chose. What a user, a
+//! model or a tool wrote goes through `content`, which drops it unless the application opts in.
+//!
+//! It takes plain data. The `trace.rs` of `model`, `tool`, `run` and `agent` converts their types.
 
 mod call;
 mod content;
+mod data;
 mod log;
 mod measure;
 mod run;
-
-use std::future::poll_fn;
-use std::pin::Pin;
-
-use tracing::Span;
+mod span;
 
 pub(crate) use call::CallWatch;
 pub use content::record_content;
-pub(crate) use log::{Origin, is_listening};
-pub(crate) use measure::BreakerState;
+pub(crate) use content::{clean, text_part};
+pub(crate) use data::{BreakerState, ModelName, Origin, RunState, StopCause, Tokens, ToolFailure};
+pub(crate) use log::is_listening;
 pub(crate) use run::RunWatch;
 
 use crate::event::EventKind;
-use crate::model::Usage;
 
 /// Reports what the policies of a call did.
 pub(crate) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
@@ -29,7 +28,7 @@ pub(crate) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
     measure::event(name, kind);
 }
 
-/// Reports that a breaker exists, and is closed until it says otherwise.
+/// Registers the gauge of a new breaker, so that it reads "closed" before the first call.
 pub(crate) fn new_breaker(name: &str) {
     measure::breaker(name, None);
 }
@@ -38,29 +37,4 @@ pub(crate) fn new_breaker(name: &str) {
 pub(crate) fn breaker(name: &str, state: BreakerState) {
     log::breaker(name, state);
     measure::breaker(name, Some(state));
-}
-
-/// Awaits `future` inside `span`. Unlike `Instrument`, it leaves a large future where it is.
-fn within<F: Future>(
-    span: Option<&Span>,
-    mut future: Pin<&mut F>,
-) -> impl Future<Output = F::Output> {
-    poll_fn(move |cx| {
-        let _entered = span.map(Span::enter);
-        future.as_mut().poll(cx)
-    })
-}
-
-fn record_failure(span: &Span, error_type: &str) {
-    span.record("error.type", error_type).record("otel.status_code", "ERROR");
-}
-
-fn record_usage(span: &Span, usage: Usage) {
-    span.record("gen_ai.usage.input_tokens", signed(usage.input_tokens))
-        .record("gen_ai.usage.output_tokens", signed(usage.output_tokens));
-}
-
-/// OpenTelemetry has no unsigned integers, and would get a `u64` as a string.
-fn signed(number: impl TryInto<i64>) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }

@@ -101,7 +101,7 @@ impl Toolbox {
             }
         };
         outcome.attempts = state.attempts;
-        watch.end_tool(state.origin, known, &outcome);
+        super::trace::report(watch, state.origin, known, &outcome);
         if state.is_observed() {
             state.emit(name, outcome.event());
         }

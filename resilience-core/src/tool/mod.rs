@@ -23,6 +23,7 @@ mod solo;
 mod spec;
 mod switch;
 mod toolbox;
+mod trace;
 mod turns;
 mod undo;
 mod verify;

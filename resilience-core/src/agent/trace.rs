@@ -1,0 +1,47 @@
+//! Reports how an agent's run ended to telemetry.
+
+use super::{Answer, Stopped};
+use crate::run::Stop;
+use crate::telemetry::{RunWatch, StopCause};
+use crate::tool::Degraded;
+
+pub(super) fn report<T>(watch: &RunWatch, result: &Result<Answer<T>, Stopped>) {
+    match result {
+        Ok(answer) => {
+            let gave_up = answer.degraded == Some(Degraded::LastResort);
+            watch.end_agent(answer.usage.into(), gave_up.then_some("last_resort"));
+        }
+        Err(stopped) => {
+            let error_type = error_type(&stopped.reason);
+            if let Some(error_type) = error_type {
+                watch.log_stop(&stopped.run_id, error_type, cause(&stopped.reason));
+            }
+            watch.end_agent(stopped.usage.into(), error_type);
+        }
+    }
+}
+
+fn cause(stop: &Stop) -> StopCause<'_> {
+    match stop {
+        Stop::Tool { error, .. } | Stop::Model(error) | Stop::RolledBack(Some(error)) => {
+            StopCause::Error(error)
+        }
+        Stop::Guardrail(error) => StopCause::Content(error),
+        stop => StopCause::Plain(stop),
+    }
+}
+
+/// The span's `error.type`. A run that waits for an approval has none.
+fn error_type(stop: &Stop) -> Option<&'static str> {
+    Some(match stop {
+        Stop::Approval(_) => return None,
+        Stop::Tool { error, .. } | Stop::Model(error) => error.signal().as_str(),
+        Stop::Limit(_) => "limit",
+        Stop::Guardrail(_) => "guardrail",
+        Stop::Cancelled => "cancelled",
+        Stop::RolledBack(_) => "rolled_back",
+        Stop::Diverged(_) => "diverged",
+        Stop::Busy => "busy",
+        Stop::Journal(_) => "journal",
+    })
+}

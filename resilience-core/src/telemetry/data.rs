@@ -1,0 +1,70 @@
+//! The plain data that the rest of the crate reports.
+
+use std::fmt::Display;
+
+use crate::error::ToolError;
+use crate::id::Id;
+
+/// The run and the step that something happens in. A call outside a run has neither.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin<'a> {
+    pub(crate) run: Option<&'a str>,
+    pub(crate) step: u64,
+}
+
+impl Origin<'_> {
+    pub(super) fn step(self) -> Option<i64> {
+        self.run.map(|_| signed(self.step))
+    }
+}
+
+/// The values of the breaker's gauge.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum BreakerState {
+    Closed = 0,
+    Probing = 1,
+    Open = 2,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ModelName<'a> {
+    pub(crate) provider: &'a str,
+    pub(crate) name: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tokens {
+    pub(crate) input: u64,
+    pub(crate) output: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ToolFailure<'a> {
+    pub(crate) error: &'a ToolError,
+    /// The write that the call left in doubt.
+    pub(crate) doubt: Option<Id>,
+    pub(crate) ends_run: bool,
+}
+
+/// A run's status, as spans and metrics show it.
+#[derive(Clone, Copy)]
+pub(crate) struct RunState {
+    pub(crate) label: &'static str,
+    pub(crate) is_failure: bool,
+}
+
+/// Why a run stopped. The variant decides whether the text may be logged.
+#[derive(Clone, Copy)]
+pub(crate) enum StopCause<'a> {
+    /// Logged like the cause of a failed call.
+    Error(&'a ToolError),
+    /// May quote a user or a model, so it is logged only if content is recorded.
+    Content(&'a dyn Display),
+    /// This library's own wording, which is always logged.
+    Plain(&'a dyn Display),
+}
+
+/// OpenTelemetry has no unsigned integers, and would get a `u64` as a string.
+pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
