@@ -12,7 +12,7 @@ use crate::event::{EventKind, WaitReason};
 use crate::sync::until;
 use crate::time::{Timestamp, later, spell};
 
-/// The attempts of one call at one service: [`admit`](Self::admit), [`make`](Self::make), and after
+/// The attempts of one call at one service: [`clear`](Self::clear), [`make`](Self::make), and after
 /// a failure [`back_off`](Self::back_off). [`run`](Self::run) is that loop with nothing in between.
 pub(crate) struct Attempts<'a> {
     policies: &'a Policies,
@@ -22,7 +22,7 @@ pub(crate) struct Attempts<'a> {
 }
 
 /// Leave to make one attempt. Dropping it frees all that it holds.
-pub(crate) struct Permit<'a> {
+pub(crate) struct Clearance<'a> {
     pass: Option<Pass<'a>>,
     _slot: Option<SemaphorePermit<'a>>,
 }
@@ -54,8 +54,8 @@ impl<'a> Attempts<'a> {
         mut start: impl FnMut(u32, Option<Instant>) -> F,
     ) -> Result<T, ToolError> {
         loop {
-            let permit = self.admit(state).await?;
-            let error = match self.make(permit, state, &mut start).await {
+            let clearance = self.clear(state).await?;
+            let error = match self.make(clearance, state, &mut start).await {
                 Ok(output) => return Ok(output),
                 Err(error) => error,
             };
@@ -66,7 +66,10 @@ impl<'a> Attempts<'a> {
     }
 
     /// Waits for the server's leave, the breaker and the throttle. An error means that nothing was sent.
-    pub(crate) async fn admit(&self, state: &mut CallState<'_>) -> Result<Permit<'a>, ToolError> {
+    pub(crate) async fn clear(
+        &self,
+        state: &mut CallState<'_>,
+    ) -> Result<Clearance<'a>, ToolError> {
         if !state.waits.is_empty() {
             self.obey_server(state).await?;
         }
@@ -76,18 +79,18 @@ impl<'a> Attempts<'a> {
             );
         }
         let breaker = self.policies.breaker.as_deref();
-        let mut pass = breaker.map(Breaker::admit).transpose()?;
+        let mut pass = breaker.map(Breaker::allow).transpose()?;
         let Some(throttle) = &self.policies.throttle else {
-            return Ok(Permit { pass, _slot: None });
+            return Ok(Clearance { pass, _slot: None });
         };
         if let Some(slot) = throttle.try_enter() {
-            return Ok(Permit { pass, _slot: Some(slot) });
+            return Ok(Clearance { pass, _slot: Some(slot) });
         }
         let slot = Box::pin(throttle.enter(state)).await?;
         // The breaker may have opened while this call was queued.
         drop(pass);
-        pass = breaker.map(Breaker::admit).transpose()?;
-        Ok(Permit { pass, _slot: Some(slot) })
+        pass = breaker.map(Breaker::allow).transpose()?;
+        Ok(Clearance { pass, _slot: Some(slot) })
     }
 
     async fn obey_server(&self, state: &mut CallState<'_>) -> Result<(), ToolError> {
@@ -106,7 +109,7 @@ impl<'a> Attempts<'a> {
     /// Makes one attempt within its time limit. `start` gets the attempt's number and that limit.
     pub(crate) async fn make<T, F: Future<Output = Result<T, ToolError>>>(
         &mut self,
-        mut permit: Permit<'_>,
+        mut clearance: Clearance<'_>,
         state: &mut CallState<'_>,
         mut start: impl FnMut(u32, Option<Instant>) -> F,
     ) -> Result<T, ToolError> {
@@ -130,7 +133,7 @@ impl<'a> Attempts<'a> {
                 format_args!("no answer within {}", spell(began.elapsed())),
             ))
         });
-        if let Some(pass) = &mut permit.pass {
+        if let Some(pass) = &mut clearance.pass {
             pass.health = match &result {
                 Ok(_) if self.policies.slow.is_some_and(|slow| began.elapsed() > slow) => {
                     Health::Faulty

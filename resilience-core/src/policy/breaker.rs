@@ -69,7 +69,7 @@ impl Breaker {
         Self { name: name.to_owned(), options, healthy: AtomicBool::new(true), state }
     }
 
-    pub(crate) fn admit(&self) -> Result<Pass<'_>, ToolError> {
+    pub(crate) fn allow(&self) -> Result<Pass<'_>, ToolError> {
         let pass = |probe| Ok(Pass { breaker: self, probe, health: Health::Unknown });
         if self.healthy.load(Relaxed) {
             return pass(false);

@@ -5,10 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::PATIENCE;
 use crate::event::{Event, EventKind, WaitReason};
 use crate::telemetry::{self, Origin};
 use crate::time::{Timestamp, later};
+
+/// The longest that a call without a deadline waits because someone else says so.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Receives the events of a run as they happen.
 pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;

@@ -107,8 +107,8 @@ impl<'a> Execution<'a, '_> {
         {
             return Ok(answer);
         }
-        let permit = match attempts.admit(self.state).await {
-            Ok(permit) => permit,
+        let clearance = match attempts.clear(self.state).await {
+            Ok(clearance) => clearance,
             Err(error) => return Ok(Err(Failed { error, retryable: false })),
         };
         if self.claim.is_some() {
@@ -127,7 +127,7 @@ impl<'a> Execution<'a, '_> {
             let context = key.map(|key| Context::new(caller, key, number, limit, entry.clone()));
             invoke(tool, arguments, bound.take(), context, &witness)
         };
-        let result = attempts.make(permit, self.state, start).await;
+        let result = attempts.make(clearance, self.state, start).await;
 
         let needs_judging =
             self.claim.is_some() || spec.hooks.check.is_some() || !spec.policies.is_empty();

@@ -94,8 +94,8 @@ async fn compensate(
         (tool.upkeep(), format!("{}.compensate", tool.name()), open.0.read(Write::clone));
     let mut attempts = Attempts::new(&policies, &name);
     loop {
-        let permit = match attempts.admit(state).await {
-            Ok(permit) => permit,
+        let clearance = match attempts.clear(state).await {
+            Ok(clearance) => clearance,
             Err(error) => return Ok(Err(error)),
         };
         open.begin(WriteState::Undoing, tool, attempts.limit(Instant::now(), state), |_| {})
@@ -107,7 +107,7 @@ async fn compensate(
             *lock(&used) = context.clone();
             hook.call(&write.arguments, context, Undo::of(&write))
         };
-        let Err(error) = attempts.make(permit, state, start).await else {
+        let Err(error) = attempts.make(clearance, state, start).await else {
             return Ok(Ok(open.0.save(Write::mark_undone).await?));
         };
         let refused = error.proves_refusal() && !lock(&used).has_committed();
