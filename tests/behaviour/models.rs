@@ -96,6 +96,44 @@ async fn a_failed_model_is_probed_only_after_a_pause() {
     }
 }
 
+/// Has no quota for its first request, and takes five seconds over each later one.
+struct Recovering(AtomicUsize);
+
+impl Model for Recovering {
+    fn name(&self) -> &str {
+        "primary"
+    }
+
+    async fn complete(&self, _: Request<'_>) -> Result<Reply, ToolError> {
+        if self.0.fetch_add(1, SeqCst) == 0 {
+            return Err(error(Signal::Quota));
+        }
+        sleep(secs(5)).await;
+        Ok(Reply::text("primary"))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_run_probes_while_the_others_use_the_fallback() {
+    let backup = failing("backup", 0, http(500)).0;
+    let agent = Agent::builder(Recovering(0.into())).fallback(backup).build().unwrap();
+    let ask = async || agent.run("Hi.").await.unwrap().output;
+    assert_eq!(ask().await, "backup");
+    sleep(secs(30)).await;
+    let (probe, other) = tokio::join!(biased; ask(), ask());
+    assert_eq!([probe, other, ask().await], ["primary", "backup", "primary"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn models_are_tried_even_if_all_are_cooling_down() {
+    let ((primary, _), (backup, _)) =
+        (failing("primary", 1, error(Signal::Quota)), failing("backup", 1, error(Signal::Quota)));
+    let agent = Agent::builder(primary).fallback(backup).build().unwrap();
+    agent.run("Hi.").await.unwrap_err();
+    // Both breakers are open, so only the second round reaches a model.
+    assert_eq!(agent.run("Hi.").await.unwrap().output, "primary");
+}
+
 #[tokio::test(start_paused = true)]
 async fn the_chain_is_tried_again_before_the_run_gives_up() {
     let ((primary, _), (backup, _)) =

@@ -5,13 +5,25 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{Reply, Request};
+use super::{AnyModel, Reply, Request};
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::sync::{lock, until};
 use crate::time::{later, spell};
+
+/// Whether a reply is streamed, and whether its pieces reach the run's observer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Streamed {
+    /// It is asked for whole.
+    No,
+    /// Each piece is an event.
+    Shown,
+    /// A guardrail has to see the whole text first.
+    Withheld,
+}
 
 pub(super) struct Stream<'a> {
     announce: &'a (dyn Fn(EventKind) + Sync),
@@ -26,7 +38,7 @@ impl<'a> Stream<'a> {
 
     pub(super) async fn watch(
         self,
-        link: &super::chain::Link,
+        model: &dyn AnyModel,
         request: Request<'_>,
         first_token: Duration,
         idle: Duration,
@@ -39,7 +51,7 @@ impl<'a> Stream<'a> {
                 (self.announce)(EventKind::Text(text.to_owned()));
             }
         };
-        let mut reply = pin!(link.complete(Request { stream: Some(&sink), ..request }));
+        let mut reply = pin!(model.complete(Request { stream: Some(&sink), ..request }));
         loop {
             let (since, patience) =
                 lock(&heard).map_or((began, first_token), |heard| (heard, idle));

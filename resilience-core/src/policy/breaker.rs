@@ -55,10 +55,22 @@ impl Health {
     }
 }
 
-/// Leave to make one attempt. It reports its `health` when dropped, so a cancelled probe frees its place.
+/// On what grounds a request got past the breaker.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The breaker was closed.
+    Ordinary,
+    /// The one request that tests the service after the cooldown.
+    Probe,
+    /// The caller overrode an open breaker.
+    Forced,
+}
+
+/// Permission for one request. It reports `health` when dropped, so that a cancelled probe lets the
+/// next caller probe.
 pub(crate) struct Pass<'a> {
     breaker: &'a Breaker,
-    probe: bool,
+    role: Role,
     pub(crate) health: Health,
 }
 
@@ -69,18 +81,19 @@ impl Breaker {
         Self { name: name.to_owned(), options, healthy: AtomicBool::new(true), state }
     }
 
+    /// Lets a request through, unless the breaker is open or another caller is probing.
     pub(crate) fn allow(&self) -> Result<Pass<'_>, ToolError> {
-        let pass = |probe| Ok(Pass { breaker: self, probe, health: Health::Unknown });
+        let pass = |role| Ok(Pass { breaker: self, role, health: Health::Unknown });
         if self.healthy.load(Relaxed) {
-            return pass(false);
+            return pass(Role::Ordinary);
         }
         let now = Instant::now();
         let mut state = lock(&self.state);
         let wait = match *state {
-            State::Closed { .. } => return pass(false),
+            State::Closed { .. } => return pass(Role::Ordinary),
             State::Open { until } if now >= until => {
                 self.enter(&mut state, State::Probing);
-                return pass(true);
+                return pass(Role::Probe);
             }
             State::Open { until } => until - now,
             State::Probing => self.options.cooldown.min(Duration::from_secs(1)),
@@ -95,11 +108,21 @@ impl Breaker {
         .refused())
     }
 
+    /// Lets a request through even if the breaker is open. Its success closes the breaker, and its
+    /// failure restarts the cooldown.
+    pub(crate) fn force(&self) -> Pass<'_> {
+        self.allow().unwrap_or_else(|_| Pass {
+            breaker: self,
+            role: Role::Forced,
+            health: Health::Unknown,
+        })
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.healthy.load(Relaxed) || matches!(*lock(&self.state), State::Closed { .. })
     }
 
-    fn record(&self, probe: bool, health: Health) {
+    fn record(&self, role: Role, health: Health) {
         if self.healthy.load(Relaxed) && !matches!(health, Health::Faulty) {
             return;
         }
@@ -107,14 +130,15 @@ impl Breaker {
         let open = |cooldown| State::Open { until: later(Instant::now(), cooldown) };
         let next = match (*state, health) {
             // An attempt from before the breaker opened says nothing about the present.
-            (State::Open { .. } | State::Probing, _) if !probe => return,
+            (State::Open { .. } | State::Probing, _) if role == Role::Ordinary => return,
             (_, Health::Good) => State::Closed { faults: 0 },
-            (State::Closed { .. }, Health::Unknown) => return,
             (State::Closed { faults }, Health::Faulty) if faults + 1 < self.options.failures => {
                 State::Closed { faults: faults + 1 }
             }
             (_, Health::Faulty) => open(self.options.cooldown),
-            (_, Health::Unknown) => open(Duration::ZERO),
+            // The probe was inconclusive, so the next caller probes at once.
+            (State::Probing, Health::Unknown) if role == Role::Probe => open(Duration::ZERO),
+            (_, Health::Unknown) => return,
         };
         self.enter(&mut state, next);
     }
@@ -130,6 +154,6 @@ impl Breaker {
 
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
-        self.breaker.record(self.probe, self.health);
+        self.breaker.record(self.role, self.health);
     }
 }
