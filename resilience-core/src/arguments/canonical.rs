@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::DEPTH_CEILING;
 use super::repair::Fitter;
-use super::schema::{Field, Graph, Id, Node, Route};
+use super::schema::{Field, Graph, Node, NodeIndex, Shape};
 use super::syntax::{Json, Member};
 
 /// The arguments without optional fields that are null or equal to their default, if they have any.
@@ -23,7 +23,7 @@ struct Pruner<'a> {
 
 impl<'a> Pruner<'a> {
     /// All of `schemas` apply to the value. `None` if nothing in it goes.
-    fn prune(&mut self, schemas: impl Iterator<Item = Id>, value: &Json) -> Option<Json> {
+    fn prune(&mut self, schemas: impl Iterator<Item = NodeIndex>, value: &Json) -> Option<Json> {
         match value {
             Json::Array(items) => {
                 let nodes = self.plain_nodes(schemas.collect(), value);
@@ -92,16 +92,16 @@ impl<'a> Pruner<'a> {
     }
 
     /// Follows references, and takes the branch of each union that the value fits.
-    fn plain_nodes(&mut self, mut pending: Few<Id>, value: &Json) -> Few<&'a Node> {
+    fn plain_nodes(&mut self, mut pending: Few<NodeIndex>, value: &Json) -> Few<&'a Node> {
         let mut plain: Few<&Node> = Few::new();
         while let Some(id) = pending.pop() {
             let node = &self.graph[id];
-            match &node.route {
-                Route::Plain if plain.iter().any(|known| std::ptr::eq(*known, node)) => {}
-                Route::Plain => plain.push(node),
-                Route::Same(inner) | Route::Nullable(inner) => pending.push(*inner),
-                Route::All(parts) => pending.extend_from_slice(parts),
-                Route::Any(branches) => {
+            match &node.shape {
+                Shape::Plain if plain.iter().any(|known| std::ptr::eq(*known, node)) => {}
+                Shape::Plain => plain.push(node),
+                Shape::Same(inner) | Shape::Nullable(inner) => pending.push(*inner),
+                Shape::All(parts) => pending.extend_from_slice(parts),
+                Shape::Any(branches) => {
                     pending.extend(
                         branches
                             .iter()

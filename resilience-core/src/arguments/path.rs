@@ -6,12 +6,12 @@ const LONGEST_KEY: usize = 64;
 
 /// One level of a path.
 #[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
+pub(super) enum Segment<'a> {
     Key(&'a str),
     Index(usize),
 }
 
-impl Step<'_> {
+impl Segment<'_> {
     /// Paths grow from the leaf upwards, so input without faults never builds one.
     pub(super) fn before(self, rest: &str) -> String {
         let dot = if rest.is_empty() || rest.starts_with('[') { "" } else { "." };

@@ -4,26 +4,26 @@ use std::ops::{Bound, RangeInclusive};
 
 use serde_json::Value;
 
-use crate::arguments::schema::{ANY, Field, Graph, Id, Node, Route, Types};
+use crate::arguments::schema::{ANY, Field, Graph, Node, NodeIndex, Shape, Types};
 
 /// How far into lists and objects a description goes.
 const LEVELS: usize = 2;
 
-pub(super) fn wanted(graph: &Graph, id: Id) -> String {
+pub(super) fn wanted(graph: &Graph, id: NodeIndex) -> String {
     describe(graph, id, LEVELS)
 }
 
-fn describe(graph: &Graph, id: Id, levels: usize) -> String {
-    let each = |ids: &[Id], joint: &str| {
+fn describe(graph: &Graph, id: NodeIndex, levels: usize) -> String {
+    let each = |ids: &[NodeIndex], joint: &str| {
         let mut parts: Vec<_> = ids.iter().map(|&id| describe(graph, id, levels)).collect();
         parts.dedup();
         parts.join(joint)
     };
-    match &graph[id].route {
-        Route::Plain => plain(graph, &graph[id], levels),
-        Route::Same(inner) | Route::Nullable(inner) => describe(graph, *inner, levels),
-        Route::All(parts) => each(parts, ", and also "),
-        Route::Any(branches) => each(branches, ", or "),
+    match &graph[id].shape {
+        Shape::Plain => plain(graph, &graph[id], levels),
+        Shape::Same(inner) | Shape::Nullable(inner) => describe(graph, *inner, levels),
+        Shape::All(parts) => each(parts, ", and also "),
+        Shape::Any(branches) => each(branches, ", or "),
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::fitter::{admits_scalar, names_nothing};
 use super::{Fit, Fitter, RepairKind, date};
-use crate::arguments::path::Step;
-use crate::arguments::schema::{ANY, Id, Node, Types};
+use crate::arguments::path::Segment;
+use crate::arguments::schema::{ANY, Node, NodeIndex, Types};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::number::{self, Number};
 use crate::arguments::syntax::{Json, Member, Text};
@@ -15,7 +15,7 @@ const LIST_SEPARATORS: [char; 7] = [',', ';', '|', '\n', '，', '；', '、'];
 
 impl Fitter<'_> {
     /// `None` if the value has no reading that suits the node's types.
-    pub(super) fn convert(&mut self, id: Id, value: &Json) -> Option<Fit> {
+    pub(super) fn convert(&mut self, id: NodeIndex, value: &Json) -> Option<Fit> {
         let node = &self.graph[id];
         if let Json::Number(text) = value
             && let Some(whole) = as_number(node, text)
@@ -40,7 +40,7 @@ impl Fitter<'_> {
         }
     }
 
-    fn encoded(&mut self, id: Id, text: &Text) -> Option<Fit> {
+    fn encoded(&mut self, id: NodeIndex, text: &Text) -> Option<Fit> {
         let node = &self.graph[id];
         let mut document = self.decode(text)?;
         if let Json::String(twice) = &document.value {
@@ -82,13 +82,13 @@ impl Fitter<'_> {
             matches!(value, Json::Object(_)) && self.graph.types(node.item(0)).has(Types::OBJECT);
         (item.is_valid() || is_faulty_object).then(|| {
             let mut fit = Fit::default();
-            let item = fit.absorb(Some(Step::Index(0)), item).unwrap_or_else(|| value.clone());
+            let item = fit.absorb(Some(Segment::Index(0)), item).unwrap_or_else(|| value.clone());
             fit.after(Json::array(vec![item]), RepairKind::SingleItem)
         })
     }
 
     /// `{"item": [..]}` and `{"0": {..}}` would pass for one item that allows extra keys.
-    fn may_hold_list(&self, item: Id, members: &[Member]) -> bool {
+    fn may_hold_list(&self, item: NodeIndex, members: &[Member]) -> bool {
         members.iter().all(|(key, value)| {
             matches!(value, Json::Array(_) | Json::Object(_)) && !self.declares(item, key)
         })

@@ -1,8 +1,8 @@
 //! What fitting a value found. However large the value, the lists stay short.
 
 use super::{Repair, RepairKind};
-use crate::arguments::path::Step;
-use crate::arguments::schema::Id;
+use crate::arguments::path::Segment;
+use crate::arguments::schema::NodeIndex;
 use crate::arguments::syntax::{Json, Text};
 
 const MOST_REPAIRS: usize = 32;
@@ -12,13 +12,13 @@ const MOST_PLACES: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::arguments) enum Fault {
-    Expected(Id),
-    Missing(Id),
+    Expected(NodeIndex),
+    Missing(NodeIndex),
     /// A key that this object does not take.
-    Unknown(Id),
+    Unknown(NodeIndex),
     Conflict,
     /// Repair could make it fit this union in several ways.
-    Ambiguous(Id),
+    Ambiguous(NodeIndex),
     Worded(String),
 }
 
@@ -112,19 +112,20 @@ impl Fit {
         for place in member.problems.iter_mut().flat_map(|problem| &mut problem.places) {
             place.key.get_or_insert_with(|| key.clone());
         }
-        self.absorb(Some(Step::Key(key)), member)
+        self.absorb(Some(Segment::Key(key)), member)
     }
 
-    /// Takes in the findings for a part, or with no `step` for the same value.
+    /// Takes in the findings for a part, or with no `segment` for the same value.
     pub(in crate::arguments) fn absorb(
         &mut self,
-        step: Option<Step<'_>>,
+        segment: Option<Segment<'_>>,
         part: Self,
     ) -> Option<Json> {
         if part.is_untouched() {
             return None;
         }
-        let extend = |path: String| step.map_or_else(|| path.clone(), |step| step.before(&path));
+        let extend =
+            |path: String| segment.map_or_else(|| path.clone(), |segment| segment.before(&path));
         self.distance = self.distance.max(part.distance);
         self.unlisted = self.unlisted.saturating_add(part.unlisted);
         let repairs = part.repairs.into_iter().take(MOST_REPAIRS - self.repairs.len());

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::{Fault, Fit, RepairKind};
-use crate::arguments::path::Step;
-use crate::arguments::schema::{Graph, Id, Node, Route, Types};
+use crate::arguments::path::Segment;
+use crate::arguments::schema::{Graph, Node, NodeIndex, Shape, Types};
 use crate::arguments::syntax::{Document, Json, Text, number};
 
 pub(in crate::arguments) struct Fitter<'a> {
@@ -18,7 +18,7 @@ pub(in crate::arguments) struct Fitter<'a> {
     /// How many unions and intersections are being tried. They revisit values, so inside them
     /// results are remembered by address, each beside the value that keeps its address taken.
     trials: usize,
-    fitted: HashMap<(Id, *const (), bool), (Json, Fit)>,
+    fitted: HashMap<(NodeIndex, *const (), bool), (Json, Fit)>,
     decoded: HashMap<*const str, (Text, Option<Document>)>,
 }
 
@@ -36,38 +36,38 @@ impl<'a> Fitter<'a> {
     }
 
     /// A value that fits the node is left as it is.
-    pub(in crate::arguments) fn fit(&mut self, id: Id, value: &Json) -> Fit {
+    pub(in crate::arguments) fn fit(&mut self, id: NodeIndex, value: &Json) -> Fit {
         let node = &self.graph[id];
-        match (&node.route, value) {
-            (Route::Same(target), _) => self.fit(*target, value),
-            (Route::Nullable(_), Json::Null) => Fit::default(),
-            (Route::Nullable(inner), _) => match self.fit(*inner, value) {
+        match (&node.shape, value) {
+            (Shape::Same(target), _) => self.fit(*target, value),
+            (Shape::Nullable(_), Json::Null) => Fit::default(),
+            (Shape::Nullable(inner), _) => match self.fit(*inner, value) {
                 fit if self.is_placeholder(value, &fit) => {
                     Fit::repaired(Json::Null, RepairKind::Placeholder)
                 }
                 fit => fit,
             },
-            (Route::All(parts), _) => {
+            (Shape::All(parts), _) => {
                 self.remembered(id, value, |fitter| fitter.intersection(parts, value))
             }
-            (Route::Any(branches), _) => {
+            (Shape::Any(branches), _) => {
                 self.remembered(id, value, |fitter| fitter.union(id, branches, value))
             }
-            (Route::Plain, Json::Object(members)) if node.types.has(Types::OBJECT) => {
+            (Shape::Plain, Json::Object(members)) if node.types.has(Types::OBJECT) => {
                 self.object(id, members)
             }
-            (Route::Plain, Json::Array(items)) if node.types.has(Types::ARRAY) => {
+            (Shape::Plain, Json::Array(items)) if node.types.has(Types::ARRAY) => {
                 self.array(id, items)
             }
-            (Route::Plain, _) if admits_scalar(node, value) => Fit::default(),
-            (Route::Plain, _) => {
+            (Shape::Plain, _) if admits_scalar(node, value) => Fit::default(),
+            (Shape::Plain, _) => {
                 self.convert(id, value).unwrap_or_else(|| Fit::fault(Fault::Expected(id)))
             }
         }
     }
 
     /// Fits an item or a member.
-    pub(super) fn descend(&mut self, id: Id, value: &Json, may_wrap: bool) -> Fit {
+    pub(super) fn descend(&mut self, id: NodeIndex, value: &Json, may_wrap: bool) -> Fit {
         let outer = (self.levels, self.may_wrap);
         (self.levels, self.may_wrap) = (self.levels.saturating_sub(1), may_wrap);
         let fit = self.fit(id, value);
@@ -75,7 +75,12 @@ impl<'a> Fitter<'a> {
         fit
     }
 
-    fn remembered(&mut self, id: Id, value: &Json, try_out: impl FnOnce(&mut Self) -> Fit) -> Fit {
+    fn remembered(
+        &mut self,
+        id: NodeIndex,
+        value: &Json,
+        try_out: impl FnOnce(&mut Self) -> Fit,
+    ) -> Fit {
         let address = match value {
             Json::Array(items) => Some(Rc::as_ptr(items).cast()),
             Json::Object(members) => Some(Rc::as_ptr(members).cast()),
@@ -105,7 +110,7 @@ impl<'a> Fitter<'a> {
         self.decoded.entry(&raw const **text).or_insert_with(|| (text.clone(), parse())).1.clone()
     }
 
-    fn intersection(&mut self, parts: &[Id], value: &Json) -> Fit {
+    fn intersection(&mut self, parts: &[NodeIndex], value: &Json) -> Fit {
         let mut fit = Fit::default();
         for &part in parts {
             let next = self.fit(part, fit.value.as_ref().unwrap_or(value));
@@ -114,7 +119,7 @@ impl<'a> Fitter<'a> {
         fit
     }
 
-    fn array(&mut self, id: Id, items: &[Json]) -> Fit {
+    fn array(&mut self, id: NodeIndex, items: &[Json]) -> Fit {
         let node = &self.graph[id];
         let mut fit = if node.count.contains(&items.len()) {
             Fit::default()
@@ -124,7 +129,7 @@ impl<'a> Fitter<'a> {
         let mut changed: Option<Vec<Json>> = None;
         for (index, item) in items.iter().enumerate() {
             let part = self.descend(node.item(index), item, true);
-            if let Some(item) = fit.absorb(Some(Step::Index(index)), part) {
+            if let Some(item) = fit.absorb(Some(Segment::Index(index)), part) {
                 changed.get_or_insert_with(|| items.to_vec())[index] = item;
             }
         }

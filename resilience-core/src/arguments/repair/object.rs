@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Fault, Fit, Fitter, RepairKind};
-use crate::arguments::schema::{Id, NEVER, Node};
+use crate::arguments::schema::{NEVER, Node, NodeIndex};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::{Json, Member, Text};
 
@@ -11,7 +11,7 @@ use crate::arguments::syntax::{Json, Member, Text};
 type Sources = SmallVec<[Option<usize>; 16]>;
 
 impl Fitter<'_> {
-    pub(super) fn object(&mut self, id: Id, members: &[Member]) -> Fit {
+    pub(super) fn object(&mut self, id: NodeIndex, members: &[Member]) -> Fit {
         let node = &self.graph[id];
         let mut sources: Sources = smallvec![None; node.fields.len()];
         for (at, (key, _)) in members.iter().enumerate() {

@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use super::findings::Distance;
 use super::object::restyled;
 use super::{Fault, Fit, Fitter, RepairKind};
-use crate::arguments::schema::{Id, NEVER, Types};
+use crate::arguments::schema::{NEVER, NodeIndex, Types};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::{Json, Member};
 
 impl Fitter<'_> {
-    pub(super) fn union(&mut self, id: Id, branches: &[Id], value: &Json) -> Fit {
+    pub(super) fn union(&mut self, id: NodeIndex, branches: &[NodeIndex], value: &Json) -> Fit {
         // A number that breaks one branch's bounds must not get in as another's string.
         let stays_number =
             matches!(value, Json::Number(_)) && self.graph.types(id).has(Types::NUMBER);
@@ -51,7 +51,7 @@ impl Fitter<'_> {
     }
 
     /// Whether the value names a different variant of a tagged enum.
-    fn has_other_tag(&self, branch: Id, value: &Json) -> bool {
+    fn has_other_tag(&self, branch: NodeIndex, value: &Json) -> bool {
         let Json::Object(members) = value else { return false };
         self.graph.resolve(branch).fields.iter().filter(|field| field.required).any(|field| {
             let Some([tag]) = self.graph.resolve(field.node).choices.as_deref() else {
@@ -66,7 +66,12 @@ impl Fitter<'_> {
 
     /// Providers take no union at the root, so there a model sees the keys of all branches, and
     /// in strict mode sends null for those of the others.
-    fn without_foreign_nulls(&self, branch: Id, branches: &[Id], value: &Json) -> Option<Json> {
+    fn without_foreign_nulls(
+        &self,
+        branch: NodeIndex,
+        branches: &[NodeIndex],
+        value: &Json,
+    ) -> Option<Json> {
         let Json::Object(members) = value else { return None };
         let is_foreign = |(key, value): &Member| {
             matches!(value, Json::Null)
@@ -78,7 +83,7 @@ impl Fitter<'_> {
     }
 
     /// The problems of the one branch that the value resembles most.
-    fn likeliest(&self, mut tried: Vec<(Id, Fit)>, value: &Json) -> Option<Fit> {
+    fn likeliest(&self, mut tried: Vec<(NodeIndex, Fit)>, value: &Json) -> Option<Fit> {
         // A fault in the value as a whole is better told with all the alternatives.
         tried.retain(|(_, fit)| {
             fit.problems
@@ -86,7 +91,7 @@ impl Fitter<'_> {
                 .flat_map(|problem| &problem.places)
                 .any(|place| !place.path.is_empty())
         });
-        let known_keys = |branch: Id| match value {
+        let known_keys = |branch: NodeIndex| match value {
             Json::Object(members) => members
                 .iter()
                 .filter(|(key, _)| restyled(self.graph.resolve(branch), key).is_some())

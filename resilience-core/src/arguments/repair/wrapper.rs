@@ -2,7 +2,7 @@
 
 use super::{Fault, Fit, Fitter, RepairKind};
 use crate::arguments::names;
-use crate::arguments::schema::{Id, Route};
+use crate::arguments::schema::{NodeIndex, Shape};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::{Document, Json, Member, SyntaxError};
 
@@ -95,13 +95,13 @@ impl Fitter<'_> {
         (holds_object && is_wrapper && !self.declares(self.graph.root, key)).then_some(value)
     }
 
-    pub(super) fn declares(&self, id: Id, key: &str) -> bool {
-        match &self.graph[id].route {
-            Route::Plain => {
+    pub(super) fn declares(&self, id: NodeIndex, key: &str) -> bool {
+        match &self.graph[id].shape {
+            Shape::Plain => {
                 self.graph[id].fields.iter().any(|field| same_but_for_style(&field.name, key))
             }
-            Route::Same(inner) | Route::Nullable(inner) => self.declares(*inner, key),
-            Route::All(parts) | Route::Any(parts) => {
+            Shape::Same(inner) | Shape::Nullable(inner) => self.declares(*inner, key),
+            Shape::All(parts) | Shape::Any(parts) => {
                 parts.iter().any(|&part| self.declares(part, key))
             }
         }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::formats::{FORMATS, UNCOMMON_FORMATS, integer_range};
 use super::node::{Pattern, as_integer};
 use super::normal::target;
-use super::{ANY, Field, Graph, Id, NEVER, Node, Route, Types};
+use super::{ANY, Field, Graph, NEVER, Node, NodeIndex, Shape, Types};
 
 const DEEPEST_SCHEMA: usize = 200;
 
@@ -72,7 +72,7 @@ impl Graph {
         };
         let root = compiler.add(schema);
         while let Some((id, schema)) = compiler.pending.pop() {
-            compiler.nodes[id].route = Route::Same(compiler.add(schema));
+            compiler.nodes[id].shape = Shape::Same(compiler.add(schema));
         }
         let mut graph = Self { nodes: compiler.nodes.into(), root, is_complete: false };
         graph.simplify_unions(&compiler.exclusive)?;
@@ -89,24 +89,24 @@ struct Compiler<'a> {
     origin: Origin,
     draft: Draft,
     nodes: Vec<Node>,
-    targets: HashMap<&'a str, Id>,
+    targets: HashMap<&'a str, NodeIndex>,
     /// Targets of references wait here, so that a long chain of them takes no stack.
-    pending: Vec<(Id, &'a Value)>,
+    pending: Vec<(NodeIndex, &'a Value)>,
     /// The unions that are `oneOf`.
-    exclusive: Vec<Id>,
+    exclusive: Vec<NodeIndex>,
 }
 
 impl<'a> Compiler<'a> {
-    fn push(&mut self, node: Node) -> Id {
+    fn push(&mut self, node: Node) -> NodeIndex {
         self.nodes.push(node);
         self.nodes.len() - 1
     }
 
-    fn opaque(&mut self) -> Id {
+    fn opaque(&mut self) -> NodeIndex {
         self.push(Node { uncommon: true, ..Node::anything() })
     }
 
-    fn add_each(&mut self, schemas: Option<&'a Value>) -> Vec<Id> {
+    fn add_each(&mut self, schemas: Option<&'a Value>) -> Vec<NodeIndex> {
         schemas
             .and_then(Value::as_array)
             .into_iter()
@@ -115,7 +115,7 @@ impl<'a> Compiler<'a> {
             .collect()
     }
 
-    fn add(&mut self, schema: &'a Value) -> Id {
+    fn add(&mut self, schema: &'a Value) -> NodeIndex {
         let Some(keywords) = schema.as_object() else {
             return if *schema == false { NEVER } else { ANY };
         };
@@ -127,7 +127,7 @@ impl<'a> Compiler<'a> {
         if let Some(id) = reference.filter(|_| self.draft <= Draft::Draft7) {
             return id;
         }
-        let mut parts: Vec<Id> =
+        let mut parts: Vec<NodeIndex> =
             self.own_rules(keywords).map(|node| self.push(node)).into_iter().collect();
         parts.extend(reference);
         parts.extend(self.add_each(keywords.get("allOf")));
@@ -135,14 +135,14 @@ impl<'a> Compiler<'a> {
             ["anyOf", "oneOf"].into_iter().filter(|keyword| keywords.contains_key(*keyword))
         {
             let branches = self.add_each(keywords.get(keyword));
-            let union = self.push(Node::routed(Route::Any(branches)));
+            let union = self.push(Node::with_shape(Shape::Any(branches)));
             self.exclusive.extend((keyword == "oneOf").then_some(union));
             parts.push(union);
         }
         match parts[..] {
             [] => ANY,
             [only] => only,
-            _ => self.push(Node::routed(Route::All(parts))),
+            _ => self.push(Node::with_shape(Shape::All(parts))),
         }
     }
 
@@ -153,7 +153,7 @@ impl<'a> Compiler<'a> {
             || schema["$schema"].is_string()
     }
 
-    fn reference(&mut self, reference: &'a str) -> Id {
+    fn reference(&mut self, reference: &'a str) -> NodeIndex {
         if let Some(&id) = self.targets.get(reference) {
             return id;
         }

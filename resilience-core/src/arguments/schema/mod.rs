@@ -17,36 +17,36 @@ use serde_json::Value;
 
 pub(super) use compile::{Origin, check_depth};
 pub(super) use derived::derive;
-pub(super) use node::{ANY, Field, Id, NEVER, Node, Route, Types};
+pub(super) use node::{ANY, Field, NEVER, Node, NodeIndex, Shape, Types};
 pub(super) use standard::Standard;
 
 #[derive(Debug)]
 pub(super) struct Graph {
     pub(super) nodes: Box<[Node]>,
-    pub(super) root: Id,
+    pub(super) root: NodeIndex,
     /// No node is `uncommon`.
     pub(super) is_complete: bool,
 }
 
-impl Index<Id> for Graph {
+impl Index<NodeIndex> for Graph {
     type Output = Node;
 
-    fn index(&self, id: Id) -> &Node {
+    fn index(&self, id: NodeIndex) -> &Node {
         &self.nodes[id]
     }
 }
 
 impl Graph {
     /// The types that a value of this node may have.
-    pub(super) fn types(&self, id: Id) -> Types {
-        match &self[id].route {
-            Route::Plain => self[id].types,
-            Route::Same(target) => self.types(*target),
-            Route::Nullable(inner) => self.types(*inner) | Types::NULL,
-            Route::All(parts) => {
+    pub(super) fn types(&self, id: NodeIndex) -> Types {
+        match &self[id].shape {
+            Shape::Plain => self[id].types,
+            Shape::Same(target) => self.types(*target),
+            Shape::Nullable(inner) => self.types(*inner) | Types::NULL,
+            Shape::All(parts) => {
                 parts.iter().fold(Types::ALL, |types, &part| types & self.types(part))
             }
-            Route::Any(branches) => {
+            Shape::Any(branches) => {
                 branches.iter().fold(Types::NONE, |types, &branch| types | self.types(branch))
             }
         }
@@ -56,38 +56,38 @@ impl Graph {
     ///
     /// That is how [`Standard::objections`] works, and under nested unions it is exponential.
     /// Each branch's objection holds a copy of the value, so its size counts too.
-    pub(super) fn is_explorable(&self, id: Id, value: &Value, budget: &mut usize) -> bool {
+    pub(super) fn is_explorable(&self, id: NodeIndex, value: &Value, budget: &mut usize) -> bool {
         let Some(left) = budget.checked_sub(1) else { return false };
         *budget = left;
         let node = &self[id];
-        let copies = match &node.route {
-            Route::Any(branches) => branches.len(),
-            Route::Nullable(_) => 2,
+        let copies = match &node.shape {
+            Shape::Any(branches) => branches.len(),
+            Shape::Nullable(_) => 2,
             _ => 0,
         };
         if !(0..copies).all(|_| pay_for_copy(value, budget)) {
             return false;
         }
         let mut explore = |id, value| id == ANY || self.is_explorable(id, value, budget);
-        match (&node.route, value) {
-            (Route::Same(inner) | Route::Nullable(inner), _) => explore(*inner, value),
-            (Route::All(parts) | Route::Any(parts), _) => {
+        match (&node.shape, value) {
+            (Shape::Same(inner) | Shape::Nullable(inner), _) => explore(*inner, value),
+            (Shape::All(parts) | Shape::Any(parts), _) => {
                 parts.iter().all(|&part| explore(part, value))
             }
-            (Route::Plain, Value::Array(items)) => {
+            (Shape::Plain, Value::Array(items)) => {
                 items.iter().enumerate().all(|(index, item)| explore(node.item(index), item))
             }
-            (Route::Plain, Value::Object(members)) => {
+            (Shape::Plain, Value::Object(members)) => {
                 members.iter().all(|(key, member)| explore(node.member(key), member))
             }
-            (Route::Plain, _) => true,
+            (Shape::Plain, _) => true,
         }
     }
 
     /// The node that a chain of references ends in.
-    pub(super) fn resolve(&self, id: Id) -> &Node {
-        match self[id].route {
-            Route::Same(target) if !self[id].uncommon => self.resolve(target),
+    pub(super) fn resolve(&self, id: NodeIndex) -> &Node {
+        match self[id].shape {
+            Shape::Same(target) if !self[id].uncommon => self.resolve(target),
             _ => &self[id],
         }
     }

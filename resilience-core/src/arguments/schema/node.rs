@@ -9,12 +9,13 @@ use super::formats::Format;
 use crate::arguments::syntax::number::Number;
 use crate::arguments::syntax::string::plain_end;
 
-pub(in crate::arguments) type Id = usize;
+/// A node's position in its graph.
+pub(in crate::arguments) type NodeIndex = usize;
 
 /// The schema `true`.
-pub(in crate::arguments) const ANY: Id = 0;
+pub(in crate::arguments) const ANY: NodeIndex = 0;
 /// The schema `false`.
-pub(in crate::arguments) const NEVER: Id = 1;
+pub(in crate::arguments) const NEVER: NodeIndex = 1;
 
 /// Up to this many fields, a scan beats a binary search.
 const FEW_FIELDS: usize = 16;
@@ -60,18 +61,18 @@ impl BitAnd for Types {
 
 /// Where a node's rules are. Only a `Plain` node has rules of its own.
 #[derive(Debug)]
-pub(in crate::arguments) enum Route {
+pub(in crate::arguments) enum Shape {
     Plain,
-    Same(Id),
-    Nullable(Id),
-    All(Vec<Id>),
-    Any(Vec<Id>),
+    Same(NodeIndex),
+    Nullable(NodeIndex),
+    All(Vec<NodeIndex>),
+    Any(Vec<NodeIndex>),
 }
 
 #[derive(Debug)]
 pub(in crate::arguments) struct Field {
     pub(in crate::arguments) name: String,
-    pub(in crate::arguments) node: Id,
+    pub(in crate::arguments) node: NodeIndex,
     pub(in crate::arguments) required: bool,
     pub(in crate::arguments) default: Option<Value>,
     /// The name in its quotes as one word, and the mask of its bytes. Unmatchable if it is long or needs escapes.
@@ -79,7 +80,7 @@ pub(in crate::arguments) struct Field {
 }
 
 impl Field {
-    pub(super) fn new(name: &str, node: Id, required: bool, default: Option<Value>) -> Self {
+    pub(super) fn new(name: &str, node: NodeIndex, required: bool, default: Option<Value>) -> Self {
         let bytes = [b"\"", name.as_bytes(), b"\""].concat();
         let quoted = if bytes.len() <= 16 && plain_end(name.as_bytes(), 0) == name.len() {
             let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte));
@@ -93,7 +94,7 @@ impl Field {
 
 #[derive(Debug)]
 pub(in crate::arguments) struct Node {
-    pub(in crate::arguments) route: Route,
+    pub(in crate::arguments) shape: Shape,
     /// Has a keyword that is not checked here.
     pub(in crate::arguments) uncommon: bool,
     pub(in crate::arguments) types: Types,
@@ -108,15 +109,15 @@ pub(in crate::arguments) struct Node {
     pub(in crate::arguments) pattern: Option<Box<Pattern>>,
 
     pub(in crate::arguments) count: RangeInclusive<usize>,
-    pub(in crate::arguments) prefix: Vec<Id>,
-    pub(in crate::arguments) items: Id,
+    pub(in crate::arguments) prefix: Vec<NodeIndex>,
+    pub(in crate::arguments) items: NodeIndex,
 
     /// Sorted by name.
     pub(in crate::arguments) fields: Vec<Field>,
     pub(in crate::arguments) required: usize,
-    pub(in crate::arguments) patterned: Vec<(Pattern, Id)>,
+    pub(in crate::arguments) patterned: Vec<(Pattern, NodeIndex)>,
     /// For keys that are neither fields nor patterned.
-    pub(in crate::arguments) others: Id,
+    pub(in crate::arguments) others: NodeIndex,
 }
 
 #[derive(Debug)]
@@ -136,7 +137,7 @@ impl Pattern {
 impl Node {
     pub(in crate::arguments) const fn anything() -> Self {
         Self {
-            route: Route::Plain,
+            shape: Shape::Plain,
             uncommon: false,
             types: Types::ALL,
             choices: None,
@@ -155,8 +156,8 @@ impl Node {
         }
     }
 
-    pub(super) fn routed(route: Route) -> Self {
-        Self { route, ..Self::anything() }
+    pub(super) fn with_shape(shape: Shape) -> Self {
+        Self { shape, ..Self::anything() }
     }
 
     #[inline]
@@ -199,7 +200,7 @@ impl Node {
 
     #[inline(always)]
     pub(in crate::arguments) fn admits_string(&self, text: &str) -> bool {
-        // A character takes one to four bytes, which mostly settles the length without counting.
+        // A character takes one to four bytes, so the byte length usually decides without a count.
         let surely_fits =
             text.len().div_ceil(4) >= *self.length.start() && text.len() <= *self.length.end();
         self.types.has(Types::STRING)
@@ -210,7 +211,7 @@ impl Node {
     }
 
     #[inline]
-    pub(in crate::arguments) fn item(&self, index: usize) -> Id {
+    pub(in crate::arguments) fn item(&self, index: usize) -> NodeIndex {
         self.prefix.get(index).copied().unwrap_or(self.items)
     }
 
@@ -236,14 +237,14 @@ impl Node {
     }
 
     /// The schema of the value under a key that is not a field.
-    pub(in crate::arguments) fn other(&self, key: &str) -> Id {
+    pub(in crate::arguments) fn other(&self, key: &str) -> NodeIndex {
         self.patterned
             .iter()
             .find(|(pattern, _)| pattern.regex.is_match(key))
             .map_or(self.others, |&(_, id)| id)
     }
 
-    pub(in crate::arguments) fn member(&self, key: &str) -> Id {
+    pub(in crate::arguments) fn member(&self, key: &str) -> NodeIndex {
         self.field(key).map_or_else(|| self.other(key), |field| field.node)
     }
 

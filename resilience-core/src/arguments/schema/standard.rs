@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::compile::UNCOMMON;
 use super::formats::FORMATS;
-use crate::arguments::path::Step;
+use crate::arguments::path::Segment;
 
 /// More than feedback has room for.
 const MOST_OBJECTIONS: usize = 100;
@@ -92,7 +92,7 @@ fn collect(
             .evaluation_path()
             .as_str()
             .split('/')
-            .any(|step| matches!(step, "then" | "else") || UNCOMMON.contains(&step))
+            .any(|segment| matches!(segment, "then" | "else") || UNCOMMON.contains(&segment))
     };
     if all || matches!(error.kind(), Kind::OneOfMultipleValid { .. }) || is_conditional() {
         let problem = match error.kind() {
@@ -100,7 +100,7 @@ fn collect(
                 "must fit exactly one of the schema's alternatives, but fits several".to_owned()
             }
             Kind::PropertyNames { error } => {
-                let key = Step::Key(error.instance().as_str().unwrap_or_default()).before("");
+                let key = Segment::Key(error.instance().as_str().unwrap_or_default()).before("");
                 error.masked_with(format!("the key {key}")).to_string()
             }
             // The path that comes before it is the subject.
@@ -114,10 +114,10 @@ fn path(value: &Value, pointer: &str) -> String {
     let Some(pointer) = pointer.strip_prefix('/') else { return String::new() };
     let (token, rest) = pointer.split_at(pointer.find('/').unwrap_or(pointer.len()));
     match token.parse() {
-        Ok(index) if value.is_array() => Step::Index(index).before(&path(&value[index], rest)),
+        Ok(index) if value.is_array() => Segment::Index(index).before(&path(&value[index], rest)),
         _ => {
             let key = token.replace("~1", "/").replace("~0", "~");
-            Step::Key(&key).before(&path(&value[&key], rest))
+            Segment::Key(&key).before(&path(&value[&key], rest))
         }
     }
 }

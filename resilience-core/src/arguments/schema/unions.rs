@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Graph, Id, NEVER, Node, Route, Types};
+use super::{Graph, NEVER, Node, NodeIndex, Shape, Types};
 
 /// Bounds on the subschemas that apply to one value, so that walking them is safe and quick.
 const LONGEST_CHAIN: usize = 24;
 const MOST_ALTERNATIVES: usize = 10_000;
 
 impl Graph {
-    pub(super) fn simplify_unions(&mut self, exclusive: &[Id]) -> Result<(), String> {
+    pub(super) fn simplify_unions(&mut self, exclusive: &[NodeIndex]) -> Result<(), String> {
         for id in 0..self.nodes.len() {
             if !self.is_bounded(id, LONGEST_CHAIN, &mut { MOST_ALTERNATIVES }) {
                 return Err(
@@ -20,7 +20,7 @@ impl Graph {
         }
         // If no value fits two branches, "exactly one" is the same as "any".
         for &id in exclusive {
-            let Route::Any(branches) = &self[id].route else { continue };
+            let Shape::Any(branches) = &self[id].shape else { continue };
             let mut pairs = branches
                 .iter()
                 .enumerate()
@@ -28,7 +28,7 @@ impl Graph {
             self.nodes[id].uncommon = !pairs.all(|(a, b)| self.are_disjoint(a, b, true));
         }
         for id in 0..self.nodes.len() {
-            if let Route::Any(branches) = &self[id].route
+            if let Shape::Any(branches) = &self[id].shape
                 && let Some(simpler) =
                     self.as_choices(branches).or_else(|| self.as_nullable(branches))
             {
@@ -38,11 +38,11 @@ impl Graph {
         Ok(())
     }
 
-    fn is_bounded(&self, id: Id, links: usize, budget: &mut usize) -> bool {
-        let parts = match &self[id].route {
-            Route::Plain => &[],
-            Route::Same(part) | Route::Nullable(part) => std::slice::from_ref(part),
-            Route::All(parts) | Route::Any(parts) => &parts[..],
+    fn is_bounded(&self, id: NodeIndex, links: usize, budget: &mut usize) -> bool {
+        let parts = match &self[id].shape {
+            Shape::Plain => &[],
+            Shape::Same(part) | Shape::Nullable(part) => std::slice::from_ref(part),
+            Shape::All(parts) | Shape::Any(parts) => &parts[..],
         };
         *budget = budget.saturating_sub(1);
         links > 0
@@ -51,17 +51,17 @@ impl Graph {
     }
 
     /// Errs towards `false`. With `by_tag`, objects are also told apart by a required key.
-    fn are_disjoint(&self, a: Id, b: Id, by_tag: bool) -> bool {
+    fn are_disjoint(&self, a: NodeIndex, b: NodeIndex, by_tag: bool) -> bool {
         let shared = self.types(a) & self.types(b);
         let (first, second) = (self.resolve(a), self.resolve(b));
-        match (&first.route, &second.route) {
+        match (&first.shape, &second.shape) {
             _ if shared == Types::NONE => true,
-            (Route::All(parts), _) => parts.iter().any(|&part| self.are_disjoint(part, b, by_tag)),
-            (Route::Any(branches), _) => {
+            (Shape::All(parts), _) => parts.iter().any(|&part| self.are_disjoint(part, b, by_tag)),
+            (Shape::Any(branches), _) => {
                 branches.iter().all(|&branch| self.are_disjoint(branch, b, by_tag))
             }
-            (Route::Plain, Route::All(_) | Route::Any(_)) => self.are_disjoint(b, a, by_tag),
-            (Route::Plain, Route::Plain) => {
+            (Shape::Plain, Shape::All(_) | Shape::Any(_)) => self.are_disjoint(b, a, by_tag),
+            (Shape::Plain, Shape::Plain) => {
                 let has_tag = |one: &Node, other: &Node| {
                     let mut required = one.fields.iter().filter(|field| field.required);
                     required.any(|field| {
@@ -86,7 +86,7 @@ impl Graph {
     }
 
     /// An enum with documented variants is a union of constants.
-    fn as_choices(&self, branches: &[Id]) -> Option<Node> {
+    fn as_choices(&self, branches: &[NodeIndex]) -> Option<Node> {
         let (mut types, mut choices) = (Types::NONE, Vec::new());
         for branch in branches.iter().map(|&branch| self.resolve(branch)) {
             if is_null(branch) {
@@ -106,11 +106,11 @@ impl Graph {
         Some(Node { types, choices: Some(choices), ..Node::anything() })
     }
 
-    fn as_nullable(&self, branches: &[Id]) -> Option<Node> {
-        Some(Node::routed(match *branches {
-            [] => Route::Same(NEVER),
-            [only] => Route::Same(only),
-            [inner, null] | [null, inner] if is_null(self.resolve(null)) => Route::Nullable(inner),
+    fn as_nullable(&self, branches: &[NodeIndex]) -> Option<Node> {
+        Some(Node::with_shape(match *branches {
+            [] => Shape::Same(NEVER),
+            [only] => Shape::Same(only),
+            [inner, null] | [null, inner] if is_null(self.resolve(null)) => Shape::Nullable(inner),
             _ => return None,
         }))
     }

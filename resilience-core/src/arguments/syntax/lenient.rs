@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Flaw, Json, Member, SyntaxError, Text, number, quoted, string};
 use crate::arguments::RepairKind;
-use crate::arguments::path::Step;
+use crate::arguments::path::Segment;
 
 /// Up to this many keys, a search beats a hash table.
 const FEW_KEYS: usize = 16;
@@ -109,9 +109,9 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         let mut ended = self.eat(close)?;
         while !ended {
-            let step = Step::Index(items.len());
-            items.push(self.value(levels).map_err(within(step))?);
-            ended = self.ends(close).map_err(within(step))?;
+            let segment = Segment::Index(items.len());
+            items.push(self.value(levels).map_err(within(segment))?);
+            ended = self.ends(close).map_err(within(segment))?;
         }
         Ok(Json::array(items))
     }
@@ -141,14 +141,14 @@ impl<'a> Parser<'a> {
         let mut ended = self.eat('}')?;
         while !ended {
             let key = self.key()?;
-            let step = Step::Key(&key);
-            self.expect(':', "a colon after the key").map_err(within(step))?;
-            let value = self.value(levels).map_err(within(step))?;
-            ended = self.ends('}').map_err(within(step))?;
+            let segment = Segment::Key(&key);
+            self.expect(':', "a colon after the key").map_err(within(segment))?;
+            let value = self.value(levels).map_err(within(segment))?;
+            ended = self.ends('}').map_err(within(segment))?;
             match earlier(&members, &mut positions, &key) {
                 None => members.push((key, value)),
                 Some(first) if first.means(&value) => self.note(RepairKind::Duplicate),
-                Some(_) => return Err(within(step)(Flaw::ConflictingKey)),
+                Some(_) => return Err(within(segment)(Flaw::ConflictingKey)),
             }
         }
         Ok(Json::object(members))
@@ -224,10 +224,10 @@ fn is_signed_digits(text: &str) -> bool {
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn within<E: Into<SyntaxError>>(step: Step<'_>) -> impl Fn(E) -> SyntaxError {
+fn within<E: Into<SyntaxError>>(segment: Segment<'_>) -> impl Fn(E) -> SyntaxError {
     move |error| {
         let SyntaxError { flaw, path } = error.into();
-        SyntaxError { flaw, path: step.before(&path) }
+        SyntaxError { flaw, path: segment.before(&path) }
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 use super::Mismatch;
 use super::key::Key;
 use super::reader::{Array, Object, Reader, SERDE_JSON_MARKER};
-use crate::arguments::path::Step;
+use crate::arguments::path::Segment;
 use crate::arguments::syntax::number::Number;
 
 fn too_many_digits() -> Mismatch {
@@ -216,7 +216,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
         }
         match seed.deserialize(&mut *self.reader) {
             Ok(item) => Ok(Some(item)),
-            Err(mismatch) => Err(mismatch.within(Step::Index(self.array.length - 1))),
+            Err(mismatch) => Err(mismatch.within(Segment::Index(self.array.length - 1))),
         }
     }
 }
@@ -244,7 +244,7 @@ impl<'r, 'de> Members<'r, 'de> {
 
     #[cold]
     fn blame(&self, mismatch: Mismatch) -> Mismatch {
-        mismatch.within(Step::Key(&self.object.key))
+        mismatch.within(Segment::Key(&self.object.key))
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, Unexpected};
 
 use super::DEPTH_CEILING;
-use super::path::Step;
+use super::path::Segment;
 use super::schema::Graph;
 use reader::Reader;
 
@@ -113,9 +113,9 @@ impl Mismatch {
     }
 
     #[cold]
-    fn within(mut self, step: Step<'_>) -> Self {
+    fn within(mut self, segment: Segment<'_>) -> Self {
         if let Some(detail) = &mut self.0 {
-            detail.path = step.before(&detail.path);
+            detail.path = segment.before(&detail.path);
         }
         self
     }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Mismatch;
-use crate::arguments::schema::{ANY, Field, Graph, Id, NEVER, Node, Route, Types};
+use crate::arguments::schema::{ANY, Field, Graph, NEVER, Node, NodeIndex, Shape, Types};
 use crate::arguments::syntax::number::{self, Number};
 use crate::arguments::syntax::string;
 
@@ -53,7 +53,7 @@ pub(super) struct Object<'a> {
 impl Object<'_> {
     /// Marks a field as given, and gives the node of its value.
     #[inline]
-    fn count(&mut self, position: usize, field: &Field) -> Result<Id, Mismatch> {
+    fn count(&mut self, position: usize, field: &Field) -> Result<NodeIndex, Mismatch> {
         let bit = if position < SEEN_BITS { 1 << position } else { 0 };
         require(self.seen & bit == 0)?;
         self.seen |= bit;
@@ -129,28 +129,28 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub(super) fn begin(&mut self) -> Result<u8, Mismatch> {
         let first = self.peek()?;
-        match self.node.route {
-            Route::Plain if !self.node.uncommon => {}
+        match self.node.shape {
+            Shape::Plain if !self.node.uncommon => {}
             _ => drop(self.follow(first)?),
         }
         Ok(first)
     }
 
-    /// Where the value ends, if following the route meant checking all of it.
+    /// Where the value ends, if following references and unions meant checking all of it.
     #[inline(never)]
     fn follow(&mut self, first: u8) -> Result<Option<usize>, Mismatch> {
         loop {
             let node = self.node;
             require(!node.uncommon)?;
-            let end = match &node.route {
-                Route::Plain => return Ok(None),
-                Route::Same(id) | Route::Nullable(id) => {
-                    let is_null = first == b'n' && matches!(node.route, Route::Nullable(_));
+            let end = match &node.shape {
+                Shape::Plain => return Ok(None),
+                Shape::Same(id) | Shape::Nullable(id) => {
+                    let is_null = first == b'n' && matches!(node.shape, Shape::Nullable(_));
                     self.node = &self.nodes[if is_null { ANY } else { *id }];
                     continue;
                 }
-                Route::All(parts) => parts.iter().try_fold(self.at, |_, &part| self.trial(part)),
-                Route::Any(branches) => branches.iter().find_map(|&branch| self.trial(branch)),
+                Shape::All(parts) => parts.iter().try_fold(self.at, |_, &part| self.trial(part)),
+                Shape::Any(branches) => branches.iter().find_map(|&branch| self.trial(branch)),
             };
             self.node = &self.nodes[ANY];
             return end.map(Some).ok_or(Mismatch::UNEXPLAINED);
@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Where the next value ends, if it fits the node. The cursor stays.
-    fn trial(&mut self, id: Id) -> Option<usize> {
+    fn trial(&mut self, id: NodeIndex) -> Option<usize> {
         self.trial_bytes = self.trial_bytes.checked_sub(1)?;
         let (start, levels, keys) = (self.at, self.levels, self.keys.len());
         self.node = &self.nodes[id];
@@ -326,7 +326,7 @@ impl<'a> Reader<'a> {
 
     /// Reads a key the long way, and gives the node of its value.
     #[inline(never)]
-    fn any_key(&mut self, object: &mut Object<'a>) -> Result<Id, Mismatch> {
+    fn any_key(&mut self, object: &mut Object<'a>) -> Result<NodeIndex, Mismatch> {
         object.key = self.quoted()?;
         let (node, position) = (object.node, object.node.position(&object.key));
         if position.is_none_or(|position| position >= SEEN_BITS) {
