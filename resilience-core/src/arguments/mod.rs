@@ -7,10 +7,12 @@
 mod canonical;
 mod export;
 mod feedback;
+mod limits;
 mod names;
 mod parameters;
 mod path;
 mod repair;
+mod repair_kind;
 mod schema;
 mod spelling;
 mod syntax;
@@ -18,33 +20,9 @@ mod typed;
 
 pub use export::{Definition, Dialect};
 pub use feedback::Refusal;
+use limits::DEPTH_CEILING;
+pub use limits::Limits;
 pub use names::Names;
 pub use parameters::{Accepted, Parameters};
-pub use repair::{Repair, RepairKind};
+pub use repair_kind::{Repair, RepairKind};
 pub use typed::{Input, Mismatch};
-
-/// Reading is recursive, so no setting may ask for more levels than a thread's stack holds.
-const DEPTH_CEILING: usize = 128;
-
-/// Bounds on what is read from a model and said back to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// The longest arguments. Default: 8 MiB.
-    pub argument_bytes: usize,
-    /// The most objects and lists inside one another. Default: 64. More than 128 counts as 128.
-    pub depth: usize,
-    /// The longest feedback on a refused call. Default: 2,000.
-    pub feedback_bytes: usize,
-}
-
-impl Limits {
-    fn levels(&self) -> usize {
-        self.depth.min(DEPTH_CEILING)
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { argument_bytes: 8 << 20, depth: 64, feedback_bytes: 2000 }
-    }
-}

@@ -1,12 +1,11 @@
 //! Anthropic's Messages API.
 
+mod kept;
 mod output;
 mod reply;
 mod request;
 
 use resilience_core::model::Request;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Client;
 use super::protocol::{Decoder, Exchange, Protocol};
@@ -40,22 +39,4 @@ impl Protocol for Messages {
             .url(client.endpoint.missing_version("v1").into_iter().chain(["messages"]));
         Exchange { url, body, decoder: reply::Reader::new(client.origin(), prefix) }
     }
-}
-
-/// What it takes to replay a turn with its thinking.
-#[derive(Serialize, Deserialize)]
-struct Kept {
-    /// A fingerprint of the request. A signature holds only after the same system prompt, tools and messages.
-    prefix: String,
-    /// The turn's blocks in order.
-    layout: Vec<Slot>,
-}
-
-/// One block of a turn. Text and calls are taken from the transcript, which may have been redacted since.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Slot {
-    Thinking(Value),
-    Text { bytes: usize },
-    Call,
 }

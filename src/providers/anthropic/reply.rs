@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::{Kept, Slot};
+use super::kept::{Kept, Slot};
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole message, or one event of a stream.

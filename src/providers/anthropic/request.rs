@@ -3,7 +3,8 @@ use resilience_core::model::Request;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Anthropic, Kept, Slot, VERSION_HEADER, output};
+use super::kept::{Kept, Slot};
+use super::{Anthropic, VERSION_HEADER, output};
 use crate::providers::Reasoning;
 use crate::providers::settings::{non_empty, without_nulls};
 use crate::providers::transcript::{

@@ -1,10 +1,10 @@
 //! Google's Gemini API.
 
+mod kept;
 mod reply;
 mod request;
 
 use resilience_core::model::Request;
-use serde::{Deserialize, Serialize};
 
 use super::Client;
 use super::protocol::{Decoder, Exchange, Protocol};
@@ -47,18 +47,4 @@ impl Protocol for GenerateContent {
             decoder: reply::Reader::new(client.origin()),
         }
     }
-}
-
-/// The marks that Gemini put on a turn, and wants back.
-#[derive(Default, Serialize, Deserialize)]
-struct Kept {
-    text_signature: Option<String>,
-    /// One for each call.
-    calls: Vec<Marks>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Marks {
-    id: Option<String>,
-    signature: Option<String>,
 }

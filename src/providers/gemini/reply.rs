@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::{Kept, Marks};
+use super::kept::{Kept, Marks};
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole response, or one chunk of it.

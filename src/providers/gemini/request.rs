@@ -2,7 +2,8 @@ use resilience_core::arguments::Dialect;
 use resilience_core::model::Request;
 use serde_json::{Value, json};
 
-use super::{FOREIGN_SIGNATURE, Gemini, Kept, Marks};
+use super::kept::{Kept, Marks};
+use super::{FOREIGN_SIGNATURE, Gemini};
 use crate::providers::Reasoning;
 use crate::providers::settings::{non_empty, without_nulls};
 use crate::providers::transcript::{ModelTurn, Part, Source, Transcript, Turn, UserTurn};

@@ -1,12 +1,11 @@
 //! OpenAI's chat completions, and the servers that imitate them.
 
+mod kept;
 mod reply;
 mod request;
 
 use resilience_core::error::ToolError;
 use resilience_core::model::Request;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Client;
 use super::protocol::{Decoder, Exchange, Protocol};
@@ -109,15 +108,4 @@ impl Protocol for ChatCompletions {
             decoder: reply::Reader::new(client.origin()),
         }
     }
-}
-
-/// The reasoning that compatible servers want back.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Kept {
-    /// From DeepSeek, vLLM and llama.cpp.
-    reasoning_content: String,
-    /// From OpenRouter.
-    reasoning_details: Vec<Value>,
-    /// Gemini's signatures, with the position of the call that bore each.
-    extra_content: Vec<(usize, Value)>,
 }

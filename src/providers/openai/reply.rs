@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Kept;
+use super::kept::Kept;
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole completion, or one chunk of it.

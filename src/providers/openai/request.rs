@@ -2,7 +2,8 @@ use resilience_core::arguments::{Definition, Dialect};
 use resilience_core::model::Request;
 use serde_json::{Value, json};
 
-use super::{Kept, OpenAi, Vendor};
+use super::kept::Kept;
+use super::{OpenAi, Vendor};
 use crate::providers::Reasoning;
 use crate::providers::gemini::FOREIGN_SIGNATURE;
 use crate::providers::settings::{non_empty, without_nulls};

@@ -1,5 +1,7 @@
 //! A tool's definition in the form that each provider takes.
 
+mod dialect;
+mod remark;
 mod restricted;
 mod root;
 
@@ -7,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::schema::normal::{Keywords, parts, type_names};
+pub use dialect::Dialect;
 
 /// What a model is shown of a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,22 +20,6 @@ pub struct Definition {
     pub description: String,
     /// The JSON Schema of the arguments.
     pub schema: Value,
-}
-
-/// The part of JSON Schema that a provider takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Dialect {
-    /// OpenAI's chat completions, and compatible servers.
-    OpenAi,
-    /// OpenAI's chat completions with `strict: true`.
-    OpenAiStrict,
-    /// Anthropic's messages.
-    Anthropic,
-    /// The `parameters` of a Gemini function declaration.
-    Gemini,
-    /// The Model Context Protocol.
-    Mcp,
 }
 
 impl Definition {
@@ -111,13 +98,4 @@ fn give_lists_items(keywords: &mut Keywords) {
     let properties = keywords.get_mut("properties").and_then(Value::as_object_mut);
     properties.into_iter().flat_map(Keywords::values_mut).for_each(spell_out_true);
     parts(keywords).into_iter().filter_map(Value::as_object_mut).for_each(give_lists_items);
-}
-
-/// Adds a sentence to a subschema's description.
-fn remark(keywords: &mut Keywords, sentence: &str) {
-    let description = match keywords.get("description").and_then(Value::as_str).map(str::trim_end) {
-        None | Some("") => sentence.to_owned(),
-        Some(text) => format!("{text}{}{sentence}", if text.ends_with('.') { " " } else { "\n" }),
-    };
-    keywords.insert("description".to_owned(), description.into());
 }

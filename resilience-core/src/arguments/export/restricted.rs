@@ -4,8 +4,9 @@
 
 use serde_json::{Value, json};
 
+use super::Dialect;
+use super::remark::remark;
 use super::root::{merged, requires};
-use super::{Dialect, remark};
 use crate::arguments::schema::normal::{
     Keywords, normalise, one_or_list, split, type_names, type_of,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::remark;
+use super::remark::remark;
 use crate::arguments::schema::normal::{Keywords, normalise, split, type_names};
 
 /// The schema as written, but for a root that combines others.

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::fitter::{admits_scalar, names_nothing};
-use super::{Fit, Fitter, RepairKind, date};
+use super::{Fit, Fitter, date};
+use crate::arguments::RepairKind;
 use crate::arguments::path::Segment;
 use crate::arguments::schema::{ANY, Node, NodeIndex, Types};
 use crate::arguments::spelling::{only, same_but_for_style};

@@ -1,9 +1,9 @@
 //! What fitting a value found. However large the value, the lists stay short.
 
-use super::{Repair, RepairKind};
 use crate::arguments::path::Segment;
 use crate::arguments::schema::NodeIndex;
 use crate::arguments::syntax::{Json, Text};
+use crate::arguments::{Repair, RepairKind};
 
 const MOST_REPAIRS: usize = 32;
 const MOST_PROBLEMS: usize = 128;

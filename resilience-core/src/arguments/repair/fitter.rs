@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Fault, Fit, RepairKind};
+use super::{Fault, Fit};
+use crate::arguments::RepairKind;
 use crate::arguments::path::Segment;
 use crate::arguments::schema::{Graph, Node, NodeIndex, Shape, Types};
 use crate::arguments::syntax::{Document, Json, Text, number};

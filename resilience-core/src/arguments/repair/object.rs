@@ -2,7 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Fault, Fit, Fitter, RepairKind};
+use super::{Fault, Fit, Fitter};
+use crate::arguments::RepairKind;
 use crate::arguments::schema::{NEVER, Node, NodeIndex};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::{Json, Member, Text};

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use super::findings::Distance;
 use super::object::restyled;
-use super::{Fault, Fit, Fitter, RepairKind};
+use super::{Fault, Fit, Fitter};
+use crate::arguments::RepairKind;
 use crate::arguments::schema::{NEVER, NodeIndex, Types};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::{Json, Member};

@@ -1,10 +1,10 @@
 //! Takes the arguments out of what a model put around them.
 
-use super::{Fault, Fit, Fitter, RepairKind};
-use crate::arguments::names;
+use super::{Fault, Fit, Fitter};
 use crate::arguments::schema::{NodeIndex, Shape};
 use crate::arguments::spelling::{only, same_but_for_style};
 use crate::arguments::syntax::{Document, Json, Member, SyntaxError};
+use crate::arguments::{RepairKind, names};
 
 const WRAPPER_KEYS: [&str; 11] = [
     "arguments",

@@ -7,11 +7,10 @@ use jsonschema::Draft;
 use serde_json::{Map, Value};
 
 use super::formats::{FORMATS, UNCOMMON_FORMATS, integer_range};
+use super::nesting::children;
 use super::node::{Pattern, as_integer};
 use super::normal::target;
 use super::{ANY, Field, Graph, NEVER, Node, NodeIndex, Shape, Types};
-
-const DEEPEST_SCHEMA: usize = 200;
 
 /// Keywords that assert something which the graph does not check.
 pub(super) const UNCOMMON: [&str; 17] = [
@@ -39,24 +38,6 @@ pub(in crate::arguments) enum Origin {
     /// From a Rust type, whose numeric formats are bounds.
     Derived,
     Written(Draft),
-}
-
-/// Refuses a schema whose nesting would overflow the stack of whatever walks it.
-pub(in crate::arguments) fn check_depth(schema: &Value) -> Result<(), String> {
-    fn fits(value: &Value, levels: usize) -> bool {
-        levels > 0 && children(value).all(|child| fits(child, levels - 1))
-    }
-    fits(schema, DEEPEST_SCHEMA)
-        .then_some(())
-        .ok_or(format!("the schema nests more than {DEEPEST_SCHEMA} levels"))
-}
-
-pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(value.as_object().into_iter().flat_map(Map::values))
 }
 
 impl Graph {

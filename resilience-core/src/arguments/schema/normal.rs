@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use super::compile::children;
+use super::nesting::children;
 
 pub(in crate::arguments) type Keywords = Map<String, Value>;
 

@@ -64,7 +64,7 @@ fn has_old_forms(schema: &Value) -> bool {
     fn search(value: &Value) -> bool {
         let is_old = value["items"].is_array()
             || ["exclusiveMinimum", "exclusiveMaximum"].iter().any(|k| value[k].is_boolean());
-        is_old || super::compile::children(value).any(search)
+        is_old || super::nesting::children(value).any(search)
     }
     schema.get("$schema").is_none() && search(schema)
 }

@@ -8,41 +8,9 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 use super::Mismatch;
 use super::key::Key;
 use super::reader::{Array, Object, Reader, SERDE_JSON_MARKER};
+use super::visit::{forward, too_many_digits, visit_number};
 use crate::arguments::path::Segment;
 use crate::arguments::syntax::number::Number;
-
-fn too_many_digits() -> Mismatch {
-    Mismatch::new("has more digits than the tool can keep".to_owned())
-}
-
-/// An integer past 64 bits passes for a float only if that changes no digit.
-fn exactly(value: f64, text: &str) -> Result<f64, Mismatch> {
-    if value.to_string() == text { Ok(value) } else { Err(too_many_digits()) }
-}
-
-#[inline]
-pub(super) fn visit_number<'de, V: Visitor<'de>>(
-    number: Number,
-    text: &str,
-    visitor: V,
-) -> Result<V::Value, Mismatch> {
-    match number {
-        Number::Unsigned(value) => visitor.visit_u64(value),
-        Number::Negative(value) => visitor.visit_i64(value),
-        Number::Float(value) => visitor.visit_f64(value),
-        Number::Wide(value) => visitor.visit_f64(exactly(value, text)?),
-    }
-}
-
-macro_rules! forward {
-    ($target:ident: $($method:ident)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-            self.$target(visitor)
-        }
-    )*};
-}
-pub(super) use forward;
 
 /// Each method hands its visitor one JSON type, which keeps the code for a tool's type small.
 impl<'de> Deserializer<'de> for &mut Reader<'de> {

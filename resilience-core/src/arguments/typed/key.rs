@@ -4,7 +4,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 
 use super::Mismatch;
-use super::deserializer::{forward, visit_number};
+use super::visit::{forward, visit_number};
 use crate::arguments::syntax::number;
 
 pub(super) struct Key<'a>(pub(super) &'a str);

@@ -4,17 +4,18 @@
 
 mod deserializer;
 mod key;
+mod mismatch;
 mod reader;
+mod visit;
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, Unexpected};
+use serde::de::{self, DeserializeOwned, DeserializeSeed};
 
 use super::DEPTH_CEILING;
-use super::path::Segment;
 use super::schema::Graph;
+pub use mismatch::Mismatch;
 use reader::Reader;
 
 /// Argument text on its way into a type.
@@ -90,70 +91,5 @@ impl<'a> Input<'a> {
             check.passed.store(true, Ordering::Relaxed);
         }
         Ok(())
-    }
-}
-
-/// Argument text does not fit the type.
-#[derive(Debug)]
-pub struct Mismatch(Option<Box<Detail>>);
-
-#[derive(Debug)]
-struct Detail {
-    path: String,
-    problem: String,
-}
-
-impl Mismatch {
-    /// Costs no allocation, since trying the branches of a union meets it often.
-    const UNEXPLAINED: Self = Self(None);
-
-    #[cold]
-    fn new(problem: String) -> Self {
-        Self(Some(Box::new(Detail { path: String::new(), problem })))
-    }
-
-    #[cold]
-    fn within(mut self, segment: Segment<'_>) -> Self {
-        if let Some(detail) = &mut self.0 {
-            detail.path = segment.before(&detail.path);
-        }
-        self
-    }
-
-    pub(super) fn path(&self) -> &str {
-        self.0.as_ref().map_or("", |detail| &detail.path)
-    }
-
-    pub(super) fn problem(&self) -> &str {
-        self.0.as_ref().map_or("not JSON of the expected shape", |detail| &detail.problem)
-    }
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.path() {
-            "" => f.write_str(self.problem()),
-            path => write!(f, "{path}: {}", self.problem()),
-        }
-    }
-}
-
-impl std::error::Error for Mismatch {}
-
-/// serde's own wording quotes the value, which a model would copy.
-impl de::Error for Mismatch {
-    #[cold]
-    fn custom<T: fmt::Display>(problem: T) -> Self {
-        Self::new(problem.to_string())
-    }
-
-    #[cold]
-    fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::new(format!("expected {expected}"))
-    }
-
-    #[cold]
-    fn invalid_value(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::invalid_type(unexpected, expected)
     }
 }
