@@ -108,7 +108,7 @@ pub enum WaitReason {
 }
 
 impl EventKind {
-    /// Whether the journal keeps it. The rest repeats what the step's own record holds.
+    /// Whether the journal stores this event. The others repeat what the step's record holds.
     pub(crate) fn is_kept(&self) -> bool {
         !matches!(
             self,
@@ -170,7 +170,8 @@ impl fmt::Display for EventKind {
     }
 }
 
-/// Text from a model or a tool, as one short line that cannot steer a terminal.
+/// Displays text from a model or a tool as one short line, without control or bidirectional
+/// characters that could manipulate a terminal.
 struct Line<'a>(&'a str);
 
 impl fmt::Display for Line<'_> {

@@ -10,12 +10,14 @@ use tokio::time::{Instant, sleep_until};
 /// A boxed future that may move between threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
-/// No user code runs under our locks, so a poisoned one still holds whole data.
+/// Locks `mutex` and ignores poisoning. No user code runs under these locks, so a panic cannot
+/// leave their data half updated.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Awaits `future` until `limit`. One that is ready at once never touches a timer.
+/// Awaits `future`, or returns `None` at `limit`. No timer is created if the future is ready on its
+/// first poll.
 pub(crate) async fn until<F: Future>(
     limit: Option<Instant>,
     mut future: Pin<&mut F>,

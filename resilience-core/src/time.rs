@@ -27,9 +27,11 @@ impl Timestamp {
             Some(elapsed) => micros(elapsed),
             None => -micros(origin.saturating_duration_since(now)),
         };
-        // Comparing the clocks takes two more readings, so it is done once in a millisecond.
+        // Comparing the monotonic clock with the wall clock takes two more readings, so do it at
+        // most once a millisecond.
         if elapsed.abs_diff(LAST_COMPARED.load(Ordering::Acquire)) >= 1_000 {
-            // The offset is kept until the wall clock jumps, so that a paused clock stands exactly still.
+            // Update the offset only if the wall clock jumped by over a second, so that time stands
+            // exactly still while tokio's clock is paused.
             let measured = Self::from(SystemTime::now()).0 - micros(origin.elapsed());
             if measured.abs_diff(ORIGIN_ON_WALL.load(Ordering::Relaxed)) > 1_000_000 {
                 ORIGIN_ON_WALL.store(measured, Ordering::Relaxed);
@@ -88,7 +90,7 @@ pub(crate) fn later(start: Instant, duration: Duration) -> Instant {
     start + duration.min(Duration::from_secs(30 * 365 * 24 * 3600))
 }
 
-/// A duration as people write it, to the millisecond below a minute and to the second above.
+/// Formats a duration for people: to the millisecond below a minute, and to the second above.
 pub(crate) fn spell(duration: Duration) -> impl fmt::Display {
     let whole = Duration::from_secs(duration.as_secs());
     let millis = if duration.as_secs() < 60 { duration.subsec_millis() } else { 0 };

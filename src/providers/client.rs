@@ -14,7 +14,8 @@ use super::response;
 use super::settings::{Reasoning, Settings};
 use crate::remote::misconfigured;
 
-/// A stream spends a few hundred bytes on each token.
+/// The default limit on a reply's size. It is generous because a stream takes a few hundred bytes
+/// for each token.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// A model behind an HTTP API. Name it as [`OpenAi`](super::OpenAi),
@@ -170,7 +171,8 @@ impl<P> Client<P> {
         self
     }
 
-    /// Reasoning and signatures go back only to the same model on the same server.
+    /// Identifies the model and its server. Reasoning and signatures are replayed only to the same
+    /// origin.
     pub(super) fn origin(&self) -> String {
         format!("{} at {}", self.model, self.endpoint)
     }

@@ -14,9 +14,9 @@ use crate::remote::{http_client, http_settings, misconfigured, register_if_crede
 pub(super) struct Endpoint {
     base: Url,
     headers: HeaderMap,
-    /// The user's own, which serves any URL.
+    /// The HTTP client that the user supplied, which is used for any URL.
     transport: Option<reqwest::Client>,
-    /// Built for the base URL on first use.
+    /// The default HTTP client, built for the base URL on first use.
     http: OnceLock<reqwest::Client>,
 }
 
@@ -75,7 +75,8 @@ impl Endpoint {
 
     pub(super) async fn post(&self, url: Url, body: Value) -> Result<Response, ToolError> {
         let request = self.http()?.post(url).json(&body).headers(self.headers.clone());
-        // The tree is larger than its text, and the wait is long.
+        // Free the JSON tree before the long wait for the reply. The request holds its own
+        // serialised copy.
         drop(body);
         Ok(request.send().await?)
     }
@@ -101,7 +102,7 @@ impl fmt::Display for Endpoint {
     }
 }
 
-/// The errors never quote the text, in case a key was passed for the URL.
+/// Parses a base URL. Errors never quote the text, in case a key was passed in its place.
 fn parse_base(text: &str) -> Result<Url, ToolError> {
     let url = Url::parse(text)
         .map_err(|error| misconfigured(format!("the base URL is not valid: {error}")))?;
@@ -117,6 +118,6 @@ fn parse_base(text: &str) -> Result<Url, ToolError> {
 }
 
 fn build(builder: ClientBuilder) -> Result<reqwest::Client, ToolError> {
-    // reqwest would carry `x-api-key` and its like along to another host.
+    // Redirects are off, because reqwest would forward headers such as `x-api-key` to another host.
     http_client(builder.redirect(redirect::Policy::none()))
 }

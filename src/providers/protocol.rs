@@ -56,14 +56,14 @@ pub(super) trait Decoder: Send {
 /// How much of a reply has arrived.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stage {
-    /// Nothing that belongs to this protocol.
+    /// No payload of this protocol has arrived.
     #[default]
     Waiting,
     /// Part of the turn.
     Started,
     /// The whole turn. Its usage may still follow.
     Finished,
-    /// Everything.
+    /// The whole turn and its usage.
     Closed,
 }
 

@@ -38,7 +38,8 @@ pub(super) async fn read(
     decoder.finish()
 }
 
-/// What the server says that it sent, which is not always what it was asked for.
+/// Whether the response is a stream, going by its content type. A server may ignore what the
+/// request asked for.
 fn is_event_stream(response: &Response) -> Option<bool> {
     let media_type = response.headers().get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?;
     match media_type.trim().to_ascii_lowercase().as_str() {

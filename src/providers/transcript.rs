@@ -16,13 +16,14 @@ const MAX_NAME_BYTES: usize = 64;
 
 /// Stands in where a provider needs a user's turn and there is none.
 const CONTINUE: &str = "Continue.";
-/// Stands in for the model between results and the user's words: Gemini and Mistral refuse the pair.
+/// A model turn inserted between tool results and a user message, since Gemini and Mistral refuse
+/// one directly after the other.
 const INTERRUPTED: &str = "(interrupted)";
 /// Stands in for blank text, which providers refuse.
 const BLANK: &str = "(empty)";
 const NO_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
 
-/// A conversation in which the two sides alternate, and the user has the first word and the last.
+/// A conversation in which user and model turns alternate, starting and ending with the user.
 pub(super) struct Transcript<'a> {
     pub(super) system: Option<&'a str>,
     pub(super) turns: Vec<Turn<'a>>,
@@ -33,7 +34,8 @@ pub(super) enum Turn<'a> {
     Model(ModelTurn<'a>),
 }
 
-/// Everything between two turns of the model: results or parts, and never both.
+/// Everything between two model turns: either tool results or the user's text and images, never
+/// both.
 #[derive(Default)]
 pub(super) struct UserTurn<'a> {
     /// One for each call of the turn before, in the same order.
@@ -46,7 +48,7 @@ pub(super) enum Part<'a> {
     Image(&'a Image),
 }
 
-/// It has text or calls.
+/// A model's turn. It always has text or calls.
 pub(super) struct ModelTurn<'a> {
     /// Never blank.
     pub(super) text: Option<&'a str>,
@@ -76,7 +78,8 @@ impl<'a> Transcript<'a> {
         let mut ids = Ids { accepts: accepts_id, used: HashSet::new(), invented: 0 };
         let mut turns = Vec::new();
         let mut user = UserTurn::default();
-        // Each group is a turn of the model with all that follows it, but for the user's opening.
+        // Each group is a model turn and the messages after it. The first group may have no model
+        // turn.
         for group in request.messages.chunk_by(|_, next| !matches!(next, Message::Assistant(_))) {
             if let [Message::Assistant(reply), following @ ..] = group
                 && (non_blank(&reply.text).is_some() || !reply.calls.is_empty())
@@ -180,7 +183,7 @@ impl<'a> Ids<'a> {
             && self.used.insert(id.clone()))
         {
             self.invented += 1;
-            // Nine letters and digits, which is the strictest rule.
+            // Nine letters and digits satisfy the strictest provider's rule for ids.
             id = format!("c{:08x}", self.invented).into();
         }
         id
@@ -192,7 +195,7 @@ pub(super) fn is_portable(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
-/// Providers check the names in past calls too, and a model can invent any.
+/// Makes a past call's name valid. Providers check those names too, and a model can invent any.
 fn portable_name<'a>(name: &'a str, tools: &[Definition]) -> Cow<'a, str> {
     if tools.iter().any(|tool| *tool.name == *name) {
         return name.into();

@@ -1,4 +1,5 @@
-//! Leaves out of accepted arguments what says nothing.
+//! Removes redundant optional fields from accepted arguments, so that equivalent calls compare
+//! equal.
 
 use smallvec::SmallVec;
 
@@ -7,13 +8,14 @@ use super::repair::Fitter;
 use super::schema::{Field, Graph, Node, NodeIndex, Shape};
 use super::syntax::{Json, Member};
 
-/// The arguments without optional fields that are null or equal to their default, if they have any.
+/// The arguments without optional fields that are null or equal to their default. `None` if there
+/// are no such fields.
 pub(super) fn pruned(graph: &Graph, arguments: &Json) -> Option<Json> {
     Pruner { graph, fitter: Fitter::new(graph, false, DEPTH_CEILING) }
         .prune([graph.root].into_iter(), arguments)
 }
 
-/// Seldom does more than one schema apply to a value.
+/// A short list. Usually only one schema applies to a value.
 type Few<T> = SmallVec<[T; 2]>;
 
 struct Pruner<'a> {
@@ -22,7 +24,7 @@ struct Pruner<'a> {
 }
 
 impl<'a> Pruner<'a> {
-    /// All of `schemas` apply to the value. `None` if nothing in it goes.
+    /// Prunes a value to which all of `schemas` apply. `None` if nothing is removed.
     fn prune(&mut self, schemas: impl Iterator<Item = NodeIndex>, value: &Json) -> Option<Json> {
         match value {
             Json::Array(items) => {
@@ -61,7 +63,7 @@ impl<'a> Pruner<'a> {
         changed
     }
 
-    /// Whether leaving out `key` says the same as `value`, of which `kept` is left after pruning.
+    /// Whether omitting `key` means the same as giving it `value`. `kept` is `value` after pruning.
     fn is_implied(&mut self, nodes: &[&Node], key: &str, value: &Json, kept: &Json) -> bool {
         let fields: Few<&Field> = nodes.iter().filter_map(|node| node.field(key)).collect();
         if fields.is_empty() || fields.iter().any(|field| field.required) {

@@ -20,7 +20,7 @@ pub struct Names {
     names: Vec<String>,
     comparable: Vec<String>,
     exact: HashMap<String, usize, RandomState>,
-    /// `None` where two tools differ only in style.
+    /// Tool positions by name, ignoring case and word breaks. `None` where two tools collide.
     unstyled: HashMap<String, Option<usize>, RandomState>,
 }
 
@@ -97,7 +97,8 @@ fn without_style(name: &str) -> String {
     unstyled(&name.replace('.', "_")).collect()
 }
 
-/// `None` if more than a template's debris follows the name: it may be the arguments.
+/// Strips chat template tokens from a name. `None` if other text follows the name, since that may
+/// be the arguments.
 fn without_tokens(raw: &str) -> Option<&str> {
     if raw.len() > LONGEST_REPAIRED {
         return None;
@@ -114,7 +115,7 @@ fn without_tokens(raw: &str) -> Option<&str> {
     Some(name.strip_suffix("()").unwrap_or(name))
 }
 
-/// Also drops the call's number from `functions.search:0`.
+/// Strips a namespace, and the call's number, as in `functions.search:0`.
 fn without_namespace(name: &str) -> &str {
     match name.split_once(['.', ':', '/']) {
         Some((namespace, name))

@@ -1,4 +1,4 @@
-//! A tool's schema, and the way that arguments take through it.
+//! A tool's compiled schema, and the entry points that validate and repair arguments against it.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -14,7 +14,7 @@ use super::typed::Check;
 use super::{DEPTH_CEILING, Input, Limits, Mismatch, Refusal, Repair, RepairKind, canonical};
 
 /// The most work spent on saying which uncommon keyword a call broke.
-const EXPLAINED_STEPS: usize = 100_000;
+const EXPLANATION_BUDGET: usize = 100_000;
 
 /// Arguments that satisfy the schema.
 #[derive(Debug)]
@@ -32,7 +32,8 @@ pub struct Accepted<'a, B> {
 pub struct Parameters {
     schema: Value,
     graph: Graph,
-    /// Costly to build, and most derived schemas never need it.
+    /// The full validator. It is built on first use, since it is costly and most derived schemas
+    /// never need it.
     standard: OnceLock<Result<Standard, String>>,
     subject: &'static Subject,
 }
@@ -127,7 +128,7 @@ impl Parameters {
         Ok(Accepted { text, repairs: fit.repairs, bound })
     }
 
-    /// Text and tree in which the graph finds no problem.
+    /// Parses and repairs `raw`. Returns its text and tree if the graph finds no problem in them.
     fn mend<'a>(
         &self,
         tool: Option<&str>,
@@ -149,7 +150,7 @@ impl Parameters {
         Err(self.subject.problems(&self.graph, &fit, limits))
     }
 
-    /// Has the standard decide what the quick check could not.
+    /// Runs the full validator, for keywords that the graph does not check.
     fn confirm(&self, value: &Json, fit: &mut Fit, limits: &Limits) -> Result<(), Refusal> {
         if value.depth() > limits.levels() {
             return Err(self.subject.syntax(&Flaw::TooDeep.into(), limits));
@@ -186,7 +187,7 @@ impl Parameters {
 
     /// Adds the problems that only the full standard can see.
     fn consult_standard(&self, value: &Json, fit: &mut Fit) {
-        let (value, mut budget) = (value.to_value(), EXPLAINED_STEPS);
+        let (value, mut budget) = (value.to_value(), EXPLANATION_BUDGET);
         let objections = match self.standard.get_or_init(|| Standard::new(&self.schema)) {
             Ok(standard) if standard.admits(&value) => return,
             Ok(standard) if self.graph.is_explorable(self.graph.root, &value, &mut budget) => {
@@ -214,7 +215,7 @@ impl Parameters {
         let spell = |value: &Json| value.to_text(Spelling::Canonical, accepted.len());
         let Some(pruned) = canonical::pruned(&self.graph, &value) else { return spell(&value) };
         let text = spell(&pruned);
-        // Rules such as `minProperties` can need a field that says nothing.
+        // A keyword such as `minProperties` may need a field that pruning removed.
         let mut fit = Fit::default();
         if !Check::new(&self.graph, DEPTH_CEILING).passes(&text) {
             self.consult_standard(&pruned, &mut fit);

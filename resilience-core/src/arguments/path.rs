@@ -12,7 +12,8 @@ pub(super) enum Segment<'a> {
 }
 
 impl Segment<'_> {
-    /// Paths grow from the leaf upwards, so input without faults never builds one.
+    /// Prepends this segment to `rest`. Paths are built as an error propagates, so valid input
+    /// never builds one.
     pub(super) fn before(self, rest: &str) -> String {
         let dot = if rest.is_empty() || rest.starts_with('[') { "" } else { "." };
         match self {

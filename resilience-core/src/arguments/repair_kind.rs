@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// One thing that was mended in a call. It holds no values, so it is safe to log.
+/// One repair of a call. It holds no values, so it is safe to log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repair {
-    /// Where, as in `items[2].quantity`. Empty for the call as a whole and for its syntax.
+    /// The repaired place, such as `items[2].quantity`. Empty for the call as a whole and for its
+    /// syntax.
     pub path: String,
-    /// What.
+    /// What was repaired.
     pub kind: RepairKind,
 }
 

@@ -10,11 +10,11 @@ use crate::error::ToolError;
 pub struct Route {
     /// The model that answered last.
     pub(super) current: Option<usize>,
-    /// How far tool results had to be shortened for it.
+    /// The level to which tool results were shortened for that model.
     pub(super) shrunk: usize,
 }
 
-/// The end of one model step.
+/// The result of one model step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Completion {
     /// The reply, or why no model gave one.

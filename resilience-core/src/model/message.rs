@@ -58,7 +58,7 @@ pub struct Reply {
     pub cut_off: bool,
     /// The tokens that it cost.
     pub usage: Usage,
-    /// What only its own provider can read back.
+    /// Provider-specific data, such as signed reasoning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Box<Native>>,
 }
@@ -89,7 +89,7 @@ impl Reply {
 /// Reasoning and signatures, which are replayed to the provider that made them and to no other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Native {
-    /// Who made it, in terms that the client chooses.
+    /// Identifies the model and server that produced it. The client chooses the format.
     pub origin: String,
     /// The provider's own blocks.
     pub data: Value,

@@ -8,7 +8,8 @@ use crate::sync::lock;
 
 type Script = dyn Fn(Request<'_>) -> Result<Reply, ToolError> + Send + Sync;
 
-/// A model for tests, which says what it was told to. Clones share the script and the record.
+/// A model for tests, which gives scripted replies. Clones share the script and the recorded
+/// requests.
 #[derive(Clone)]
 pub struct ScriptedModel {
     name: String,
@@ -37,7 +38,7 @@ impl ScriptedModel {
         Self { record, ..model }
     }
 
-    /// Works each reply out from the request. It keeps no record of them.
+    /// Computes each reply from the request. Requests are not recorded.
     pub fn from_fn(
         script: impl Fn(Request<'_>) -> Result<Reply, ToolError> + Send + Sync + 'static,
     ) -> Self {

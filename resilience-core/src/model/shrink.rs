@@ -20,7 +20,7 @@ fn cuts(messages: &[Message], level: usize) -> impl Iterator<Item = (&Message, O
         let Message::Tool(result) = message else { return (message, None) };
         let keep = if index > last_turn { latest } else { earlier };
         let keep = if result.is_error { keep.max(FEEDBACK) } else { keep };
-        // The note that replaces the rest takes room too.
+        // Cut only if that saves more than the note about the cut adds.
         (message, (result.text.len() > keep.saturating_add(100)).then_some(keep))
     })
 }

@@ -1,4 +1,4 @@
-//! Watches one streamed attempt: passes its text on, and gives up when it goes quiet.
+//! Runs one streamed attempt: forwards its text, and times out if the stream stalls.
 
 use std::pin::pin;
 use std::sync::Mutex;
@@ -27,7 +27,8 @@ pub enum Streamed {
 
 pub(super) struct Stream<'a> {
     announce: &'a (dyn Fn(EventKind) + Sync),
-    /// Whether the consumer holds text that no finished reply stands behind.
+    /// Whether text has been sent for a reply that has not finished. If so, dropping the stream
+    /// retracts it.
     partial: AtomicBool,
 }
 
@@ -62,7 +63,8 @@ impl<'a> Stream<'a> {
                     format_args!("the stream was silent for {}", spell(patience)),
                 ));
             }
-            // The first token may come at any moment, and the idle limit counts from then.
+            // Wake at least once per `idle`, since the first token may arrive at any moment and
+            // start the idle timeout.
             if let Some(reply) = until(Some(limit.min(later(now, idle))), reply.as_mut()).await {
                 self.partial.fetch_and(reply.is_err(), Relaxed);
                 return reply;

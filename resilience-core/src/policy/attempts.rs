@@ -21,7 +21,8 @@ pub(crate) struct Attempts<'a> {
     hedge: Option<Duration>,
 }
 
-/// Leave to make one attempt. Dropping it frees all that it holds.
+/// Permission to make one attempt. Dropping it frees the throttle's slot and reports to the
+/// breaker.
 pub(crate) struct Clearance<'a> {
     pass: Option<Pass<'a>>,
     _slot: Option<SemaphorePermit<'a>>,
@@ -32,7 +33,7 @@ impl<'a> Attempts<'a> {
         Self { policies, name, number: 0, hedge: policies.hedge }
     }
 
-    /// Makes one request at a time where `condition` holds.
+    /// Turns hedging off if `condition` holds.
     pub(crate) fn unhedged_if(self, condition: bool) -> Self {
         Self { hedge: self.hedge.filter(|_| !condition), ..self }
     }
@@ -65,7 +66,8 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    /// Waits for the server's leave, the breaker and the throttle. An error means that nothing was sent.
+    /// Waits out the server's `Retry-After`, checks the breaker and queues at the throttle. An
+    /// error means that nothing was sent.
     pub(crate) async fn clear(
         &self,
         state: &mut CallState<'_>,
@@ -160,7 +162,8 @@ impl<'a> Attempts<'a> {
         if let Some(result) = until(Some(hedge_at), first.as_mut()).await {
             return Some(result);
         }
-        // A hedge is extra load, so it never queues, never joins a probe, and is paid for like a retry.
+        // A hedge is extra load, so it needs a free slot, a closed breaker and a token from the
+        // retry budget.
         let Policies { throttle, breaker, budget, .. } = self.policies;
         let slot = throttle.as_ref().map(super::Throttle::try_enter);
         let allowed = !matches!(slot, Some(None))
@@ -172,7 +175,7 @@ impl<'a> Attempts<'a> {
         }
         state.emit(self.name, EventKind::Hedged);
         let second = pin!(start(self.number, limit));
-        // The request that fails first does not decide the attempt, but its server's wait still counts.
+        // The first failure does not end the attempt, but its `Retry-After` still counts.
         let note = |error: &ToolError| self.note_wait(error, state);
         until(limit, pin!(first_success(first, contain(second), note))).await
     }

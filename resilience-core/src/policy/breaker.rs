@@ -49,7 +49,8 @@ impl Health {
     pub(crate) fn of(error: &ToolError) -> Self {
         match error.signal() {
             Signal::Transient | Signal::Timeout => Self::Faulty,
-            // Bad arguments may be behind any other signal, and may never have reached the service.
+            // Any other signal may come from bad arguments, or from a request that never reached
+            // the service.
             _ => Self::Unknown,
         }
     }
@@ -129,7 +130,7 @@ impl Breaker {
         let mut state = lock(&self.state);
         let open = |cooldown| State::Open { until: later(Instant::now(), cooldown) };
         let next = match (*state, health) {
-            // An attempt from before the breaker opened says nothing about the present.
+            // This request started before the breaker opened, so its result is out of date.
             (State::Open { .. } | State::Probing, _) if role == Role::Ordinary => return,
             (_, Health::Good) => State::Closed { faults: 0 },
             (State::Closed { faults }, Health::Faulty) if faults + 1 < self.options.failures => {

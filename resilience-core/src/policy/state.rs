@@ -9,7 +9,7 @@ use crate::event::{Event, EventKind, WaitReason};
 use crate::telemetry::{self, Origin};
 use crate::time::{Timestamp, later};
 
-/// The longest that a call without a deadline waits because someone else says so.
+/// The longest wait that a server or a rate limit can impose on a call without a deadline.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Receives the events of a run as they happen.
@@ -59,12 +59,12 @@ pub(crate) struct CallState<'a> {
     pub(crate) attempts: u32,
     pub(crate) origin: Origin<'a>,
     observer: Option<&'a Observer>,
-    /// `None` where no journal wants them.
+    /// The events so far, or `None` for a call that is not journalled.
     events: Option<Vec<Event>>,
 }
 
 impl<'a> CallState<'a> {
-    /// A state whose events are kept for the journal.
+    /// The state of a call in a run, which keeps its events for the journal.
     pub(crate) fn recorded(
         origin: Origin<'a>,
         observer: Option<&'a Observer>,
@@ -86,7 +86,7 @@ impl<'a> CallState<'a> {
         self.deadline.is_none_or(|deadline| later(Instant::now(), wait) < deadline)
     }
 
-    /// Whether to sit out a wait that the call's author did not choose.
+    /// Whether a wait imposed by a server or a rate limit is short enough to accept.
     pub(crate) fn tolerates(&self, wait: Duration) -> bool {
         if self.deadline.is_some() { self.has_time_after(wait) } else { wait <= PATIENCE }
     }
@@ -96,7 +96,8 @@ impl<'a> CallState<'a> {
         Box::pin(sleep(wait)).await;
     }
 
-    /// Whether the events of a call that goes well are worth building.
+    /// Whether a journal or a subscriber wants the events of successful attempts. If not, they are
+    /// not built.
     pub(crate) fn is_followed(&self) -> bool {
         self.events.is_some() || telemetry::is_listening()
     }
@@ -116,7 +117,8 @@ impl<'a> CallState<'a> {
         }
     }
 
-    /// Tells the observer alone, and does not borrow the state.
+    /// A function that sends an event to the observer only, bypassing telemetry and the journal. It
+    /// does not borrow `self`, so a running attempt can call it.
     pub(crate) fn announcer(&self) -> impl Fn(&str, EventKind) -> Event + Send + Sync + use<'a> {
         let (step, observer) = (self.origin.step, self.observer);
         move |name, kind| {

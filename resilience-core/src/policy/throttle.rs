@@ -78,7 +78,8 @@ impl Throttle {
         }
         let _place = self.queue.try_acquire().map_err(|_| busy("too many calls are queued"))?;
         let entered = pin!(async {
-            // The slot comes first, so that starts are spaced when they really happen.
+            // Take the slot first. A start counted before a wait for the slot would break the rate
+            // limit.
             let slot = self.slots.acquire().await.ok()?;
             if let Some(window) = &self.window {
                 let _turn = window.turn.lock().await;

@@ -1,4 +1,4 @@
-//! The spellings under which a secret turns up in text.
+//! The encodings in which a registered secret may appear in text.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,8 @@ const RFC_3986: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
 const PATH: &AsciiSet = &QUERY.add(b'?').add(b'`').add(b'{').add(b'}');
 
-/// Encoders disagree about what needs escaping.
+/// The characters that common percent-encoders escape. They differ, so each gives a form of its
+/// own.
 const PERCENT_SETS: &[&AsciiSet] = &[
     NON_ALPHANUMERIC,
     RFC_3986,
@@ -46,7 +47,7 @@ pub(super) fn of(secret: &str) -> BTreeSet<String> {
     forms.extend(html_forms(secret));
     forms.extend(PERCENT_SETS.iter().flat_map(|set| percent_forms(secret, set)));
     forms.extend([BASE64, BASE64URL].iter().flat_map(|alphabet| base64_forms(secret, alphabet)));
-    // Text that holds any of these may itself be a string in a JSON result.
+    // Each form may be escaped once more, inside a string of a JSON result.
     let nested: Vec<_> = forms.iter().map(|form| json_escape(form)).collect();
     forms.extend(nested);
     forms
@@ -60,7 +61,7 @@ fn json_escape(text: &str) -> String {
     unquote(&serde_json::Value::from(text).to_string())
 }
 
-/// As serde, Python, PHP and Go write it.
+/// The secret as a JSON string, escaped as serde, Python, PHP and Go each do it.
 fn json_forms(secret: &str) -> [String; 4] {
     let plain = json_escape(secret);
     let escape_units = |needs_escape: fn(char) -> bool| -> String {
@@ -96,7 +97,7 @@ fn base64_forms(secret: &str, alphabet: &Encoding) -> Vec<String> {
     let mut forms = vec![alone.trim_end_matches('=').to_owned(), alone];
     for offset in 0..3 {
         let data = [&[0; 2][..offset], secret.as_bytes()].concat();
-        // The characters at either end also depend on the neighbouring bytes.
+        // Drop the characters at both ends, which also depend on the neighbouring bytes.
         let own = (offset * 8).div_ceil(6)..data.len() * 8 / 6;
         if own.len() >= DISTINCTIVE_BYTES {
             forms.push(alphabet.encode(&data)[own].to_owned());

@@ -2,7 +2,7 @@
 
 use super::span::{REDACTED, Span, span_of};
 
-/// Endings of names, without case or punctuation.
+/// Suffixes of names that hold a credential, in lower case and without punctuation.
 #[rustfmt::skip]
 const SECRET_NAMES: &[&str] = &[
     "accesskey", "accesstoken", "accountkey", "apikey", "apikeys", "apitoken", "appkey", "authkey",
@@ -11,10 +11,11 @@ const SECRET_NAMES: &[&str] = &[
     "secretkeybase", "sessionid", "signingkey", "subscriptionkey",
 ];
 
-/// Endings that are ordinary words too, as in "unexpected token: }".
+/// Suffixes that are also ordinary words, as in "unexpected token: }".
 const AMBIGUOUS_NAMES: &[&str] = &["auth", "credential", "credentials", "signature", "token"];
 
-/// How a complaint about a field begins, as in "password: too short". The model needs to read those.
+/// First words of validation messages, as in "password: too short". These are not redacted, since
+/// the model needs them.
 const COMPLAINTS: &[&str] = &[
     "cannot", "can't", "expected", "field", "invalid", "is", "missing", "must", "none", "not",
     "null", "required", "should", "this", "too",
@@ -92,7 +93,7 @@ fn ends_with_word(text: &str, word: &str) -> bool {
         .is_some_and(|end| end.eq_ignore_ascii_case(word))
 }
 
-/// `Debug` prints a `url::Url` field by field.
+/// Whether this is a sensitive field in the `Debug` output of a `url::Url`.
 fn is_url_field(before: &str, name: &str, value: &str) -> bool {
     match name {
         "username" => before.trim_end().ends_with("cannot_be_a_base: false,"),
@@ -156,7 +157,8 @@ fn kind_of(name: &str, is_field: bool) -> Option<Name> {
     }
 }
 
-/// The credential at the start of `text`. A literal one, as after `password=`, is never a complaint.
+/// The credential at the start of `text`. With `is_literal`, as after `password=`, the value is
+/// never taken for a validation message.
 fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
     let whole = text.trim_start_matches([' ', '\t']);
     let mut text = whole;

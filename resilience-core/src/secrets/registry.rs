@@ -15,7 +15,7 @@ use super::span::{Span, merge, redact};
 /// Shorter values are ignored: they would match everywhere.
 const MIN_BYTES: usize = 4;
 
-/// What people pass to servers that need no key, without case or punctuation.
+/// Dummy keys that people pass to servers that need none, in lower case and without punctuation.
 const PLACEHOLDERS: &str = "anything apikey changeme default dummy dummykey empty example fake false \
     llamacpp lmstudio local localhost nokey none notneeded notrequired notused null ollama password \
     placeholder redacted secret test testkey token true undefined unused vllm xxxx";
@@ -67,7 +67,8 @@ fn scrub_at(version: usize, text: &str) -> Cow<'_, str> {
             cached.take_if(|matcher| matcher.version < version);
             cached.get_or_insert_with(current_matcher).scrub(text)
         })
-        // The thread is ending, and a destructor has something to say.
+        // The thread-local is already destroyed: this call comes from a destructor as the thread
+        // exits.
         .unwrap_or_else(|_| current_matcher().scrub(text))
 }
 
@@ -89,7 +90,7 @@ fn current_matcher() -> Arc<Matcher> {
 
 struct Matcher {
     version: usize,
-    /// `None` if gigabytes of secrets overflowed it. Then all text counts as secret.
+    /// `None` if the secrets were too large to build it. All text is then redacted.
     automaton: Option<AhoCorasick>,
 }
 
@@ -110,7 +111,8 @@ impl Matcher {
         if !automaton.is_match(text) {
             return Vec::new();
         }
-        // Overlapping, or the tail of one secret could survive the redaction of another.
+        // Find overlapping matches too. Otherwise the tail of one secret could survive the
+        // redaction of another.
         let spans = automaton.find_overlapping_iter(text).map(|found| found.range());
         merge(spans.filter(|span| span.len() >= DISTINCTIVE_BYTES || is_word(text, span)).collect())
     }

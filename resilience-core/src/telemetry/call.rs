@@ -13,13 +13,14 @@ use super::span::{record_failure, record_usage, within};
 use super::{content, log, measure};
 use crate::error::ToolError;
 
-/// Stands for every name that a model made up.
+/// Reported in place of any unknown tool name, so that a model cannot create new series.
 const NO_SUCH_TOOL: &str = "_OTHER";
 
-/// Follows one call. It is empty, and costs nothing, where nobody listens.
+/// The span and metrics of one call. Without a subscriber or metrics it is empty and does not
+/// allocate.
 pub(crate) struct CallWatch<'a>(Option<Box<Watched<'a>>>);
 
-/// Reports when it is dropped, so that a cancelled call counts too.
+/// Reports on drop, so that a cancelled call is counted too.
 struct Watched<'a> {
     span: Span,
     kind: &'static str,

@@ -9,7 +9,7 @@ use super::content;
 use super::data::{BreakerState, Origin, StopCause, ToolFailure, signed};
 use crate::event::{EventKind, WaitReason};
 
-/// Whether anything may listen for the spans and events of a call that goes well. It is one load.
+/// Whether any subscriber may want `INFO` spans and events. It costs one atomic load.
 #[inline]
 pub(crate) fn is_listening() -> bool {
     LevelFilter::current() >= Level::INFO
@@ -79,7 +79,7 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
         EventKind::FellBack { to, signal } => {
             log!(WARN, origin, name, "falling back", to, signal = signal.as_str());
         }
-        // What `check` says is about the result, whatever its signal.
+        // An error from `check` may quote the result, so it counts as content whatever its signal.
         EventKind::Unfit { error } => log!(
             WARN,
             origin,
@@ -96,7 +96,7 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
             log_failure!(ERROR, origin, name, "compensation failed", error);
         }
         EventKind::Shrunk => log!(INFO, origin, name, "context shrunk"),
-        // These are content, and their name may be one that the model made up.
+        // These are not logged: they hold content, or a tool name that the model may have made up.
         EventKind::Called { .. }
         | EventKind::NeedsApproval
         | EventKind::Finished { .. }

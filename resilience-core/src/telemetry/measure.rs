@@ -1,5 +1,5 @@
-//! The measurements that go to `metrics`. Each label is one of our words or a name that the
-//! application chose, so no model can multiply them.
+//! The measurements that go to `metrics`. Each label is a fixed string or a name that the
+//! application chose, so a model cannot create new series.
 
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ const TOKENS: &str = "resilience_tokens_total";
 const RUNS: &str = "resilience_runs_total";
 const BREAKER: &str = "resilience_breaker_state";
 
-/// Takes a measurement under the feature, and only checks its arguments without it.
+/// Records a measurement if the `metrics` feature is on. Otherwise it only type-checks its
+/// arguments.
 macro_rules! measure {
     ($kind:ident($metric:ident, $($label:literal => $value:expr),+).$method:ident($amount:expr)) => {{
         #[cfg(feature = "metrics")]
@@ -74,7 +75,8 @@ pub(super) fn run(kind: &'static str, status: &'static str) {
     measure!(counter(RUNS, "kind" => kind, "status" => status).increment(1));
 }
 
-/// With no `state` it only makes the gauge appear: an older breaker of this name may be open.
+/// Sets the breaker's gauge. `None` registers it without changing its value, since an older breaker
+/// of this name may be open.
 pub(super) fn breaker(name: &str, state: Option<BreakerState>) {
     match state {
         Some(state) => measure!(gauge(BREAKER, "name" => name.to_owned()).set(state as u8)),

@@ -15,7 +15,7 @@ pub(super) fn format(output: &Definition) -> Option<Value> {
     Some(json!({ "type": "json_schema", "schema": schema }))
 }
 
-/// What is left of the API's limits.
+/// How many more optional fields and unions the API allows in this schema.
 struct Allowance {
     optional_fields: usize,
     unions: usize,
@@ -50,7 +50,7 @@ impl Allowance {
             fitted.insert(keyword.to_owned(), value);
         }
         let kind = &schema["type"];
-        // Exactly one of the two must say what the value is.
+        // The API needs either `type` or `anyOf`, and not both.
         if kind.is_null() != fitted.contains_key("anyOf") {
             return None;
         }

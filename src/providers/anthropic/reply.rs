@@ -95,7 +95,8 @@ pub(super) struct Reader {
     prefix: String,
     stage: Stage,
     blocks: Vec<Block>,
-    /// The position of the block that each index now refers to. Some gateways use one index for all.
+    /// Maps a stream index to the position of its latest block. Some gateways reuse one index for
+    /// all blocks.
     open_blocks: HashMap<usize, usize>,
     tokens: Tokens,
     cut_off: bool,
@@ -196,7 +197,7 @@ impl Decoder for Reader {
                     layout.push(Slot::Call);
                     reply.calls.push(block.into_call());
                 }
-                // Unsigned thinking would be refused.
+                // Keep only signed thinking, since the API refuses to take back any other.
                 "thinking"
                     if block.signature.as_ref().is_some_and(|signature| !signature.is_empty()) =>
                 {

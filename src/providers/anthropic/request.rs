@@ -11,7 +11,7 @@ use crate::providers::transcript::{
     Call, ModelTurn, Part, Source, Transcript, Turn, UserTurn, is_portable, non_blank,
 };
 
-/// The API demands a limit. A thinking budget comes on top.
+/// The API requires `max_tokens`. A thinking budget is added to this default.
 const DEFAULT_MAX_TOKENS: u32 = 8192;
 const MIN_THINKING_BUDGET: u32 = 1024;
 const FIRST_VERSION_WITHOUT_SAMPLING: &str = "2026-10-21";
@@ -63,7 +63,7 @@ pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) 
         "stream": request.stream.map(|_| true),
         "max_tokens": settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.saturating_add(budget)),
         "temperature": settings.temperature.filter(|_| takes_sampling),
-        // Models from 4.1 refuse the pair.
+        // Models from 4.1 on refuse `top_p` together with `temperature`.
         "top_p": settings.top_p.filter(|_| takes_sampling && settings.temperature.is_none()),
         "stop_sequences": settings.stop,
         "thinking": thinking,
@@ -79,7 +79,7 @@ fn fit_budget(tokens: u32, max_tokens: Option<u32>) -> Option<u32> {
     Some(budget.max(MIN_THINKING_BUDGET)).filter(|budget| *budget < limit)
 }
 
-/// All that precedes a turn.
+/// A running hash of the system prompt, tools and messages before a turn.
 #[derive(Default)]
 struct Prefix(Xxh3Default);
 
@@ -93,15 +93,16 @@ impl Prefix {
     }
 }
 
-/// With a budget, the API refuses to continue a tool loop whose first step shows no thinking.
+/// With a thinking budget, the API refuses to continue a tool loop whose first turn has no thinking
+/// block.
 fn is_in_a_tool_loop_without_thinking(messages: &[Value]) -> bool {
     let opens_with = |message: &Value, kinds: &[&str]| {
         kinds.iter().any(|kind| message["content"][0]["type"] == *kind)
     };
     // After the opening message come pairs of the model's turn and the answer to it.
-    let first_step =
-        messages.rchunks_exact(2).take_while(|step| opens_with(&step[1], &["tool_result"])).last();
-    first_step.is_some_and(|step| !opens_with(&step[0], &["thinking", "redacted_thinking"]))
+    let first_pair =
+        messages.rchunks_exact(2).take_while(|pair| opens_with(&pair[1], &["tool_result"])).last();
+    first_pair.is_some_and(|pair| !opens_with(&pair[0], &["thinking", "redacted_thinking"]))
 }
 
 fn user(turn: &UserTurn<'_>) -> Value {
@@ -134,7 +135,8 @@ fn assistant(turn: &ModelTurn<'_>, prefix: &Prefix) -> Value {
     json!({ "role": "assistant", "content": content })
 }
 
-/// The turn with its thinking in place, unless it no longer fits its layout.
+/// Rebuilds the turn's original blocks, thinking included. `None` if its text or calls no longer
+/// match `layout`.
 fn as_received(turn: &ModelTurn<'_>, layout: Vec<Slot>) -> Option<Vec<Value>> {
     let mut calls = turn.calls.iter();
     let mut rest = turn.text;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The marks that Gemini put on a turn, and wants back.
+/// The signatures and call ids of one turn.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Kept {
     pub(super) text_signature: Option<String>,

@@ -33,11 +33,12 @@ fn generation_config(client: &Gemini, request: Request<'_>) -> Value {
     let settings = &client.settings;
     // Models before Gemini 3 refuse a JSON answer together with tools.
     let output = request.output.filter(|_| request.tools.is_empty());
-    // Only a faithful translation has this field. Any other would rule out some valid answers.
+    // The export has `parameters` only if the translation is lossless. A lossy one would rule out
+    // valid answers.
     let schema =
         output.and_then(|output| output.export(Dialect::Gemini).get("parameters").cloned());
     let thinking = settings.reasoning.map(|reasoning| match reasoning {
-        // Models before Gemini 3 know no levels.
+        // Models before Gemini 3 take a token budget, not a thinking level.
         Reasoning::Low | Reasoning::Medium | Reasoning::High
             if !client.model.contains("gemini-2") =>
         {
@@ -57,7 +58,8 @@ fn generation_config(client: &Gemini, request: Request<'_>) -> Value {
     }))
 }
 
-/// Gemini's own marks, or else the stand-in that lets the first call of a step pass.
+/// The turn's own signatures and ids. For another model's turn, the first call gets the placeholder
+/// signature that Gemini accepts.
 fn marks_of(turn: &ModelTurn<'_>) -> Kept {
     turn.native::<Kept>().filter(|kept| kept.calls.len() == turn.calls.len()).unwrap_or_else(|| {
         let mut calls = vec![Marks::default(); turn.calls.len()];
@@ -81,7 +83,8 @@ fn model(turn: &ModelTurn<'_>, kept: &Kept) -> Value {
 
 fn user(turn: &UserTurn<'_>, before: &Kept) -> Value {
     let results = turn.results.iter().zip(&before.calls).map(|(result, marks)| {
-        // Always a string: in an object, Gemini would read a `$ref` as a pointer.
+        // The result is always sent as a string. In an object, Gemini would treat a `$ref` key as a
+        // reference.
         let key = if result.is_error { "error" } else { "output" };
         let response =
             json!({ "id": marks.id, "name": result.name, "response": { key: result.text } });
@@ -101,7 +104,8 @@ fn user(turn: &UserTurn<'_>, before: &Kept) -> Value {
     json!({ "role": "user", "parts": Value::from_iter(results.chain(parts)) })
 }
 
-/// Gemini wants a type even for an image that it fetches itself. These are the ones that it reads.
+/// Guesses an image's media type from its URL, among the types that Gemini supports. Gemini
+/// requires one even if it fetches the image.
 fn media_type_of(url: &str) -> String {
     let path = url.split(['?', '#']).next().unwrap_or_default().to_ascii_lowercase();
     let extension = path

@@ -63,9 +63,9 @@ pub(super) struct Reader {
     reply: Reply,
     refusal: String,
     kept: Kept,
-    /// The position in the reply of the call that each stream index now refers to.
+    /// Maps a stream index to the position of its latest call in the reply.
     open_calls: HashMap<Option<i64>, usize>,
-    /// The same for each id.
+    /// Maps a call's id to its position in the reply.
     calls_by_id: HashMap<String, usize>,
 }
 
@@ -113,7 +113,8 @@ impl Reader {
             serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned())
         };
         let arguments = function.arguments.map(unquote).unwrap_or_default();
-        // Some number every call 0, or none at all. Then only its id or name tells a new one.
+        // Some servers give every call index 0, or no index. A new call then shows only by its id
+        // or name.
         let continues = |call: &ToolCall| match (id.as_str(), name.as_str()) {
             (_, "") => true,
             ("", _) if delta.index.is_none() => false,
@@ -124,7 +125,8 @@ impl Reader {
         };
         let calls = &mut self.reply.calls;
         let by_index = self.open_calls.get(&delta.index).copied();
-        // Where they interleave as well, a piece without a name belongs to the call with its id.
+        // If such a server also interleaves calls, a delta without a name belongs to the call with
+        // its id.
         let by_id = self.calls_by_id.get(&id).copied().filter(|_| {
             name.is_empty() && by_index.is_none_or(|position| calls[position].id != id)
         });
@@ -143,7 +145,7 @@ impl Reader {
             self.calls_by_id.insert(id.clone(), position);
             call.id = id;
         }
-        // Some repeat the name in every chunk.
+        // Some servers repeat the name in every chunk.
         if call.name != name {
             call.name += &name;
         }

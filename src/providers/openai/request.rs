@@ -13,7 +13,8 @@ pub(super) fn body(client: &OpenAi, request: Request<'_>) -> Value {
     let (settings, vendor) = (&client.settings, client.rules());
     let dialect =
         if client.protocol.strict_tools { Dialect::OpenAiStrict } else { Dialect::OpenAi };
-    // OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
+    // OpenAI's reasoning models refuse `max_tokens`, and many other servers ignore
+    // `max_completion_tokens`.
     let max_tokens = match vendor {
         Vendor::OpenAi | Vendor::Azure | Vendor::Groq => "max_completion_tokens",
         _ => "max_tokens",
@@ -44,7 +45,8 @@ fn response_format(output: &Definition, tools: &[Definition], vendor: Vendor) ->
     };
     match vendor {
         Vendor::OpenAi | Vendor::Azure => Some(schema(Dialect::OpenAiStrict)),
-        // The others refuse the pair, or force the format on every turn so that no tool is ever called.
+        // Other servers refuse a response format together with tools, or force it on every turn so
+        // that no tool is ever called.
         _ if !tools.is_empty() => None,
         Vendor::DeepSeek | Vendor::Groq => Some(json!({ "type": "json_object" })),
         Vendor::Mistral | Vendor::Compatible => Some(schema(Dialect::OpenAi)),
@@ -114,7 +116,7 @@ fn assistant(client: &OpenAi, turn: &ModelTurn<'_>) -> Value {
     }
     let reasoning = match (client.rules(), kept.reasoning_content.as_str()) {
         (Vendor::Groq, _) => None,
-        // DeepSeek's thinking mode demands some on every turn with calls.
+        // DeepSeek's thinking mode requires non-empty reasoning on every turn with calls.
         (Vendor::DeepSeek, "") if !calls.is_empty() => Some(" "),
         (_, "") => None,
         (_, reasoning) => Some(reasoning),

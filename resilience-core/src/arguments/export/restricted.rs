@@ -1,6 +1,7 @@
 //! Translates a schema for OpenAI's strict mode and for Gemini, which each take a small part of the standard.
 //!
-//! Maps, tuples and free-form objects get stand-ins, which reading the arguments turns back.
+//! Maps, tuples and free-form objects are replaced by forms that the dialect can express. Reading
+//! the arguments converts them back.
 
 use serde_json::{Value, json};
 
@@ -11,7 +12,7 @@ use crate::arguments::schema::normal::{
     Keywords, normalise, one_or_list, split, type_names, type_of,
 };
 
-/// The constraints on each type, with whether strict mode and Gemini hold them.
+/// Each entry is a type, a constraint keyword, and whether strict mode and Gemini support it.
 const CONSTRAINTS: [(&str, &str, bool, bool); 18] = [
     ("number", "minimum", true, true),
     ("number", "maximum", true, true),
@@ -38,13 +39,15 @@ const STRICT_FORMATS: [&str; 9] =
 const STRICT_PROPERTIES: usize = 5000;
 const STRICT_CHOICES: usize = 1000;
 const STRICT_LEVELS: usize = 10;
-/// Gemini has no references: a recursive type is written out so many times, within so many properties.
+/// Gemini has no references, so a recursive type is unrolled this many times, up to
+/// `UNROLLED_PROPERTIES` properties.
 const UNROLLED: usize = 3;
 const UNROLLED_PROPERTIES: usize = 500;
 
 pub(super) struct Translation {
     pub(super) schema: Value,
-    /// The provider will take it, and a model can write every kind of valid call under it.
+    /// Whether the provider accepts the translation and a model can write every valid call under
+    /// it.
     pub(super) is_faithful: bool,
 }
 
@@ -81,7 +84,7 @@ pub(super) fn translate(schema: &Value, dialect: Dialect) -> Translation {
 }
 
 struct Translator<'a> {
-    /// OpenAI's strict mode, or else Gemini.
+    /// `true` for OpenAI's strict mode, `false` for Gemini.
     strict: bool,
     definitions: &'a Value,
     /// The definitions being written out.
@@ -133,7 +136,7 @@ impl Translator<'_> {
         }
     }
 
-    /// One form for each alternative and type.
+    /// Appends a translated schema to `forms` for each alternative and type of `schema`.
     fn collect_forms(&mut self, schema: &Value, forms: &mut Vec<Keywords>, nullable: &mut bool) {
         for alternative in split(schema).into_iter().map(Value::Object) {
             if let Some(reference) = alternative["$ref"].as_str() {
@@ -176,7 +179,7 @@ impl Translator<'_> {
         }
     }
 
-    /// `None` if no choice has this type.
+    /// Translates `schema` for the type `name`. `None` if it is an enum with no value of that type.
     fn form(&mut self, schema: &Value, name: &str) -> Option<Keywords> {
         let mut form = match name {
             "object" => self.object(schema),
@@ -339,7 +342,7 @@ fn choices_of(schema: &Value) -> Option<&[Value]> {
         .or_else(|| schema["enum"].as_array().map(Vec::as_slice))
 }
 
-/// The stated types, or else those that the keywords imply. None at all means any.
+/// The stated types, or else those that the keywords imply. An empty list means any type.
 fn types_of(schema: &Value) -> Vec<&str> {
     let mut types = type_names(&schema["type"]);
     if types.is_empty() {

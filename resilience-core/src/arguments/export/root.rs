@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::remark::remark;
 use crate::arguments::schema::normal::{Keywords, normalise, split, type_names};
 
-/// The schema as written, but for a root that combines others.
+/// The schema with one plain object at its root. A root that combines subschemas is merged, and any
+/// other is unchanged.
 pub(super) fn single_object(schema: &Value) -> Keywords {
     let is_combined =
         ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some());
@@ -13,7 +14,8 @@ pub(super) fn single_object(schema: &Value) -> Keywords {
     merged(root.unwrap_or_default())
 }
 
-/// Lays the branches of a root in normal form over one another, and says in words how they differ.
+/// Merges the branches of a root in normal form into one object, whose description says how they
+/// differ.
 pub(super) fn merged(mut root: Keywords) -> Keywords {
     if let Some(branches) = root.remove("anyOf") {
         let mut branches = split(&json!({"anyOf": branches}));

@@ -29,14 +29,14 @@ impl Refusal {
     }
 }
 
-/// How feedback speaks of what it refuses.
+/// The wording of feedback for what is refused: a tool's arguments or an agent's answer.
 #[derive(Debug)]
 pub(super) struct Subject {
     heading: &'static str,
-    /// Stands for the empty path.
+    /// What the value as a whole is called, since its path is empty.
     whole: &'static str,
     cut_off: &'static str,
-    /// What comes before and after the limit.
+    /// The text before and after the size limit in the "too long" message.
     too_long: [&'static str; 2],
     several: &'static str,
 }
@@ -51,7 +51,7 @@ impl Subject {
         several: "must be one JSON object; make a separate call for each",
     };
 
-    /// Follows the agent's own sentence that the answer does not fit.
+    /// The wording for a typed answer. The agent first says that the answer does not fit.
     pub(super) const ANSWER: &Self = &Self {
         heading: "The problems:",
         whole: "the answer",
@@ -150,7 +150,7 @@ impl Line {
             .copied(),
             _ => None,
         };
-        // Once the pattern is plain, more indices of one list add nothing.
+        // When many items of a list break one rule, a few examples are enough.
         let shown = if matches!(problem.fault, Fault::Unknown(_))
             || problem.count <= problem.places.len()
         {

@@ -1,4 +1,4 @@
-//! Other readings of a value that does not fit as it stands.
+//! Type conversions for a value that does not fit as it is.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ use crate::arguments::syntax::{Json, Member, Text};
 const LIST_SEPARATORS: [char; 7] = [',', ';', '|', '\n', '，', '；', '、'];
 
 impl Fitter<'_> {
-    /// `None` if the value has no reading that suits the node's types.
+    /// Converts `value` to one of the node's types, or returns `None` if no conversion applies.
     pub(super) fn convert(&mut self, id: NodeIndex, value: &Json) -> Option<Fit> {
         let node = &self.graph[id];
         if let Json::Number(text) = value
@@ -47,7 +47,7 @@ impl Fitter<'_> {
         if let Json::String(twice) = &document.value {
             document = self.decode(&twice.clone())?;
         }
-        // Dialects that have no free-form objects ask for this.
+        // Dialects without free-form objects tell the model to send them as JSON strings.
         let is_asked_for = node.is_map() && node.others == ANY && document.repairs.is_empty();
         if !(self.may_repair || is_asked_for)
             || !matches!(document.value, Json::Array(_) | Json::Object(_))
@@ -88,7 +88,8 @@ impl Fitter<'_> {
         })
     }
 
-    /// `{"item": [..]}` and `{"0": {..}}` would pass for one item that allows extra keys.
+    /// Whether the object may be a wrapper around the list, like `{"item": [..]}` or `{"0": {..}}`.
+    /// It would otherwise pass as one item that allows extra keys.
     fn may_hold_list(&self, item: NodeIndex, members: &[Member]) -> bool {
         members.iter().all(|(key, value)| {
             matches!(value, Json::Array(_) | Json::Object(_)) && !self.declares(item, key)
@@ -129,9 +130,10 @@ fn as_scalar(node: &Node, value: &Json) -> Option<(Json, RepairKind)> {
             boolean.map_or_else(|| spelled(text), |value| admitted(node, Json::Bool(value)))
         }
         Json::Digits(text) if !node.types.has(Types::STRING) => spelled(text),
-        // A number that breaks its bounds must not get in as a string.
+        // A number outside its bounds must not be accepted by converting it to a string.
         _ if node.types.has(Types::NUMBER) => None,
-        // Whoever relayed a float may have respelled it: `1.10` arrives as `1.1`.
+        // A float is not converted to a string, because a provider may have changed `1.10` to
+        // `1.1`.
         Json::Number(text) if matches!(number::parse(text), Some(Number::Float(_))) => None,
         Json::Number(text) | Json::Digits(text) => admitted(node, Json::String(text.clone())),
         _ => None,
@@ -139,7 +141,7 @@ fn as_scalar(node: &Node, value: &Json) -> Option<(Json, RepairKind)> {
     converted.map(|value| (value, RepairKind::Type))
 }
 
-/// Much of the world writes two thousand as `2.000`.
+/// Whether the point may be a thousands separator, as in `2.000`.
 fn may_be_thousands(text: &str) -> bool {
     let thousands = text.trim_start_matches(['+', '-']).strip_suffix(".000");
     thousands.is_some_and(|thousands| thousands.len() <= 3 && thousands != "0")

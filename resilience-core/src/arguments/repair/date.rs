@@ -1,4 +1,4 @@
-//! Dates in other layouts. Whether the day exists is for the format's check to say.
+//! Converts dates from other layouts. The `format` check decides later whether the day exists.
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -16,7 +16,7 @@ const MONTHS: [&str; 12] = [
 ];
 const LONGEST: usize = 64;
 
-/// `YYYY-MM-DD`, if the text has one reading: `12/25/2027` has, and `03/04/2027` has not.
+/// Converts an unambiguous date to `YYYY-MM-DD`: `12/25/2027` is one, and `03/04/2027` is not.
 pub(super) fn date(text: &str) -> Option<String> {
     if text.len() > LONGEST {
         return None;
@@ -27,7 +27,8 @@ pub(super) fn date(text: &str) -> Option<String> {
         .filter(|word| !matches!(*word, "" | "of"))
         .collect();
     let (year, month, day) = match words[..] {
-        // Only a recent year rules out `DDMMYYYY`.
+        // Eight digits count as `YYYYMMDD` only if they start with 19 or 20. Others may be
+        // `DDMMYYYY`.
         [packed]
             if packed.len() == 8 && packed.is_ascii() && matches!(&packed[..2], "19" | "20") =>
         {
@@ -53,7 +54,8 @@ pub(super) fn date(text: &str) -> Option<String> {
     (year.len() == 4).then(|| format!("{year}-{month:02}-{day:02}"))
 }
 
-/// RFC 3339 from a space for the `T`, no seconds or a loose offset. A missing offset is never supplied.
+/// Converts to RFC 3339 a time that has a space for the `T`, no seconds or a loosely written
+/// offset. It never invents an offset.
 pub(super) fn date_time(text: &str) -> Option<String> {
     let hour = text[..text.find(':')?].rfind(['T', 't', ' '])?;
     let (day, time) = (date(&text[..hour])?, &text[hour + 1..]);

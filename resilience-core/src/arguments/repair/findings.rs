@@ -1,4 +1,5 @@
-//! What fitting a value found. However large the value, the lists stay short.
+//! The repairs and problems found while fitting a value. The lists are bounded, however large the
+//! value.
 
 use crate::arguments::path::Segment;
 use crate::arguments::schema::NodeIndex;
@@ -7,7 +8,8 @@ use crate::arguments::{Repair, RepairKind};
 
 const MOST_REPAIRS: usize = 32;
 const MOST_PROBLEMS: usize = 128;
-/// For each fault. A thousand items with one mistake must not hide a different mistake.
+/// The most places listed for one fault, so that a thousand items with one mistake do not hide a
+/// different mistake.
 const MOST_PLACES: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,12 +39,12 @@ pub(in crate::arguments) struct Problem {
     pub(in crate::arguments) count: usize,
 }
 
-/// How far a value is from what was written. A union takes its nearest reading.
+/// How much fitting changed a value. A union picks the branch that changes it least.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Distance {
     #[default]
     Untouched,
-    /// Still valid by the standard.
+    /// The schema allows the original too, and only its spelling changed.
     Respelled,
     Translated,
     Repaired,
@@ -55,7 +57,7 @@ pub(in crate::arguments) struct Fit {
     pub(in crate::arguments) value: Option<Json>,
     pub(in crate::arguments) repairs: Vec<Repair>,
     pub(in crate::arguments) problems: Vec<Problem>,
-    /// Problems of kinds that there was no room for.
+    /// The number of problems that did not fit in `problems`.
     pub(in crate::arguments) unlisted: usize,
     pub(super) distance: Distance,
 }
@@ -76,7 +78,7 @@ impl Fit {
         Self::default().after(value, kind)
     }
 
-    /// Records that what was fitted is `value`, which a repair made.
+    /// Records that a repair of this `kind` produced `value`, before it was fitted.
     pub(in crate::arguments) fn after(mut self, value: Json, kind: RepairKind) -> Self {
         self.value.get_or_insert(value);
         self.note(kind);
@@ -107,7 +109,7 @@ impl Fit {
         self.problems.iter().fold(self.unlisted, |sum, problem| sum.saturating_add(problem.count))
     }
 
-    /// Takes in the findings for the value under `key`, and gives back that value if it changed.
+    /// Merges the findings for the member `key`. Returns the member's value if it changed.
     pub(super) fn absorb_member(&mut self, key: &Text, mut member: Self) -> Option<Json> {
         for place in member.problems.iter_mut().flat_map(|problem| &mut problem.places) {
             place.key.get_or_insert_with(|| key.clone());
@@ -115,7 +117,8 @@ impl Fit {
         self.absorb(Some(Segment::Key(key)), member)
     }
 
-    /// Takes in the findings for a part, or with no `segment` for the same value.
+    /// Merges the findings for the child at `segment`, or for the same value if there is no
+    /// `segment`.
     pub(in crate::arguments) fn absorb(
         &mut self,
         segment: Option<Segment<'_>>,

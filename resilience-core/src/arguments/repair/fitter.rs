@@ -11,13 +11,16 @@ use crate::arguments::syntax::{Document, Json, Text, number};
 
 pub(in crate::arguments) struct Fitter<'a> {
     pub(super) graph: &'a Graph,
-    /// Without it, only what an exported schema tells a model to write is translated.
+    /// If `false`, the only conversions are from forms that an exported schema told the model to
+    /// write.
     pub(super) may_repair: bool,
-    /// Off for the item of a list that repair made: nothing is wrapped twice.
+    /// Whether a single value may be wrapped in a list. It is `false` inside such a list, so
+    /// nothing is wrapped twice.
     pub(super) may_wrap: bool,
     pub(super) levels: usize,
-    /// How many unions and intersections are being tried. They revisit values, so inside them
-    /// results are remembered by address, each beside the value that keeps its address taken.
+    /// The number of unions and intersections being tried. They revisit values, so results are
+    /// memoised by address inside them. Each entry holds a clone of its value, so that the address
+    /// is not reused.
     trials: usize,
     fitted: HashMap<(NodeIndex, *const (), bool), (Json, Fit)>,
     decoded: HashMap<*const str, (Text, Option<Document>)>,
@@ -138,7 +141,8 @@ impl<'a> Fitter<'a> {
         fit
     }
 
-    /// Whether `value` is a word for nothing, in a place where it cannot be meant as text.
+    /// Whether `value` is a placeholder such as `"null"`, in a place where it cannot be meant as
+    /// text.
     pub(super) fn is_placeholder(&self, value: &Json, fit: &Fit) -> bool {
         let is_text =
             fit.is_untouched() || fit.is_valid() && matches!(fit.value, Some(Json::String(_)));
@@ -146,7 +150,8 @@ impl<'a> Fitter<'a> {
     }
 }
 
-/// Lower-case `none` is left out: it is often meant as a choice, which is not the same as the default.
+/// Whether `text` spells "no value". Lower-case `none` does not count, since it is often meant as a
+/// choice.
 pub(super) fn names_nothing(text: &str) -> bool {
     matches!(text.trim(), "" | "null" | "Null" | "NULL" | "None" | "undefined")
 }

@@ -1,4 +1,5 @@
-//! Fits parsed arguments to their schema: mends what has one reading, and lists what has not.
+//! Fits parsed arguments to their schema: repairs what is unambiguous, and lists the remaining
+//! problems.
 
 mod convert;
 mod date;

@@ -1,4 +1,4 @@
-//! Fits an object: its keys' style, its absent fields and its unknown ones.
+//! Fits an object to its schema: repairs the style of keys, and finds missing and unknown fields.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -70,7 +70,7 @@ impl Fitter<'_> {
         fit
     }
 
-    /// Also says whether the field stays.
+    /// Fits one field's value. The flag is `false` if the field is to be dropped.
     fn field(&mut self, node: &Node, position: usize, value: &Json) -> (Fit, bool) {
         let field = &node.fields[position];
         match self.descend(field.node, value, true) {
@@ -94,8 +94,8 @@ pub(super) fn restyled(node: &Node, key: &str) -> Option<usize> {
     only((0..node.fields.len()).filter(|&field| same_but_for_style(&node.fields[field].name, key)))
 }
 
-/// Where extra keys are allowed, `startDate` is a valid one and stays. Only a required field
-/// that came in another style shows that the model restyled this object's keys.
+/// Whether a required field is missing but present in another style. Where extra keys are allowed,
+/// only that justifies renaming keys: `startDate` could be a valid extra key beside `start_date`.
 fn lacks_restyled_field(node: &Node, members: &[Member], sources: &Sources) -> bool {
     let is_lacking = |field: usize| node.fields[field].required && sources[field].is_none();
     (0..sources.len()).any(is_lacking)

@@ -12,7 +12,8 @@ use crate::arguments::syntax::{Json, Member};
 
 impl Fitter<'_> {
     pub(super) fn union(&mut self, id: NodeIndex, branches: &[NodeIndex], value: &Json) -> Fit {
-        // A number that breaks one branch's bounds must not get in as another's string.
+        // A number outside one branch's bounds must not be converted to a string for another
+        // branch.
         let stays_number =
             matches!(value, Json::Number(_)) && self.graph.types(id).has(Types::NUMBER);
         let mut tried = Vec::new();
@@ -43,7 +44,8 @@ impl Fitter<'_> {
         let first = nearest.next().unwrap_or_default();
         let agrees =
             |other: Fit| other.value.zip(first.value.as_ref()).is_some_and(|(a, b)| a.means(b));
-        // Branches that take a null for absent differ only in which nulls they keep.
+        // Branches that treat null as absent differ only in which nulls they keep, so the first
+        // will do.
         if distance <= Distance::Translated || nearest.all(agrees) {
             first
         } else {
@@ -65,8 +67,9 @@ impl Fitter<'_> {
         })
     }
 
-    /// Providers take no union at the root, so there a model sees the keys of all branches, and
-    /// in strict mode sends null for those of the others.
+    /// Removes null members that belong to other branches. A root union is exported as one object
+    /// with the keys of all branches, so in strict mode a model sends null for those that it does
+    /// not mean.
     fn without_foreign_nulls(
         &self,
         branch: NodeIndex,
@@ -85,7 +88,8 @@ impl Fitter<'_> {
 
     /// The problems of the one branch that the value resembles most.
     fn likeliest(&self, mut tried: Vec<(NodeIndex, Fit)>, value: &Json) -> Option<Fit> {
-        // A fault in the value as a whole is better told with all the alternatives.
+        // If the value as a whole is wrong for a branch, feedback that lists all alternatives is
+        // more useful.
         tried.retain(|(_, fit)| {
             fit.problems
                 .iter()

@@ -1,4 +1,4 @@
-//! Takes the arguments out of what a model put around them.
+//! Unwraps arguments that a model nested in an envelope, such as `{"name": .., "arguments": ..}`.
 
 use super::{Fault, Fit, Fitter};
 use crate::arguments::schema::{NodeIndex, Shape};
@@ -86,7 +86,8 @@ impl Fitter<'_> {
         let (key, value) = only(members.iter().filter(|member| !is_label(member)))?;
         let holds_object = match value {
             Json::String(text) if text.trim_start().starts_with('{') => true,
-            // Under any other key, such as `input`, nothing may be a value that the model meant.
+            // Only `arguments` may be empty or null. Under a key such as `input`, that may be a
+            // value that the model meant.
             Json::String(text) => text.is_empty() && &**key == "arguments",
             Json::Null => &**key == "arguments",
             other => matches!(other, Json::Object(_)),

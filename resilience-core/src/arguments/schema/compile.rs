@@ -35,7 +35,7 @@ pub(super) const UNCOMMON: [&str; 17] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::arguments) enum Origin {
-    /// From a Rust type, whose numeric formats are bounds.
+    /// The schema comes from a Rust type, so a numeric `format` such as `uint8` implies bounds.
     Derived,
     Written(Draft),
 }
@@ -71,7 +71,8 @@ struct Compiler<'a> {
     draft: Draft,
     nodes: Vec<Node>,
     targets: HashMap<&'a str, NodeIndex>,
-    /// Targets of references wait here, so that a long chain of them takes no stack.
+    /// Reference targets still to be compiled. A work list keeps a long chain of them off the
+    /// stack.
     pending: Vec<(NodeIndex, &'a Value)>,
     /// The unions that are `oneOf`.
     exclusive: Vec<NodeIndex>,
@@ -154,7 +155,8 @@ impl<'a> Compiler<'a> {
         id
     }
 
-    /// `None` if the keywords assert nothing but through other schemas.
+    /// The node for a subschema's own constraints, or `None` if it only refers to or combines
+    /// others.
     fn own_rules(&mut self, keywords: &'a Map<String, Value>) -> Option<Node> {
         let mut node = Node::anything();
         let mut asserts = false;
@@ -284,7 +286,8 @@ fn raise_floor(node: &mut Node, limit: &Value, exclusive: bool) {
     let whole = as_integer(limit);
     let least = whole.map_or(float.ceil() as i128, |whole| whole + i128::from(exclusive));
     node.integers = least.max(*node.integers.start())..=*node.integers.end();
-    // A large integer rounds on its way to a float, and the direction decides whether that float is in.
+    // A large integer bound is rounded when it becomes a float. The direction of the rounding
+    // decides whether the float bound is inclusive.
     let exclusive = whole
         .filter(|&whole| whole != float as i128)
         .map_or(exclusive, |whole| (float as i128) < whole);

@@ -1,4 +1,4 @@
-//! The schema of a Rust type, made to say what the type will really take.
+//! Derives the schema of a Rust type, and tightens it to what the type accepts.
 
 use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
@@ -13,7 +13,7 @@ pub(in crate::arguments) fn derive(
     let generated = generate(SchemaSettings::draft2020_12().into_generator()).to_value();
     let mut root =
         normalise(&generated).ok_or("the type flattens too many combinations of enums")?;
-    // Elsewhere a bare `object` may be a hand-written schema for free-form data. Here it is no parameters.
+    // At the root, a bare `object` is a tool without parameters. Nested, it may be free-form data.
     if root.get("type").is_some_and(|name| name == "object")
         && !root.contains_key("additionalProperties")
     {
@@ -24,21 +24,23 @@ pub(in crate::arguments) fn derive(
 }
 
 fn tighten(keywords: &mut Keywords) {
-    // serde would drop an unknown key without a word.
+    // Forbid unknown keys, which serde would silently ignore.
     if keywords.contains_key("properties") {
         keywords.entry("additionalProperties").or_insert(false.into());
     }
     state_bounds(keywords);
     match keywords.get("default") {
         Some(Value::Null) => drop(keywords.remove("default")),
-        // A null means "absent", so that the default applies.
+        // The field has a default. Forbidding null makes repair drop it, so that the default
+        // applies.
         Some(_) => forbid_null(keywords),
         None => {}
     }
     parts(keywords).into_iter().filter_map(Value::as_object_mut).for_each(tighten);
 }
 
-/// Bounds past 32 bits would only be noise to a model, so there the `format` stands for them.
+/// Writes out the bounds of integer types up to 32 bits. Wider bounds would be noise to a model, so
+/// they stay implied by `format`.
 fn state_bounds(keywords: &mut Keywords) {
     let Some(format) = keywords.get("format").and_then(Value::as_str) else { return };
     let narrow = |range: std::ops::RangeInclusive<i128>| {

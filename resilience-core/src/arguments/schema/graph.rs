@@ -11,7 +11,7 @@ use super::{ANY, Node, NodeIndex, Shape, Types};
 pub(in crate::arguments) struct Graph {
     pub(in crate::arguments) nodes: Box<[Node]>,
     pub(in crate::arguments) root: NodeIndex,
-    /// No node is `uncommon`.
+    /// Whether the graph checks every keyword of the schema, so that no node is `uncommon`.
     pub(in crate::arguments) is_complete: bool,
 }
 
@@ -39,10 +39,10 @@ impl Graph {
         }
     }
 
-    /// Whether trying every branch of every union on `value` takes at most `budget` steps.
+    /// Whether trying every branch of every union on `value` costs at most `budget`.
     ///
-    /// That is how `Standard::objections` works, and under nested unions it is exponential.
-    /// Each branch's objection holds a copy of the value, so its size counts too.
+    /// The full validator does that to list its errors, which takes exponential time under nested
+    /// unions. Each branch's error holds a copy of the value, so the value's size counts too.
     pub(in crate::arguments) fn is_explorable(
         &self,
         id: NodeIndex,
@@ -85,14 +85,14 @@ impl Graph {
     }
 }
 
-/// `false` once the budget is spent.
+/// Charges `budget` for one copy of `value`. Returns `false` once the budget is spent.
 fn pay_for_copy(value: &Value, budget: &mut usize) -> bool {
-    const BYTES_PER_STEP: usize = 256;
+    const BYTES_PER_UNIT: usize = 256;
     let bytes = match value {
         Value::String(text) => text.len(),
         Value::Object(members) => members.keys().map(String::len).sum(),
         _ => 0,
     };
-    *budget = budget.saturating_sub(1 + bytes / BYTES_PER_STEP);
+    *budget = budget.saturating_sub(1 + bytes / BYTES_PER_UNIT);
     *budget > 0 && children(value).all(|child| pay_for_copy(child, budget))
 }

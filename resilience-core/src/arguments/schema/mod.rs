@@ -1,7 +1,7 @@
 //! A schema compiled to a graph, which checks the common keywords and guides repair.
 //!
-//! Whatever the graph refuses, the standard refuses. A node with a keyword that it does not check
-//! is marked `uncommon`, and there the last word belongs to [`Standard`].
+//! The graph refuses no value that the schema allows. A node with a keyword that the graph does not
+//! check is marked `uncommon`, and [`Standard`], the full validator, decides for it.
 
 mod compile;
 mod derived;

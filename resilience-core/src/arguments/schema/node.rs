@@ -59,7 +59,7 @@ impl BitAnd for Types {
     }
 }
 
-/// Where a node's rules are. Only a `Plain` node has rules of its own.
+/// How a node refers to or combines other nodes. Only a `Plain` node has constraints of its own.
 #[derive(Debug)]
 pub(in crate::arguments) enum Shape {
     Plain,
@@ -75,7 +75,8 @@ pub(in crate::arguments) struct Field {
     pub(in crate::arguments) node: NodeIndex,
     pub(in crate::arguments) required: bool,
     pub(in crate::arguments) default: Option<Value>,
-    /// The name in its quotes as one word, and the mask of its bytes. Unmatchable if it is long or needs escapes.
+    /// The quoted name packed into a `u128`, and the mask of its bytes, so that a key matches in
+    /// one comparison. A name that is too long or needs escapes never matches this way.
     quoted: (u128, u128),
 }
 
@@ -95,7 +96,7 @@ impl Field {
 #[derive(Debug)]
 pub(in crate::arguments) struct Node {
     pub(in crate::arguments) shape: Shape,
-    /// Has a keyword that is not checked here.
+    /// Whether the subschema has a keyword that only the full validator checks.
     pub(in crate::arguments) uncommon: bool,
     pub(in crate::arguments) types: Types,
     /// The scalars of `enum` or `const`.
@@ -116,7 +117,7 @@ pub(in crate::arguments) struct Node {
     pub(in crate::arguments) fields: Vec<Field>,
     pub(in crate::arguments) required: usize,
     pub(in crate::arguments) patterned: Vec<(Pattern, NodeIndex)>,
-    /// For keys that are neither fields nor patterned.
+    /// The schema for keys that match neither a field nor a pattern.
     pub(in crate::arguments) others: NodeIndex,
 }
 
@@ -170,7 +171,8 @@ impl Node {
         self.types.has(Types::BOOLEAN) && self.offers(|choice| *choice == value)
     }
 
-    /// An integer must be written as one: `5.0` is left for repair to respell.
+    /// Whether the number is valid here. `5.0` is not valid as an integer, so that repair rewrites
+    /// it.
     #[inline(always)]
     pub(in crate::arguments) fn admits_number(&self, number: Number, text: &str) -> bool {
         let integer = match number {
@@ -187,7 +189,7 @@ impl Node {
 
     #[inline]
     fn admits_float(&self, value: f64) -> bool {
-        /// From here up a whole number is too long to respell.
+        /// Whole numbers from this size on have too many digits to be rewritten as integers.
         const UNSPELLABLE: f64 = 1e39;
         self.types.has(if value.abs() < UNSPELLABLE { Types::FRACTION } else { Types::NUMBER })
             && value.is_finite()
@@ -224,7 +226,8 @@ impl Node {
         }
     }
 
-    /// The field whose quoted name `text` starts with, if one comparison each can tell.
+    /// The fast lookup of the field whose quoted name starts `text`. After `None`, the key may
+    /// still be a field.
     #[inline]
     pub(in crate::arguments) fn leading_field(&self, text: &[u8]) -> Option<(usize, &Field)> {
         let word = u128::from_le_bytes(*text.first_chunk()?);
@@ -248,7 +251,7 @@ impl Node {
         self.field(key).map_or_else(|| self.other(key), |field| field.node)
     }
 
-    /// An object whose keys are data.
+    /// Whether the node is a map: an object with arbitrary keys and no declared fields.
     pub(in crate::arguments) fn is_map(&self) -> bool {
         self.types.has(Types::OBJECT)
             && self.fields.is_empty()

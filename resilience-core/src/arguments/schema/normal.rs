@@ -1,4 +1,5 @@
-//! Rewrites a schema into a form that is easy to close and to translate.
+//! Rewrites a schema into a normal form, in which it is easy to forbid unknown keys and to
+//! translate for providers.
 //!
 //! In it every subschema is plain or an `anyOf` of plain ones, and references remain only where
 //! types are recursive or too large to repeat. They all point into `$defs`.
@@ -18,7 +19,7 @@ pub(in crate::arguments) const ANNOTATIONS: [&str; 6] =
 const NOISE: [&str; 6] = ["$schema", "$id", "$comment", "title", "$defs", "definitions"];
 const COMBINATORS: [&str; 4] = ["$ref", "allOf", "anyOf", "oneOf"];
 
-/// After so many subschemas, or so many levels, references are kept and not copied in.
+/// References are no longer inlined beyond this many subschemas, or this many levels.
 const INLINED_SCHEMAS: usize = 2000;
 const INLINED_LEVELS: usize = 16;
 const MOST_COMBINATIONS: usize = 4096;
@@ -65,7 +66,7 @@ pub(in crate::arguments) fn parts(keywords: &mut Keywords) -> Vec<&mut Value> {
     parts
 }
 
-/// `None` if unions multiply beyond reason.
+/// The schema in normal form, or `None` if its unions expand to too many combinations.
 pub(in crate::arguments) fn normalise(document: &Value) -> Option<Keywords> {
     let mut normaliser = Normaliser {
         document,
@@ -88,7 +89,7 @@ pub(in crate::arguments) fn normalise(document: &Value) -> Option<Keywords> {
 struct Normaliser<'a> {
     document: &'a Value,
     recursive: HashMap<&'a str, bool>,
-    /// The references being copied in.
+    /// The references that are being inlined.
     open: Vec<&'a str>,
     /// The references that remain, each with its name in `$defs`.
     kept: Vec<(&'a str, String)>,
@@ -271,7 +272,7 @@ fn multiply(left: &[Keywords], right: &[Keywords]) -> Option<Vec<Keywords>> {
         .then(|| pairs.filter_map(|(a, b)| merge(a.clone(), b)).collect())
 }
 
-/// Both sets of rules as one. `None` if they exclude each other.
+/// The intersection of two subschemas, or `None` if they contradict each other.
 fn merge(mut merged: Keywords, other: &Keywords) -> Option<Keywords> {
     let both = |a: &Value, b: &Value| {
         multiply(&split(a), &split(b)).map_or_else(|| a.clone(), |all| join(all).into())

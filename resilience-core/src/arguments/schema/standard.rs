@@ -1,4 +1,5 @@
-//! The whole of JSON Schema, from the `jsonschema` crate.
+//! Full JSON Schema validation by the `jsonschema` crate, for keywords that the graph does not
+//! check.
 
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{Draft, ValidationError, Validator};
@@ -8,7 +9,7 @@ use super::compile::UNCOMMON;
 use super::formats::FORMATS;
 use crate::arguments::path::Segment;
 
-/// More than feedback has room for.
+/// The most validation errors that are collected. Feedback has room for fewer.
 const MOST_OBJECTIONS: usize = 100;
 
 #[derive(Debug)]
@@ -45,7 +46,8 @@ impl Standard {
         self.0.is_valid(value)
     }
 
-    /// Paths and what is wrong there. Unless `all`, only what the graph cannot have found.
+    /// The validation errors, each with its path. Unless `all` is set, it leaves out those that the
+    /// graph finds too.
     pub(in crate::arguments) fn objections(
         &self,
         value: &Value,
@@ -103,7 +105,7 @@ fn collect(
                 let key = Segment::Key(error.instance().as_str().unwrap_or_default()).before("");
                 error.masked_with(format!("the key {key}")).to_string()
             }
-            // The path that comes before it is the subject.
+            // Feedback puts the path before this text, so the text needs no subject.
             _ => error.masked_with("it").to_string().trim_start_matches("it ").to_owned(),
         };
         found.push((path(root, error.instance_path().as_str()), problem));

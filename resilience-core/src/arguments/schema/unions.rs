@@ -50,7 +50,8 @@ impl Graph {
             && parts.iter().all(|&part| self.is_bounded(part, links - 1, budget))
     }
 
-    /// Errs towards `false`. With `by_tag`, objects are also told apart by a required key.
+    /// Whether no value fits both nodes. It returns `false` when unsure. With `by_tag`, objects are
+    /// also told apart by a required key.
     fn are_disjoint(&self, a: NodeIndex, b: NodeIndex, by_tag: bool) -> bool {
         let shared = self.types(a) & self.types(b);
         let (first, second) = (self.resolve(a), self.resolve(b));
@@ -85,7 +86,8 @@ impl Graph {
         }
     }
 
-    /// An enum with documented variants is a union of constants.
+    /// Merges a union of constants into one `enum` node. schemars writes such a union for an enum
+    /// with documented variants.
     fn as_choices(&self, branches: &[NodeIndex]) -> Option<Node> {
         let (mut types, mut choices) = (Types::NONE, Vec::new());
         for branch in branches.iter().map(|&branch| self.resolve(branch)) {

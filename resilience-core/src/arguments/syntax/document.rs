@@ -24,10 +24,10 @@ const TAG_WORDS: [&str; 14] = [
 ];
 /// Mistral's tokens, which have square brackets.
 const BRACKETED_TOKENS: [&str; 2] = ["[TOOL_CALLS]", "[ARGS]"];
-/// What templates put after a special token.
+/// The words that chat templates put after a special token.
 const CHANNELS: [&str; 5] = ["assistant", "commentary", "analysis", "final", "json"];
 
-/// A value, and what it took to read it.
+/// A parsed value, and the repairs that parsing it needed.
 #[derive(Clone)]
 pub(in crate::arguments) struct Document {
     pub(in crate::arguments) value: Json,
@@ -101,7 +101,7 @@ pub(in crate::arguments) fn strip_token(text: &str) -> Option<&str> {
     while let Some(after) = CHANNELS.iter().find_map(|word| rest.trim_start().strip_prefix(word)) {
         rest = after;
     }
-    // A tool's name may begin like a channel's.
+    // A tool's name may start with a channel's name.
     let is_inside_word = rest.starts_with(|c: char| c.is_alphanumeric() || "_-.".contains(c));
     Some(if is_inside_word { after_tag } else { rest })
 }

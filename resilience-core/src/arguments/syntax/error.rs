@@ -1,6 +1,6 @@
 //! Syntax errors that no repair can fix.
 
-/// Why text has no single reading.
+/// Why text cannot be parsed unambiguously.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::arguments) enum Flaw {
     CutOff,

@@ -1,4 +1,5 @@
-//! Parses one value, allowing the slips that leave its meaning plain. It never supplies a missing end.
+//! Parses one value, and tolerates syntax errors that leave its meaning unambiguous. It never
+//! completes truncated text.
 
 use std::collections::HashMap;
 
@@ -15,7 +16,7 @@ pub(super) struct Parser<'a> {
     source: &'a Text,
     text: &'a str,
     at: usize,
-    /// Each kind once.
+    /// The repairs made so far, without duplicates.
     pub(super) repairs: Vec<RepairKind>,
 }
 
@@ -40,7 +41,7 @@ impl<'a> Parser<'a> {
         self.note(kind);
     }
 
-    /// The next character that means something.
+    /// The next character after whitespace and comments.
     pub(super) fn peek(&mut self) -> Option<char> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
@@ -92,7 +93,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Steps over what follows an element, and says whether that ended the list.
+    /// Consumes the comma or closing bracket after an element. Returns whether the list has ended.
     fn ends(&mut self, close: char) -> Result<bool, Flaw> {
         if self.eat(close)? {
             return Ok(true);
@@ -250,7 +251,8 @@ fn earlier<'m>(
     positions.get(key).map(|&at| &members[at].1)
 }
 
-/// What follows an unusual space, a line break escaped once too often, or a comment.
+/// Skips an unusual space, a doubly escaped line break or a comment, and returns the rest of
+/// `text`.
 fn after_filler(text: &str) -> Option<&str> {
     let (comment, rest) = if let Some(line) = text.strip_prefix("//") {
         line.split_once('\n').unwrap_or((line, ""))

@@ -2,7 +2,7 @@
 
 /// The digits of `u128::MAX`.
 const LONGEST_INTEGER: usize = 39;
-/// So many digits fit an `f64` exactly, and one division then rounds correctly.
+/// A number with this many digits fits an `f64` exactly, so one division rounds it correctly.
 const EXACT_DIGITS: usize = 15;
 const POWERS_OF_TEN: [f64; EXACT_DIGITS + 1] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
@@ -102,8 +102,8 @@ pub(in crate::arguments) fn whole(text: &str) -> Option<String> {
         .then(|| [sign, significant, &"0".repeat(zeros)].concat())
 }
 
-/// Whether a float that stands for the integer `whole` has the marks of a longer one that was
-/// rounded on its way, as `7.310458829174631e18` has.
+/// Whether the float `text`, whose value is the integer `whole`, looks like a long integer that
+/// lost digits in a conversion to a float, such as `7.310458829174631e18`.
 pub(in crate::arguments) fn looks_rounded(text: &str, whole: &str) -> bool {
     let digits = whole.trim_start_matches('-');
     let written = text.split(['e', 'E']).next().unwrap_or(text).bytes().filter(u8::is_ascii_digit);
@@ -112,7 +112,7 @@ pub(in crate::arguments) fn looks_rounded(text: &str, whole: &str) -> bool {
 
 /// The strict spelling of `+5`, `.5`, `5.` or `05`.
 ///
-/// More leading zeros suggest a code or an octal number, and have no one reading.
+/// With more leading zeros it returns `None`, since the text may be a code or an octal number.
 pub(in crate::arguments) fn strict_spelling(text: &str) -> Option<String> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let sign = if text.starts_with('-') { "-" } else { "" };

@@ -27,7 +27,8 @@ pub(super) fn read(
         let character = rest.chars().next().ok_or(Flaw::CutOff)?;
         let (character, length) = match character {
             _ if character == close => break,
-            // The string may have ended here with the other kind of quote, and swallowed its neighbours.
+            // A plain quote may have been meant to close this string. Reading on would swallow the
+            // next members.
             '"' if close == '”' => {
                 return Err(Flaw::Expected("plain double quotes around a string"));
             }
@@ -50,7 +51,7 @@ pub(super) fn read(
         decoded.push(character);
         at += length;
     }
-    // In `C:\new\dir` the writer did not escape `\d`, so `\n` may be no line break.
+    // In `C:\new\dir` the model did not escape `\d`, so `\n` may not mean a line break either.
     if has_escape && has_stray_backslash || quotes_code(&text[..at], close) {
         return Err(Flaw::AmbiguousEscape);
     }
@@ -69,7 +70,7 @@ fn quotes_code(written: &str, close: char) -> bool {
     mixes_apostrophes || ends_literal && written.contains('\n')
 }
 
-/// `None` for a backslash that can only stand for itself, as in `\d`.
+/// Decodes an escape leniently. `None` for a backslash that can only be literal, as in `\d`.
 fn loose_escape(text: &str, close: char) -> Result<Option<(char, usize)>, Flaw> {
     let bytes = text.as_bytes();
     if let Some(escaped) = escape(bytes) {

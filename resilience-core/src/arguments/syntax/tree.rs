@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::number::{self, Number};
 
-/// A longer number equals only its own text, or each short repeat of it would read it all again.
+/// Longer numbers are compared by their text alone. Otherwise each duplicate key would normalise a
+/// huge number again.
 const LONGEST_RESPELLED: usize = 64;
 
 /// A piece of a shared string.
@@ -23,7 +24,8 @@ pub(in crate::arguments) struct Text {
 #[derive(Debug)]
 struct Source {
     text: String,
-    /// What it was decoded from, which spares a long string a second encoding.
+    /// The escaped text that the string was decoded from. Writing it out again saves re-encoding a
+    /// long string.
     escaped: Option<Text>,
 }
 
@@ -37,7 +39,7 @@ impl Text {
         Self::new(text, Some(escaped))
     }
 
-    /// How it was escaped, if that is the way in which we would do it.
+    /// The string's original escaped text, if encoding the string would give the same.
     fn plainly_escaped(&self) -> Option<&str> {
         let escaped = self.source.escaped.as_deref()?;
         let is_whole = self.len() == self.source.text.len();
@@ -110,7 +112,7 @@ impl Json {
         }
     }
 
-    /// Equal but for the order of keys and the spelling of numbers.
+    /// Whether the values are equal, ignoring key order and the spelling of numbers.
     pub(in crate::arguments) fn means(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Null, Self::Null) => true,
@@ -164,7 +166,8 @@ impl Json {
         }
     }
 
-    /// An integer past 64 bits is rounded: this is for validation, not for the tool.
+    /// Converts the value for validation. Integers beyond 64 bits are rounded, so the tool must not
+    /// get the result.
     pub(in crate::arguments) fn to_value(&self) -> Value {
         match self {
             Self::Null => Value::Null,

@@ -17,7 +17,8 @@ struct Detail {
 }
 
 impl Mismatch {
-    /// Costs no allocation, since trying the branches of a union meets it often.
+    /// A mismatch without a message. It does not allocate, because trials of union branches fail
+    /// often.
     pub(super) const UNEXPLAINED: Self = Self(None);
 
     #[cold]
@@ -53,7 +54,7 @@ impl fmt::Display for Mismatch {
 
 impl std::error::Error for Mismatch {}
 
-/// serde's own wording quotes the value, which a model would copy.
+/// Replaces serde's default messages, which quote the wrong value. A model would copy it.
 impl de::Error for Mismatch {
     #[cold]
     fn custom<T: fmt::Display>(problem: T) -> Self {

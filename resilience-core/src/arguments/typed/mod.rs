@@ -1,6 +1,7 @@
-//! The quick way in: one pass that checks the schema while it builds the type.
+//! The fast path: one pass that checks the schema while it deserialises the type.
 //!
-//! It says yes only when it is sure. On any fault or uncommon keyword it gives up, without saying why.
+//! It accepts only text that is certainly valid. On a fault or an uncommon keyword it fails without
+//! a message, and the slow path takes over.
 
 mod deserializer;
 mod key;
@@ -18,7 +19,7 @@ use super::schema::Graph;
 pub use mismatch::Mismatch;
 use reader::Reader;
 
-/// Argument text on its way into a type.
+/// Argument text that is ready to be deserialised.
 #[derive(Debug)]
 pub struct Input<'a> {
     text: &'a str,
@@ -43,7 +44,7 @@ impl<'a> Check<'a> {
         Input { text, check: Some(self) }
     }
 
-    /// Makes the check now, unless parsing already has.
+    /// Whether `text` fits the schema. It runs the check, unless parsing has already passed it.
     #[inline]
     pub(super) fn passes(&self, text: &str) -> bool {
         self.passed.load(Ordering::Relaxed) || self.run(text)

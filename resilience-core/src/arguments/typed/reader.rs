@@ -13,9 +13,11 @@ use crate::arguments::schema::{ANY, Field, Graph, NEVER, Node, NodeIndex, Shape,
 use crate::arguments::syntax::number::{self, Number};
 use crate::arguments::syntax::string;
 
-/// Trying the branches of unions may read the text so many times over. Nesting them could take far more.
+/// Trying union branches may re-read the text at most this many times. Without a limit, nested
+/// unions would take exponential time.
 const REREADINGS: usize = 64;
-/// `serde_json::Value` parses the string under such a key as JSON, which no schema has seen.
+/// Keys with this prefix are refused: `serde_json::Value` would parse their string as JSON, which
+/// bypasses the schema.
 pub(super) const SERDE_JSON_MARKER: &str = "$serde_json::private::";
 
 const SEEN_BITS: usize = u64::BITS as usize;
@@ -36,7 +38,8 @@ pub(super) struct Reader<'a> {
     levels: usize,
     trial_bytes: usize,
     is_checking: bool,
-    /// Hashes of the open objects' keys that have no bit in `Object::seen`.
+    /// Hashes of the keys read so far in open objects, to detect duplicates that `Object::seen` has
+    /// no bit for.
     keys: SmallVec<[u64; 32]>,
 }
 
@@ -84,7 +87,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Only trusted text gets an explanation: other text is read again by the slow path.
+    /// The error for a value of the wrong type. It has no message while the schema is being
+    /// checked, because the slow path then reads the text again and explains the fault.
     #[cold]
     pub(super) fn expected(&self, expected: &dyn Expected) -> Mismatch {
         if self.is_checking {
@@ -94,7 +98,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// No branch of a union can read a broken token, however long it took to find that out.
+    /// The error for malformed JSON. It also ends the trials of union branches, since all would
+    /// fail on the same token.
     #[cold]
     fn broken_token(&mut self) -> Mismatch {
         self.trial_bytes = 0;
@@ -125,7 +130,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The first byte of the next value. Afterwards `node` is plain.
+    /// Returns the first byte of the next value, and resolves `node` to a plain node.
     #[inline(always)]
     pub(super) fn begin(&mut self) -> Result<u8, Mismatch> {
         let first = self.peek()?;
@@ -136,7 +141,8 @@ impl<'a> Reader<'a> {
         Ok(first)
     }
 
-    /// Where the value ends, if following references and unions meant checking all of it.
+    /// Follows references and unions to the value's node. Returns the value's end if that took
+    /// checking the whole value.
     #[inline(never)]
     fn follow(&mut self, first: u8) -> Result<Option<usize>, Mismatch> {
         loop {
@@ -157,7 +163,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Where the next value ends, if it fits the node. The cursor stays.
+    /// Checks the next value against node `id` without moving the cursor. Returns the value's end
+    /// if it fits.
     fn trial(&mut self, id: NodeIndex) -> Option<usize> {
         self.trial_bytes = self.trial_bytes.checked_sub(1)?;
         let (start, levels, keys) = (self.at, self.levels, self.keys.len());
@@ -324,7 +331,7 @@ impl<'a> Reader<'a> {
         self.expect(b':').map(|()| true)
     }
 
-    /// Reads a key the long way, and gives the node of its value.
+    /// The slow path for a key that `leading_field` did not match. Returns the node of its value.
     #[inline(never)]
     fn any_key(&mut self, object: &mut Object<'a>) -> Result<NodeIndex, Mismatch> {
         object.key = self.quoted()?;

@@ -9,7 +9,7 @@ pub(super) fn too_many_digits() -> Mismatch {
     Mismatch::new("has more digits than the tool can keep".to_owned())
 }
 
-/// An integer past 64 bits passes for a float only if that changes no digit.
+/// Accepts an integer beyond 64 bits as a float only if the conversion changes no digit.
 fn exactly(value: f64, text: &str) -> Result<f64, Mismatch> {
     if value.to_string() == text { Ok(value) } else { Err(too_many_digits()) }
 }
