@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Effect, Options, Violation, name};
+use crate::{Effect, Hold, Options, Violation, name};
 
 /// Longer durations are mistakes, and can overflow a clock that they are added to.
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
@@ -17,6 +17,7 @@ impl Options {
         rules.signals();
         rules.companions();
         rules.effects();
+        rules.hold();
         rules.broken
     }
 
@@ -211,6 +212,21 @@ impl Rules<'_> {
             );
             self.refuse(option, message);
         }
+    }
+
+    fn hold(&mut self) {
+        let message = match (self.options.effect, self.options.hold) {
+            (Some(Effect::Read), Some(_)) => {
+                "a `read` changes nothing, so a lost call holds nothing back; \
+                 state `effect = write`, or remove `hold`"
+            }
+            (Some(Effect::Idempotent), Some(Hold::Tool | Hold::None)) => {
+                "an `idempotent` tool holds just the lost call, so that its repeat gets the same \
+                 idempotency key; state `effect = write`, or remove `hold`"
+            }
+            _ => return,
+        };
+        self.refuse("hold", message);
     }
 
     fn asks_for_effect(&mut self) -> bool {

@@ -15,7 +15,11 @@ pub(super) fn check(tool: &mut Tool<'_>, mistakes: &mut Mistakes) {
     if tool.signature.flaw.is_none() {
         tool.stated.options.key = key(tool, mistakes);
     }
-    for violation in tool.stated.options.check() {
+    let mut violations = tool.stated.options.check();
+    if violations.iter().all(|violation| violation.option != "hold") {
+        violations.extend(hold_beside_required_key(tool));
+    }
+    for violation in violations {
         if !follows_from_unread_option(tool, &violation) {
             mistakes.push(Error::new(place_of(tool, violation.option), violation.message));
         }
@@ -84,6 +88,17 @@ fn key(tool: &Tool<'_>, mistakes: &mut Mistakes) -> Vec<String> {
         mistakes.at(part, message);
     }
     names
+}
+
+fn hold_beside_required_key(tool: &Tool<'_>) -> Option<Violation> {
+    let options = &tool.stated.options;
+    options.hold?;
+    let mut parts = tool.signature.fields().filter(|field| options.key.contains(&field.name));
+    let required = &parts.find(|field| field.is_surely_required())?.ident;
+    let message = format!(
+        "`hold` is for calls without a `key`, and every call has `{required}`; remove `hold`"
+    );
+    Some(Violation { option: "hold", message })
 }
 
 /// A rule that speaks of an option which could not be read would report that mistake again.

@@ -32,6 +32,13 @@ pub(crate) fn optional(ty: &Type) -> Option<&Type> {
     }
 }
 
+/// Whether `ty` is a string, an integer or a `bool`.
+pub(crate) fn is_scalar(ty: &Type) -> bool {
+    const SCALARS: &str =
+        "String str char bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize";
+    last_segment(ty).is_some_and(|segment| SCALARS.split(' ').any(|name| segment.ident == name))
+}
+
 /// Every token of `ty`, at any depth.
 pub(crate) fn leaves(ty: impl ToTokens) -> Vec<TokenTree> {
     let leaves_of = |token| match token {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Options, Rate, Signal};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Signal};
 
 use super::private;
 
@@ -28,6 +28,7 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("hedge", options.hedge.map(duration)),
         ("slow", options.slow.map(duration)),
         ("key", (!key.is_empty()).then(|| quote!([#(#key),*]))),
+        ("hold", options.hold.map(hold)),
         ("approval", options.approval.then(TokenStream::new)),
         ("max_output", options.max_output.map(|count| quote!(#count))),
         ("repair", options.repair.map(|repair| quote!(#repair))),
@@ -43,6 +44,11 @@ pub(super) fn effect(effect: Effect) -> TokenStream {
     let (private, variant) =
         (private(Span::call_site()), format_ident!("{}", format!("{effect:?}")));
     quote!(#private::Effect::#variant)
+}
+
+fn hold(hold: Hold) -> TokenStream {
+    let (private, variant) = (private(Span::call_site()), format_ident!("{}", format!("{hold:?}")));
+    quote!(#private::Hold::#variant)
 }
 
 fn signals(signals: &[Signal]) -> TokenStream {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::{Span, TokenStream};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Options, Signal};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Signal};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprPath, Ident, Result};
@@ -38,6 +38,7 @@ const TOOL: Grammar = &[
     "check = my_function",
     "correct = my_function",
     "key = order_id",
+    "hold = call",
     "verify = my_function",
     r#"settle = "2s""#,
     "compensate = my_function",
@@ -51,6 +52,7 @@ const BREAKER: Grammar = &["failures = 5", r#"cooldown = "30s""#, r#"shared = "p
 
 const EFFECTS: &[(&str, Effect)] =
     &[("read", Effect::Read), ("idempotent", Effect::Idempotent), ("write", Effect::Write)];
+const HOLDS: &[(&str, Hold)] = &[("tool", Hold::Tool), ("call", Hold::Call), ("none", Hold::None)];
 
 #[derive(Default)]
 pub(crate) struct Stated {
@@ -175,6 +177,7 @@ impl Stated {
             "check" => hooks.check = Some(value.path()?),
             "correct" => hooks.correct = Some(value.path()?),
             "key" => self.key = value.list(Reader::ident)?,
+            "hold" => options.hold = Some(value.choice(value.expr()?, "hold", HOLDS)?),
             "verify" => hooks.verify = Some(value.path()?),
             "settle" => options.settle = Some(value.duration()?),
             "compensate" => hooks.compensate = Some(value.path()?),

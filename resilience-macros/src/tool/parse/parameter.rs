@@ -109,6 +109,16 @@ impl Input {
 }
 
 impl Field {
+    /// Whether the spelling shows that every call has this parameter. An alias may hide an `Option`.
+    pub(crate) fn is_surely_required(&self) -> bool {
+        let ty = match types::bare(&self.declared) {
+            Type::Reference(reference) => &reference.elem,
+            ty => ty,
+        };
+        // An attribute that needs the derives may be a `default`.
+        self.notes.is_some() && types::is_scalar(ty)
+    }
+
     /// Notes what `attr` changes about the JSON. Judging it is left to serde and schemars.
     fn note(&mut self, attr: &Attribute) -> Result<()> {
         let of_serde = attr.path().is_ident("serde");
