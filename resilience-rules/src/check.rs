@@ -21,6 +21,21 @@ impl Options {
         rules.broken
     }
 
+    /// What is legal in these options, but may not do what their author expects.
+    pub fn warning(&self) -> Option<Violation> {
+        let retries_little =
+            self.retries() && self.effect.is_none() && !self.verify && !self.is_harmless();
+        retries_little.then(|| Violation {
+            option: "retry",
+            message: format!(
+                "`{}` states no `effect` and counts as a write, so `retry` covers only refusals \
+                 and errors that its own class calls retryable; `effect = read` would retry more, \
+                 if it changes nothing. If it does write, add `verify` or `#[allow(deprecated)]`",
+                self.name
+            ),
+        })
+    }
+
     fn repeating_option(&self) -> Option<&'static str> {
         self.retries().then_some("retry").or(self.fallback.then_some("fallback"))
     }
@@ -231,7 +246,7 @@ impl Rules<'_> {
 
     fn asks_for_effect(&mut self) -> bool {
         let options = self.options;
-        let (option, reason) = match name::writing_word(&options.name) {
+        let (option, reason) = match name::acting_verb(&options.name) {
             _ if options.fallback => ("fallback", "`fallback` repeats a call elsewhere".to_owned()),
             Some(word) if options.retries() => {
                 ("retry", format!("`retry` repeats a call, and \"{word}\" sounds like a change"))

@@ -1,40 +1,45 @@
 //! What a tool's name gives away.
+//!
+//! A name reads only if the words in its verbs' places are known to. So a word that is missing
+//! from `READING_VERBS`, `SERVICES` or `SEARCHED` makes a tool a write, which is the safe mistake.
 
-/// Words that write or execute, wherever they stand in a name.
-const VERBS: &str = "
-    abort accept acknowledge activate add adjust allocate amend append apply approve archive assign
-    attach authorise authorize ban bash bid book broadcast buy cancel charge checkin checkout chmod
-    clear clone close cmd command commit configure confirm copy cp create deactivate debit decline
-    decrease decrement deduct del delete deliver deploy deposit dequeue destroy detach disable
-    disburse dismiss dispatch dm donate drop edit emit enable enqueue enrol enroll erase escalate
-    eval evict exec execute expire finalise finalize flush fulfil fulfill grant import increase
-    increment ingest insert install invite invoke kick kill launch lend merge migrate mint mkdir
-    modify move mutate mv notify overwrite patch pause pay payout persist place post powershell
-    provision prune publish purchase purge push put raise reassign rebook reboot recharge recreate
-    redeem redeploy refund register reimburse reject remit remove rename renew reopen reorder repay
-    replace reply repost rerun reschedule resend reserve reset respond restart restock restore
-    resubmit retweet revert revoke rm rmdir rollback rotate run save sell send sendmail set settle
-    sh shell ship shutdown signup spawn spend sql ssh submit subscribe sudo suspend sync terminate
-    toggle topup transfer transmit trash trigger truncate unarchive unassign unban unblock undo
-    unfollow uninstall unlink unlock unpublish unregister unset unsubscribe update upgrade upload
-    upsert void wipe withdraw write";
-
-/// Words that write in `email_customer`, but name a thing in `get_email`.
-const VERBS_OR_NOUNS: &str = "
-    alert backup bill block call capture change click comment complete credit dial downgrade draft
-    duplicate email file flag follow forward fund invoice issue join leave like lock log mail make
-    mark message mute new open order payment pin print process promote python queue record release
-    remind resolve resume reverse scale schedule script share sign sms start stop store swap tag
-    terminal tip trade tweet vote wire";
-
-/// Words that write only in the likes of `check_out` and `top_up`.
-const PHRASAL_VERBS: &str =
-    "back cash check clean clock hang opt power roll shut spin switch take tear top turn";
-
+/// Without `check`, `load`, `query` and `download`, which often change something.
 const READING_VERBS: &str = "
-    browse check classify count describe download estimate explain fetch find get has inspect is
-    list load look lookup parse preview query read retrieve search show summarise summarize track
-    validate view";
+    describe fetch find get inspect list lookup read retrieve search show view";
+
+/// Words that may stand before the verb, as in `github_get_issue`, and are no verb themselves.
+const SERVICES: &str = "
+    airbnb airtable api arxiv asana aws azure bing brave calendar confluence crm database db discord
+    docs duckduckgo figma fs gcp gdrive github gitlab gmail google hubspot internet jira kubernetes
+    linear maps mcp notion reddit salesforce sentry shopify slack spotify stripe tavily trello
+    weather web wiki wikipedia youtube zendesk";
+
+/// Words that may stand before a final `search` or `lookup`. `save` and `persist` may not.
+const SEARCHED: &str = "
+    account address article book catalog city code company contact customer dictionary dns doc
+    document domain email employee event faq file flight hotel hybrid image inventory invoice ip
+    issue job kb keyword knowledge movie news order package paper patient people place price product
+    recipe restaurant semantic similarity sku stock symbol text ticket user vector video word";
+
+/// Words that are no harmless object of a reading verb: a second verb (`find_replace`), something
+/// that is used up or granted (`get_next_id`), or a statement that the model writes (`read_query`).
+const NOT_OBJECTS: &str = "
+    acquire add append apply clear consume dequeue drop edit exec execute increment insert modify
+    move pop purge push put rebuild refresh reindex rename replace reset save set sync update upsert
+    write
+    approval fresh lease lock new next sale unique
+    query sql";
+
+/// Words that send, pay, create or delete, and are seldom nouns.
+const ACTING_VERBS: &str = "
+    buy cancel create delete destroy publish remove reserve send submit withdraw";
+
+/// Words that do so in `refund_order`, but name a thing in `order_refund` and `refund_status`.
+const ACTING_VERBS_OR_NOUNS: &str = "
+    book charge deposit email pay place post purchase refund transfer";
+
+/// Last words that make a noun of the word before them.
+const REPORTS: &str = "count details history info policy status summary";
 
 /// Whether OpenAI, Anthropic and Gemini all accept this name.
 pub(crate) fn is_portable(name: &str) -> bool {
@@ -43,20 +48,43 @@ pub(crate) fn is_portable(name: &str) -> bool {
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-'))
 }
 
-/// The first word of `name` that writes or executes.
-pub(crate) fn writing_word(name: &str) -> Option<&str> {
-    let words = words(name);
-    if let [verb, particle, ..] = words[..]
-        && lists(PHRASAL_VERBS, verb)
-        && lists("back down in off on out up", particle)
-    {
-        return Some(verb);
-    }
-    // In `mark_as_read` and `email_list` the reading word is not what the tool does.
-    let is_lookup = words.first().is_some_and(|word| lists(READING_VERBS, word))
-        || words.last().is_some_and(|word| lists("lookup search query", word));
-    let reads = is_lookup && !words.iter().any(|word| lists("and or then", word));
-    words.into_iter().find(|word| lists(VERBS, word) || !reads && lists(VERBS_OR_NOUNS, word))
+/// Whether everything that `name` says it does is to read.
+pub(crate) fn clearly_reads(name: &str) -> bool {
+    clauses(&words(name)).all(|clause| match clause {
+        [verb, objects @ ..] if lists(READING_VERBS, verb) => {
+            !objects.iter().any(|word| lists(NOT_OBJECTS, word) || lists(ACTING_VERBS, word))
+        }
+        [thing, verb] if lists("lookup search", verb) => {
+            lists(SEARCHED, thing)
+                || thing.strip_suffix('s').is_some_and(|one| lists(SEARCHED, one))
+        }
+        _ => false,
+    })
+}
+
+/// The verb by which `name` clearly sends, pays, creates or deletes.
+pub(crate) fn acting_verb(name: &str) -> Option<&str> {
+    clauses(&words(name)).find_map(|clause| match *clause {
+        [first, ref rest @ ..] if lists(ACTING_VERBS_OR_NOUNS, first) && !follows_a_noun(rest) => {
+            Some(first)
+        }
+        // What follows a reading verb is its object, as in `get_send_quota`.
+        _ => (clause.iter().copied())
+            .take_while(|word| !lists(READING_VERBS, word))
+            .find(|word| lists(ACTING_VERBS, word)),
+    })
+}
+
+/// Whether these words make a noun of the one before them, as in `book_search` and `refund_status`.
+fn follows_a_noun(words: &[&str]) -> bool {
+    words.first().is_some_and(|word| lists(READING_VERBS, word))
+        || words.last().is_some_and(|word| lists(REPORTS, word))
+}
+
+/// Each thing that a name does, without its service: `db_get_or_create` is `get` and `create`.
+fn clauses<'a, 'name>(words: &'a [&'name str]) -> impl Iterator<Item = &'a [&'name str]> {
+    let services = words.iter().take_while(|word| lists(SERVICES, word)).count();
+    words[services..].split(|word| lists("and else or then", word))
 }
 
 fn lists(list: &str, word: &str) -> bool {

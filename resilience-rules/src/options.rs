@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Effect, Hold, Signal};
+use crate::{Effect, Hold, Signal, name};
 
 /// The options of one tool as its author stated them. A hook is `true` where it is present.
 #[derive(Clone, Debug, Default)]
@@ -81,7 +81,7 @@ pub struct Rate {
     pub per: Duration,
 }
 
-/// A broken rule.
+/// A broken rule, or a reason for a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     /// The option to point at, such as `retry`, or a part of one, such as `backoff.cap`.
@@ -90,24 +90,29 @@ pub struct Violation {
     pub message: String,
 }
 
+/// These judge the options as they were stated, before any default fills in an effect.
 impl Options {
-    /// The stated effect. Without one, a tool that asks for `retry` is idempotent and any other writes.
+    /// The stated effect. Without one, a harmless tool is idempotent and any other writes.
     pub fn effect(&self) -> Effect {
-        self.effect.unwrap_or(if self.retries() { Effect::Idempotent } else { Effect::Write })
+        self.effect
+            .unwrap_or_else(|| if self.is_harmless() { Effect::Idempotent } else { Effect::Write })
     }
 
-    /// Whether it states no effect and its name clearly reads, so that a repeat is harmless and a
-    /// failure leaves no doubt.
+    /// Whether it states no effect, its name clearly reads and no option says that it writes.
+    /// A repeat is then harmless, and a failure leaves no doubt.
     pub fn is_harmless(&self) -> bool {
-        false
+        let suits_a_write =
+            !self.key.is_empty() || self.verify || self.compensate || self.hold.is_some();
+        self.effect.is_none() && !suits_a_write && name::clearly_reads(&self.name)
     }
 
-    /// What a lost call without a key holds back in a run.
+    /// What a lost call without a key holds back. By default that is the tool where it surely
+    /// writes, by its stated effect or else by its name, and otherwise the call.
     pub fn hold(&self) -> Hold {
-        self.hold.unwrap_or(if self.effect == Some(Effect::Write) {
-            Hold::Tool
-        } else {
-            Hold::Call
+        self.hold.unwrap_or_else(|| match self.effect {
+            Some(Effect::Write) => Hold::Tool,
+            None if name::acting_verb(&self.name).is_some() => Hold::Tool,
+            _ => Hold::Call,
         })
     }
 

@@ -1,7 +1,7 @@
 //! The legal neighbour of each mistake in `resilience-macros/tests/ui`, where no other test
 //! here is one.
 
-use resilience::{Verdict, tool, toolbox};
+use resilience::{Effect, Tool, Verdict, tool, toolbox};
 
 use crate::names;
 
@@ -52,9 +52,24 @@ legal! {
     send_once(retry = 0);
     send_again(effect = idempotent, retry = 3);
     get_order(retry = 3);
+    unstated_write_is_verified(retry = 3, verify = find);
+    idempotent_holds_its_call(effect = idempotent, hold = call);
     write_is_verified(effect = write, retry = 3, verify = find, settle = "1s");
     write_falls_back(effect = write, fallback = other::backup, verify = find);
     unstated_write_is_undone(compensate = find, verify_compensation = find);
     chain_without_cycle(effect = read, approval, fallback = [other::guarded, other::backup]);
     twin(effect = idempotent, fallback = other::twin);
+}
+
+#[test]
+fn the_warning_about_retry_can_be_allowed() {
+    #[tool(description = "d", retry = 3)]
+    #[allow(deprecated)]
+    async fn cargo() {}
+
+    #[expect(deprecated)]
+    #[tool(description = "d", retry = 3)]
+    async fn add() {}
+
+    assert_eq!([Tool::of(cargo).effect(), Tool::of(add).effect()], [Effect::Write; 2]);
 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use resilience::{
-    Backoff, BreakerOptions, Context, Effect, Rate, Signal, Tool, ToolBuilder, ToolError, tool,
+    Backoff, BreakerOptions, Context, Effect, Hold, Rate, Signal, Tool, ToolBuilder, ToolError,
+    tool,
 };
 
 fn builder(name: &str) -> ToolBuilder {
@@ -69,10 +70,27 @@ fn every_plain_option_reaches_the_tool() {
 #[test]
 fn short_forms_take_the_defaults() {
     #[tool(description = "d", timeout = none, breaker, retry = 1, backoff(start = "1min"))]
+    #[allow(deprecated)]
     async fn r#loop() {}
 
     let minute = Duration::from_mins(1);
     let backoff = Backoff { start: minute, cap: minute, ..Backoff::default() };
     let built = builder("loop").timeout(None).breaker(BreakerOptions::default()).retry(1);
     assert_same(Tool::of(r#loop), &built.backoff(backoff));
+}
+
+#[test]
+fn hold_reaches_the_tool_and_may_stand_beside_a_key_that_can_be_left_out() {
+    type Id = Option<u8>;
+
+    #[tool(description = "d", hold = none)]
+    async fn shell() {}
+
+    #[tool(description = "d", hold = tool, key = [a, b, c])]
+    async fn keyed(a: Option<&str>, b: Id, #[serde(default)] c: u8) -> bool {
+        a.is_some() || b == Some(c)
+    }
+
+    assert_same(Tool::of(shell), &builder("shell").hold(Hold::None));
+    assert_same(Tool::of(keyed), &builder("keyed").hold(Hold::Tool).key(["a", "b", "c"]));
 }

@@ -10,7 +10,7 @@ use syn::{Error, Ident};
 use super::parse::Tool;
 use crate::mistakes::{Mistakes, suggest};
 
-/// Also resolves `key` to the names that the model uses.
+/// Also resolves `key` to the names that the model uses, and notes any warning.
 pub(super) fn check(tool: &mut Tool<'_>, mistakes: &mut Mistakes) {
     if tool.signature.flaw.is_none() {
         tool.stated.options.key = key(tool, mistakes);
@@ -18,6 +18,11 @@ pub(super) fn check(tool: &mut Tool<'_>, mistakes: &mut Mistakes) {
     let mut violations = tool.stated.options.check();
     if violations.iter().all(|violation| violation.option != "hold") {
         violations.extend(hold_beside_required_key(tool));
+    }
+    // Mending a mistake may end the reason for the warning.
+    if violations.is_empty() && tool.stated.unread.is_empty() {
+        let warning = tool.stated.options.warning();
+        tool.warning = warning.map(|warning| (place_of(tool, warning.option), warning.message));
     }
     for violation in violations {
         if !follows_from_unread_option(tool, &violation) {

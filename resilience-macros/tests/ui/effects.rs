@@ -45,4 +45,18 @@ async fn approved_then_changed() {}
 #[tool(description = "d", verify_compensation = find)]
 async fn nothing_to_compensate() {}
 
+#[tool(description = "d", effect = read, hold = call)]
+async fn read_holds() {}
+
+#[tool(description = "d", effect = idempotent, hold = none)]
+async fn idempotent_loses_its_key() {}
+
+#[tool(description = "d", hold = calls)]
+async fn unknown_hold() {}
+
+#[tool(description = "d", effect = write, key = [note, order_id], hold = tool)]
+async fn always_has_a_key(note: Option<String>, order_id: &str) -> String {
+    note.unwrap_or_default() + order_id
+}
+
 fn main() {}

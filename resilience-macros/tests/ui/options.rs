@@ -6,7 +6,7 @@ async fn misspelled() {}
 #[tool(description = "d", breaker(threshold = 3))]
 async fn unknown_part() {}
 
-#[tool(description = "d", retry = 1, retry = 2)]
+#[tool(description = "d", retry = 1, retry = 2, effect = read)]
 async fn repeated() {}
 
 #[tool(description = "d", retry = "3", timeout = 5, effect = "read", hedge = "1s")]

@@ -58,9 +58,11 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
         let (descriptor, output) = (descriptor::name(tool, ident), &tool.signature.output);
         quote!(#private::Tagged<#descriptor, impl ::core::future::Future<Output = #output>>)
     };
+    let warning = warning(tool);
     quote! {
         #(#conditions)* #docs #(#interface)* #(#lints)*
         #vis fn #ident #generics(#(#parameters),*) -> #output #bounds {
+            #warning
             #private::Tagged {
                 future: #callee(#(#arguments),*),
                 descriptor: ::core::marker::PhantomData,
@@ -68,6 +70,18 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
         }
         #beside
     }
+}
+
+/// A macro can warn only by using something deprecated. It does so inside the function, where the
+/// author's lint levels apply.
+fn warning(tool: &Tool<'_>) -> Option<TokenStream> {
+    let (at, message) = tool.warning.as_ref()?;
+    let name = Ident::new("retry_without_effect", *at);
+    Some(quote!({
+        #[deprecated(note = #message)]
+        const fn #name() {}
+        #name();
+    }))
 }
 
 /// A parameter without its pattern, and the argument that passes it on.

@@ -7,7 +7,7 @@ mod options;
 mod parameter;
 mod signature;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, ExprPath, Ident, ItemImpl, Visibility};
 
@@ -47,6 +47,8 @@ pub(crate) struct Tool<'a> {
     pub(crate) stated: Stated,
     pub(crate) description: Text,
     pub(crate) signature: Signature,
+    /// Where to warn, and of what. The checks fill it in.
+    pub(crate) warning: Option<(Span, String)>,
 }
 
 impl<'a> Tool<'a> {
@@ -60,7 +62,7 @@ impl<'a> Tool<'a> {
         let description = stated.description.take().unwrap_or_else(|| docs::read(&function.attrs));
         stated.options.description = description.to_string();
         let signature = Signature::read(&mut function.sig, block, mistakes);
-        Self { function, block, stated, description, signature }
+        Self { function, block, stated, description, signature, warning: None }
     }
 
     pub(crate) fn ident(&self) -> &Ident {

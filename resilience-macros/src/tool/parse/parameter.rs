@@ -109,7 +109,7 @@ impl Input {
 }
 
 impl Field {
-    /// Whether the spelling shows that every call has this parameter. An alias may hide an `Option`.
+    /// Whether its spelling shows that every call has it. An alias may hide an `Option`.
     pub(crate) fn is_surely_required(&self) -> bool {
         let ty = match types::bare(&self.declared) {
             Type::Reference(reference) => &reference.elem,
