@@ -11,11 +11,11 @@
 //!
 //! The manual is in the `docs` folder of the repository.
 
-pub use resilience_core::Hold;
 pub use resilience_core::agent::{
     Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
 };
 pub use resilience_core::arguments::{Definition, Dialect, Limits, Repair, RepairKind};
+pub use resilience_core::call::{Degraded, Outcome, Status};
 pub use resilience_core::error::{
     Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError, register_secret,
     scrub_secrets,
@@ -24,15 +24,16 @@ pub use resilience_core::error::{
 pub use resilience_core::error::{RequestExt, ResponseExt};
 pub use resilience_core::event::{Event, EventKind, WaitReason};
 pub use resilience_core::id::Id;
-pub use resilience_core::run::{
-    Approval, CallError, Decision, Host, Journal, Limit, Report, Run, Runner, Start, Stop,
-};
+pub use resilience_core::journal::{Approval, Decision, Journal};
+pub use resilience_core::output::{Output, Verdict};
+pub use resilience_core::run::{CallError, Host, Limit, Report, Run, Runner, Start, Stop};
 pub use resilience_core::time::Timestamp;
 pub use resilience_core::tool::{
-    Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Defaults, Degraded, Effect,
-    JournalError, OnError, Outcome, Output, Policy, Rate, Status, Tool, ToolBuilder, Toolbox, Undo,
-    Verdict,
+    Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Effect, Hold, OnError, Policy,
+    Rate, Tool, ToolBuilder, Undo,
 };
+pub use resilience_core::toolbox::{Defaults, Toolbox};
+pub use resilience_core::write::JournalError;
 #[doc = include_str!("../docs/tools.md")]
 pub use resilience_macros::tool;
 pub use resilience_macros::{Classify, toolbox, tools};
@@ -48,8 +49,8 @@ pub mod model {
 
 /// What a [`Journal`] holds.
 pub mod journal {
-    pub use resilience_core::run::{History, RunRecord, RunStatus, StepKind, StepRecord};
-    pub use resilience_core::tool::{Step, Write, WriteState};
+    pub use resilience_core::journal::{History, RunRecord, RunStatus, StepKind, StepRecord};
+    pub use resilience_core::write::{Step, Write, WriteState};
 }
 
 #[doc = include_str!("../docs/telemetry.md")]

@@ -171,7 +171,7 @@ async fn in_rig_keys_and_doubts_hold_within_a_run() {
     mock.agent(&tools).prompt("Go.").tool_context(run.context()).await.unwrap();
 
     let [first, again, lost, held] = &mock.results()[..] else { panic!() };
-    assert_eq!([first, again], ["receipt 1"; 2]);
+    assert!(first == "receipt 1" && again.ends_with("stored result.]\nreceipt 1"), "{again}");
     assert!(lost.contains("may have happened") && !lost.contains("db-7"), "{lost}");
     assert!(held.contains("not run"), "{held}");
     assert_eq!((count.load(SeqCst), run.finish().await.unwrap().doubts.len()), (2, 1));

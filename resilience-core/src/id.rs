@@ -15,7 +15,12 @@ pub struct Id(u128);
 impl Id {
     #[doc(hidden)]
     pub fn random() -> Self {
-        Self(u128::from(random()) << 64 | u128::from(random()))
+        let mut bytes = [0; 16];
+        match getrandom::fill(&mut bytes) {
+            Ok(()) => Self(u128::from_le_bytes(bytes)),
+            // A key that is merely unique is better than a panic in the middle of a run.
+            Err(_) => Self(u128::from(random()) << 64 | u128::from(random())),
+        }
     }
 
     /// A fingerprint of `parts`. Journals store these, so the function must never change.
@@ -26,12 +31,21 @@ impl Id {
 
     /// The fingerprint of this one followed by `part`.
     pub(crate) fn and(self, part: &str) -> Self {
-        let pair = [self.0.to_le_bytes(), xxh3_128(part.as_bytes()).to_le_bytes()];
-        Self(xxh3_128(pair.as_flattened()))
+        self.with(Self::digest(part))
+    }
+
+    /// The hash of one part, for a long one that goes into several fingerprints.
+    pub(crate) fn digest(part: &str) -> Self {
+        Self(xxh3_128(part.as_bytes()))
+    }
+
+    /// The fingerprint of this one followed by the part that has this [`digest`](Self::digest).
+    pub(crate) fn with(self, digest: Self) -> Self {
+        Self(xxh3_128([self.0.to_le_bytes(), digest.0.to_le_bytes()].as_flattened()))
     }
 }
 
-/// Each `RandomState` has keys of its own, which come from the operating system.
+/// For versions and jitter, which need no system call. Each `RandomState` has keys of its own.
 pub(crate) fn random() -> u64 {
     RandomState::new().hash_one(())
 }

@@ -1,6 +1,6 @@
 //! The behaviour behind `resilience` that needs neither network nor disk. Use it through that crate.
 //!
-//! Imports run one way: `agent` → `run` → `tool`, `model` → `policy`, `arguments` → `error`.
+//! Imports run one way, as `docs/architecture.md` shows.
 
 pub mod arguments;
 
@@ -10,17 +10,21 @@ pub mod error;
 pub mod declare;
 
 pub mod agent;
+pub mod call;
 pub mod event;
 pub mod id;
+pub mod journal;
 pub mod model;
+pub mod output;
 mod policy;
 pub mod run;
-mod secrets;
+pub mod secrets;
 mod sync;
 pub mod telemetry;
 pub mod time;
 pub mod tool;
+pub mod toolbox;
+pub mod write;
 
 pub use policy::{Observer, Waits};
-pub use resilience_rules::Hold;
 pub use sync::BoxFuture;

@@ -13,7 +13,7 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use super::error::{Error, Result};
 
 /// The version of the schema and of the records in it.
-pub(super) const FORMAT: i32 = 1;
+pub(super) const FORMAT: i32 = 2;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"rsln");
 
@@ -137,7 +137,7 @@ fn inspect(connection: &mut Connection, bytes: u64) -> Result<bool> {
 fn identify(connection: &Connection) -> Result<bool> {
     let header = |field| connection.pragma_query_value(None, field, |row| row.get::<_, i32>(0));
     match (header("application_id")?, header("user_version")?) {
-        (APPLICATION_ID, FORMAT) => Ok(false),
+        (APPLICATION_ID, 1..=FORMAT) => Ok(false),
         (APPLICATION_ID, format) if format > FORMAT => Err(Error::Newer(format)),
         (APPLICATION_ID, format) => Err(Error::Damaged(format!("there is no format {format}"))),
         (0, 0) if header("schema_version")? == 0 => Ok(true),
@@ -161,7 +161,16 @@ fn has_schema(connection: &Connection) -> Result<bool> {
 fn create_schema(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch(include_str!("schema.sql"))?;
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-    connection.pragma_update(None, "user_version", FORMAT)
+    connection.pragma_update(None, "user_version", 1)
+}
+
+/// Brings an older file to the current format, inside a transaction that has the write lock.
+pub(super) fn migrate(connection: &Connection) -> Result<()> {
+    if connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))? < FORMAT {
+        connection.execute_batch(include_str!("format-2.sql"))?;
+        connection.pragma_update(None, "user_version", FORMAT)?;
+    }
+    Ok(())
 }
 
 fn prepare(connection: &mut Connection, is_blank: bool) -> Result<()> {
@@ -181,6 +190,7 @@ fn prepare(connection: &mut Connection, is_blank: bool) -> Result<()> {
         // Another process may have been faster.
         if identify(&creation)? {
             create_schema(&creation)?;
+            migrate(&creation)?;
         }
         creation.commit()?;
     }

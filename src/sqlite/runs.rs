@@ -1,6 +1,6 @@
 //! The tables `runs` and `steps`.
 
-use resilience_core::run::{RunRecord, RunStatus, StepRecord};
+use resilience_core::journal::{RunRecord, RunStatus, StepRecord};
 use rusqlite::Connection;
 
 use super::error::{Error, Result};

@@ -1,4 +1,5 @@
--- Format 1. A `record` is JSON, and its `checksum` covers it. The other columns serve to find it.
+-- The tables of format 1, which `migrate` in file.rs builds on.
+-- A `record` is JSON, and its `checksum` covers it. The other columns serve to find it.
 
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY,

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use resilience_core::BoxFuture;
-use resilience_core::run::{Opening, RunRecord, RunStatus, StepKind, StepRecord, Store};
-use resilience_core::tool::{Ledger, Write};
+use resilience_core::journal::{Opening, RunRecord, RunStatus, StepKind, StepRecord, Store};
+use resilience_core::write::{Ledger, Stored, Write};
 use rusqlite::Connection;
 
 use super::error::Result;
@@ -15,9 +14,7 @@ use super::file::{self, IfMissing};
 use super::lease::Driver;
 use super::writer::{Access, Pending, Writer, blocking};
 use super::{runs, writes};
-use crate::{Id, JournalError, Timestamp};
-
-type Stored<'a, T> = BoxFuture<'a, std::result::Result<T, JournalError>>;
+use crate::{Id, Timestamp};
 
 /// The pauses, in milliseconds, before a run counts as another driver's. One that has just been
 /// dropped there is free only when that driver's queue has been worked off.
@@ -112,12 +109,13 @@ impl Drop for Lease {
 }
 
 impl Ledger for SqliteStore {
-    fn get(&self, id: Id) -> Stored<'_, Option<Write>> {
-        self.ask(Access::Read, move |db| writes::get(db, id))
+    fn find(&self, id: Option<Id>, claims: &[Id]) -> Stored<'_, Vec<Write>> {
+        let claims = claims.to_vec();
+        self.ask(Access::Read, move |db| writes::find(db, id, &claims))
     }
 
-    fn holder(&self, hold: Id) -> Stored<'_, Option<Write>> {
-        self.ask(Access::Read, move |db| writes::holder(db, hold))
+    fn family(&self, family: Id, limit: u16) -> Stored<'_, Vec<Write>> {
+        self.ask(Access::Read, move |db| writes::of_family(db, family, limit))
     }
 
     fn writes<'a>(&'a self, run: &'a str) -> Stored<'a, Vec<Write>> {
@@ -222,6 +220,9 @@ fn prune(
             runs::delete(db, *number)?;
             pruned += 1;
         }
+    }
+    if ended.is_empty() {
+        writes::delete_orphans(db)?;
     }
     Ok((pruned, ended.last().map(|(number, _)| *number)))
 }

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::error::{Error, Result};
+use super::file::migrate;
 use super::lease::Driver;
 use super::record::execute;
 use crate::JournalError;
@@ -71,6 +72,8 @@ struct Database {
     driver: Driver,
     path: PathBuf,
     syncs: Option<bool>,
+    /// An older file is migrated with its first change, so that reading leaves it as it is.
+    is_migrated: bool,
     retries: Vec<Box<dyn Job>>,
 }
 
@@ -78,7 +81,14 @@ impl Writer {
     pub(super) fn start(connection: Connection, path: PathBuf) -> Result<Self> {
         let (queue, jobs) = channel();
         let driver = Driver::new(&path);
-        let database = Database { connection, driver, path, syncs: None, retries: Vec::new() };
+        let database = Database {
+            connection,
+            driver,
+            path,
+            syncs: None,
+            is_migrated: false,
+            retries: Vec::new(),
+        };
         let thread = thread::Builder::new().name("resilience-sqlite".to_owned());
         Ok(Self { queue, _thread: Joined(Some(thread.spawn(move || database.serve(&jobs))?)) })
     }
@@ -238,6 +248,9 @@ impl Database {
         let db = &self.connection;
         let mut work = || {
             execute(db, if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, [])?;
+            if access != Access::Read && !self.is_migrated {
+                migrate(db)?;
+            }
             batch.iter_mut().try_for_each(|job| job.run(db, &self.driver))?;
             if access == Access::Shrink {
                 db.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
@@ -246,6 +259,7 @@ impl Database {
         };
         // After some failures SQLite has already rolled back.
         work().inspect_err(|_| _ = execute(db, "ROLLBACK", []))?;
+        self.is_migrated |= access != Access::Read;
         if access == Access::Shrink {
             // If a reader is in the way, a later checkpoint cuts the file.
             _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");

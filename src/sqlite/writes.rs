@@ -1,22 +1,32 @@
-//! The tables `writes` and `holds`.
+//! The tables `writes`, and `holds` for their claims.
 
-use resilience_core::tool::{Write, WriteState};
+use resilience_core::write::{Write, WriteState};
 use rusqlite::Connection;
 
 use super::error::{Error, Result};
 use super::record::{all, decode, encode, execute, one};
 use crate::Id;
 
-pub(super) fn get(db: &Connection, id: Id) -> Result<Option<Write>> {
+fn get(db: &Connection, id: Id) -> Result<Option<Write>> {
     one(db, "SELECT record, checksum FROM writes WHERE id = ?", [id.to_string()], decode)
 }
 
-pub(super) fn holder(db: &Connection, hold: Id) -> Result<Option<Write>> {
+pub(super) fn find(db: &Connection, id: Option<Id>, claims: &[Id]) -> Result<Vec<Write>> {
+    let mut found = Vec::from_iter(id.map(|id| get(db, id)).transpose()?.flatten());
+    for claim in claims {
+        if !found.iter().flat_map(|write| &write.claims).any(|held| held.id == *claim) {
+            found.extend(holder(db, *claim)?);
+        }
+    }
+    Ok(found)
+}
+
+fn holder(db: &Connection, hold: Id) -> Result<Option<Write>> {
     // The outer join turns a hold that has lost its write into an error.
     let sql = "SELECT record, checksum FROM holds LEFT JOIN writes ON writes.id = holds.write
                WHERE holds.id = ?";
     match one::<Write>(db, sql, [hold.to_string()], decode)? {
-        Some(write) if write.holds.iter().all(|held| held.id != hold) => {
+        Some(write) if write.claims.iter().all(|held| held.id != hold) => {
             Err(Error::Damaged(format!("the hold {hold} names the wrong write")))
         }
         holder => Ok(holder),
@@ -25,6 +35,11 @@ pub(super) fn holder(db: &Connection, hold: Id) -> Result<Option<Write>> {
 
 pub(super) fn of_run(db: &Connection, run: &str) -> Result<Vec<Write>> {
     all(db, "SELECT record, checksum FROM writes WHERE run = ? ORDER BY position", [run], decode)
+}
+
+pub(super) fn of_family(db: &Connection, family: Id, limit: u16) -> Result<Vec<Write>> {
+    let sql = "SELECT record, checksum FROM writes WHERE family = ? ORDER BY position DESC LIMIT ?";
+    all(db, sql, (family.to_string(), limit), decode)
 }
 
 pub(super) fn doubts(db: &Connection) -> Result<Vec<Write>> {
@@ -37,8 +52,8 @@ pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool>
     if stored.as_ref().map_or(0, |stored| stored.version) != replaces {
         return Ok(false);
     }
-    let held = stored.as_ref().map_or(&[][..], |stored| &stored.holds);
-    let gained: Vec<_> = write.holds.iter().filter(|hold| !held.contains(hold)).collect();
+    let held = stored.as_ref().map_or(&[][..], |stored| &stored.claims);
+    let gained: Vec<_> = write.claims.iter().filter(|hold| !held.contains(hold)).collect();
     for hold in &gained {
         if holder(db, hold.id)?.is_some_and(|holder| holder.id != write.id) {
             return Ok(false);
@@ -46,7 +61,7 @@ pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool>
     }
 
     let id = write.id.to_string();
-    for lost in held.iter().filter(|hold| !write.holds.contains(hold)) {
+    for lost in held.iter().filter(|hold| !write.claims.contains(hold)) {
         execute(db, "DELETE FROM holds WHERE id = ?", [lost.id.to_string()])?;
     }
     for hold in gained {
@@ -58,9 +73,10 @@ pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool>
     }
     if !write.is_void() {
         let (record, checksum) = encode(write)?;
-        let sql = "INSERT INTO writes VALUES (NULL, ?1, ?2, ?3, ?4, ?5) ON CONFLICT (id)
-                   DO UPDATE SET run = ?2, in_doubt = ?3, record = ?4, checksum = ?5";
-        execute(db, sql, (&id, &write.run, write.is_in_doubt(), record, checksum))?;
+        let sql = "INSERT INTO writes VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id)
+                   DO UPDATE SET run = ?2, in_doubt = ?3, record = ?4, checksum = ?5, family = ?6";
+        let family = write.family.map(|family| family.to_string());
+        execute(db, sql, (&id, &write.run, write.is_in_doubt(), record, checksum, family))?;
     }
     Ok(true)
 }
@@ -73,4 +89,11 @@ pub(super) fn delete_settled(db: &Connection, run: &str) -> Result<bool> {
     execute(db, "DELETE FROM holds WHERE write IN (SELECT id FROM writes WHERE run = ?)", [run])?;
     execute(db, "DELETE FROM writes WHERE run = ?", [run])?;
     Ok(true)
+}
+
+/// Deletes the settled writes that conversations brought along from runs which are not in the journal.
+pub(super) fn delete_orphans(db: &Connection) -> Result<()> {
+    let orphans = "FROM writes WHERE NOT in_doubt AND run NOT IN (SELECT id FROM runs)";
+    execute(db, &format!("DELETE FROM holds WHERE write IN (SELECT id {orphans})"), [])?;
+    execute(db, &format!("DELETE {orphans}"), []).map(drop)
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use resilience_core::event::Event;
-use resilience_core::run::{Request, Response, RunRecord, Site};
+use resilience_core::journal::{Response, RunRecord};
+use resilience_core::run::{Request, RunContext, Work};
 use resilience_core::time::Timestamp;
-use resilience_core::tool::JournalError;
+use resilience_core::write::JournalError;
 use resilience_core::{BoxFuture, Observer};
 use temporalio_common::ActivityDefinition;
 use temporalio_sdk::activities::{
@@ -103,7 +104,7 @@ async fn perform(
         .workflow_handle()
         .ok_or_else(|| JournalError::new("the activity has no workflow"))?;
     let run = workflow.info().workflow_id.clone();
-    let link = Link::new(workflow, job.activity, job.holds.take());
+    let link = Link::new(workflow, job.activity, job.claims.take());
     let (response, events) = respond(catalog, program, run, &link, job).await?;
 
     let mut finished = Finished { response, puts: link.unsent(), events };
@@ -137,10 +138,14 @@ async fn respond(
         Arc::new(move |event: &Event| observer(&run, event)) as Observer
     });
     let record = RunRecord::new(run, None, None, job.thread, Timestamp::now());
-    let mut site = Site::new(&record, Arc::new(link.clone()), data, observer);
-    site.recall_waits(job.waits);
-    Ok(match program.worker().perform(&request, &site, job.step, job.resumes).await {
-        Ok((response, events)) => (Ok(response), events),
+    let mut context = RunContext::new(&record, Arc::new(link.clone()), data, observer);
+    context.recall_waits(job.waits);
+    Ok(match program.worker().perform(&request, &context, job.step, job.resumes).await {
+        Ok(Work { response, events, receipt }) => {
+            // What this puts travels with the response, so the workflow takes both or neither.
+            receipt.deliver();
+            (Ok(response), events)
+        }
         Err(error) => (Err(error), Vec::new()),
     })
 }

@@ -1,6 +1,6 @@
 //! Keeps a history below the size at which Temporal terminates a workflow.
 
-use resilience_core::tool::{JournalError, Write, WriteState};
+use resilience_core::write::{JournalError, Write, WriteState};
 
 use super::wire::{PAYLOAD, size};
 

@@ -6,7 +6,7 @@ use resilience_core::BoxFuture;
 use resilience_core::error::scrub_secrets;
 use resilience_core::id::Id;
 use resilience_core::run::Stop;
-use resilience_core::tool::JournalError;
+use resilience_core::write::JournalError;
 use serde::Serialize;
 use serde_json::Value;
 use temporalio_client::errors::WorkflowStartError;

@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use resilience_core::id::Id;
-use resilience_core::run::Response;
+use resilience_core::journal::Response;
 use resilience_core::time::Timestamp;
-use resilience_core::tool::JournalError;
+use resilience_core::write::{JournalError, Step};
 use temporalio_common::RetryPolicy;
 use temporalio_sdk::{
     ActivityExecutionError, ActivityOptions, CancellableFuture, TimerOptions, WaitConditionOptions,
@@ -73,6 +73,7 @@ impl Flow {
     pub(super) fn start(&self, job: Job, label: String) -> UnderWay<'_> {
         // A replay compares ids, so changed code cannot be handed the result of another call.
         let (number, content) = (job.activity, job.step.content.to_string());
+        let step = job.step;
         let options = ActivityOptions::with_start_to_close_timeout(CENTURY)
             .activity_id(format!("{number}-{label}-{content:.8}"))
             .summary(label)
@@ -80,7 +81,7 @@ impl Flow {
             .retry_policy(RetryPolicy::builder().maximum_attempts(1).build())
             .cancellation_token(WorkflowCancellationToken::new());
         let result = Box::pin(self.context.execute_activity(Perform, job, options.build()));
-        UnderWay { flow: self, number, result, has_ended: false }
+        UnderWay { flow: self, number, step, result, has_ended: false }
     }
 }
 
@@ -88,6 +89,7 @@ impl Flow {
 pub(super) struct UnderWay<'a> {
     flow: &'a Flow,
     number: u64,
+    step: Step,
     result: Pin<Box<dyn CancellableFuture<Output = Result<Finished, ActivityExecutionError>> + 'a>>,
     has_ended: bool,
 }
@@ -102,13 +104,16 @@ pub(super) enum End {
 }
 
 impl UnderWay<'_> {
-    pub(super) async fn end(&mut self) -> End {
+    /// `is_wanted` says that the run's logic gets the response.
+    pub(super) async fn end(&mut self, is_wanted: bool) -> End {
         match self.result.as_mut().await {
             Ok(finished) => {
-                let bytes = size(&finished);
+                let (bytes, now) = (size(&finished), self.flow.now());
                 self.flow.change(|state| {
                     state.budget.spend(bytes);
-                    finished.puts.into_iter().for_each(|put| state.put(put));
+                    for put in finished.puts {
+                        if is_wanted { state.put(put) } else { state.put_undelivered(put, now) }
+                    }
                 });
                 self.fence();
                 End::Answered(finished.response)
@@ -120,14 +125,14 @@ impl UnderWay<'_> {
     fn fence(&mut self) -> Option<Id> {
         self.has_ended = true;
         let now = self.flow.now();
-        self.flow.change(|state| state.end_activity(self.number, now))
+        self.flow.change(|state| state.end_activity(self.number, self.step, now))
     }
 }
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
         // Its result may have come in together with the interruption.
-        if !self.has_ended && self.end().now_or_never().is_none() {
+        if !self.has_ended && self.end(false).now_or_never().is_none() {
             self.result.cancel();
             self.fence();
         }

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use resilience_core::agent::{Answer, Conversation, Stopped};
 use resilience_core::id::Id;
-use resilience_core::run::{Approval, CallError, Decision, Report, RunStatus, Stop};
-use resilience_core::tool::{JournalError, Verdict};
+use resilience_core::journal::{Approval, Decision, RunStatus};
+use resilience_core::output::Verdict;
+use resilience_core::run::{CallError, Report, Stop};
+use resilience_core::write::JournalError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

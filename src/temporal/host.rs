@@ -9,11 +9,13 @@ use std::time::Duration;
 use futures_util::future::{Either, select};
 use resilience_core::error::scrub_secrets;
 use resilience_core::id::Id;
+use resilience_core::journal::{Approval, Response, RunRecord, RunStatus};
 use resilience_core::run::{
-    self, Approval, CATCH_UP, Host, Past, Performed, Recorded, Replay, Request, Response,
-    RunRecord, RunStatus, Site, StepKind, Stop,
+    self, Begun, Durable, Performed, Recorded, Replay, Request, RunContext, Sealed, Stop, Work,
+    perform_step,
 };
-use resilience_core::tool::{JournalError, Step};
+use resilience_core::time::Timestamp;
+use resilience_core::write::{JournalError, Step};
 use temporalio_sdk::workflows::join_all;
 
 use super::budget::Budget;
@@ -37,7 +39,7 @@ pub struct Temporal {
     worker: Arc<run::Worker>,
     thread: Id,
     replay: RefCell<Replay>,
-    /// Whether a branch is inside [`Host::exclusively`].
+    /// Whether a branch is inside [`Sealed::exclusively`].
     is_taken: Cell<bool>,
 }
 
@@ -53,81 +55,8 @@ impl Temporal {
         }
     }
 
-    fn id(&self) -> &str {
-        self.flow.context.workflow_id()
-    }
-
-    async fn step(
-        &self,
-        request: &Request<'_>,
-        kind: StepKind,
-        content: Id,
-    ) -> Result<Performed, Stop> {
-        let status = self.flow.read(|state| state.status);
-        let past = self.replay.borrow_mut().begin(self.id(), status, kind, content)?;
-        if !past.is_new {
-            // Another branch may be waiting for this one to catch up.
-            self.flow.wake();
-        }
-        if let Some(response) = past.response {
-            return Ok(Performed { response, replayed: true });
-        }
-        if kind == StepKind::Tool && past.write.is_none() && self.worker.may_write(request) {
-            self.catch_up().await?;
-        }
-        let started = self.flow.now();
-        let response = match request {
-            Request::Approval { tool, arguments } => {
-                return self.approval(&past, tool, arguments).map(fresh);
-            }
-            Request::Now => Response::Time(self.flow.now()),
-            Request::Undo(write) if !self.is_compensable(*write) => Response::Done,
-            _ => self.delegate(request, past.step, past.write).await?,
-        };
-        if response != Response::Done {
-            let record = Recorded {
-                step: past.step,
-                started,
-                ended: self.flow.now(),
-                response: response.clone(),
-            };
-            self.flow.change(|state| state.record(record));
-        }
-        if kind == StepKind::Tool && !response.is_final() {
-            self.replay.borrow_mut().put_back(past.step);
-        }
-        Ok(fresh(response))
-    }
-
-    fn is_compensable(&self, write: Id) -> bool {
-        self.flow.read(|state| state.write(write)).is_some_and(|write| write.is_compensable())
-    }
-
-    fn approval(&self, past: &Past, tool: &str, arguments: &str) -> Result<Response, Stop> {
-        let approval = Approval::new(self.id(), past.step.number, tool, arguments);
-        self.flow.change(|state| state.decision(past.step, &approval, self.flow.now())).ok_or_else(
-            || {
-                self.replay.borrow_mut().put_back(past.step);
-                Stop::Approval(approval)
-            },
-        )
-    }
-
-    /// A write that the run does not know may be a changed form of one that it does.
-    async fn catch_up(&self) -> Result<(), Stop> {
-        let unmet = || self.replay.borrow().unmet_write();
-        while let Some((left, diverged)) = unmet() {
-            let progress = self.flow.until(|_| unmet().is_none_or(|(now, _)| now != left));
-            if let Either::Right(_) = select(pin!(progress), pin!(self.flow.sleep(CATCH_UP))).await
-            {
-                return Err(diverged);
-            }
-        }
-        Ok(())
-    }
-
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
-        if self.flow.read(|state| state.status).changes_to(status, self.id())? {
+        if self.flow.read(|state| state.status).changes_to(status, self.run_id())? {
             self.flow.change(|state| state.status = status);
         }
         if status == RunStatus::RollingBack {
@@ -137,7 +66,7 @@ impl Temporal {
     }
 
     /// Waits until the history has room for one more call beside those under way.
-    async fn admit(&self, is_rollback: bool) -> Result<(), Stop> {
+    async fn await_room(&self, is_rollback: bool) -> Result<(), Stop> {
         let has_room = |state: &State| {
             state.budget.admits(
                 self.flow.context.history_length(),
@@ -151,7 +80,7 @@ impl Temporal {
 
     /// Has a worker do what `request` asks, and another if that one is lost. Temporal itself retries
     /// nothing: the next activity starts only once the ledger holds the doubt that the last one left.
-    async fn delegate(
+    async fn run_activity(
         &self,
         request: &Request<'_>,
         step: Step,
@@ -160,12 +89,12 @@ impl Temporal {
         let is_rollback = matches!(request, Request::Resolve(_) | Request::Undo(_));
         let mut tries = 0;
         loop {
-            self.admit(is_rollback).await?;
+            self.await_room(is_rollback).await?;
             if !is_rollback && self.flow.read(|state| state.status.is_aborted()) {
                 return Err(Stop::RolledBack(None));
             }
             tries += 1;
-            match self.start(request, step, resumes)?.end().await {
+            match self.start(request, step, resumes)?.end(true).await {
                 End::Answered(response) => return Ok(response?),
                 End::Lost { why, .. } if tries == TRIES => {
                     let call = self.label(request);
@@ -179,7 +108,7 @@ impl Temporal {
                 self.flow.sleep(Duration::from_secs(tries.into())).await;
             }
             if let Request::Undo(write) = request {
-                Box::pin(self.delegate(&Request::Resolve(*write), step, None)).await?;
+                Box::pin(self.run_activity(&Request::Resolve(*write), step, None)).await?;
             }
         }
     }
@@ -209,7 +138,7 @@ impl Temporal {
             state.budget.spend(bytes);
             state.begin_activity(kept)
         });
-        let holds = self.flow.read(State::few_holds).filter(|_| self.worker.may_write(request));
+        let claims = self.flow.read(State::few_claims).filter(|_| self.worker.may_write(request));
         let job = Job {
             name: self.name.clone(),
             request: inline,
@@ -218,7 +147,7 @@ impl Temporal {
             resumes,
             thread: self.thread,
             waits: self.replay.borrow().waits(),
-            holds,
+            claims,
         };
         Ok(self.flow.start(job, self.label(request)))
     }
@@ -238,38 +167,86 @@ impl Temporal {
     }
 }
 
-fn fresh(response: Response) -> Performed {
-    Performed { response, replayed: false }
+impl Durable for Temporal {
+    fn run_id(&self) -> &str {
+        self.flow.context.workflow_id()
+    }
+
+    fn worker(&self) -> &run::Worker {
+        &self.worker
+    }
+
+    fn now(&self) -> Timestamp {
+        self.flow.now()
+    }
+
+    fn replay<T>(&self, access: impl FnOnce(&mut Replay) -> T) -> T {
+        access(&mut self.replay.borrow_mut())
+    }
+
+    fn note_replay(&self) {
+        self.flow.wake();
+    }
+
+    async fn await_replay(&self, unmet: usize, limit: Duration) -> bool {
+        let has_moved =
+            |_: &State| self.replay.borrow().unmet_write().is_none_or(|(left, _)| left != unmet);
+        matches!(
+            select(pin!(self.flow.until(has_moved)), pin!(self.flow.sleep(limit))).await,
+            Either::Left(_)
+        )
+    }
+
+    async fn decision(
+        &self,
+        begun: &Begun<'_>,
+        approval: &Approval,
+    ) -> Result<Option<Response>, Stop> {
+        Ok(self.flow.change(|state| state.decision(begun.step, approval, begun.started)))
+    }
+
+    async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {
+        let is_compensable = |id| {
+            self.flow.read(|state| state.write(id)).is_some_and(|write| write.is_compensable())
+        };
+        Ok(Work::from(match request {
+            Request::Undo(write) if !is_compensable(*write) => Response::Done,
+            _ => self.run_activity(request, begun.step, begun.write).await?,
+        }))
+    }
+
+    async fn record(&self, begun: &Begun<'_>, work: &mut Work) -> Result<(), Stop> {
+        let (step, started, ended) = (begun.step, begun.started, self.now());
+        let record = Recorded { step, started, ended, response: work.response.clone() };
+        self.flow.change(|state| state.record(record));
+        Ok(())
+    }
 }
 
-impl Host for Temporal {
+impl Sealed for Temporal {
     async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
-        if let Some((kind, content)) = request.identity() {
-            return self.step(&request, kind, content).await;
+        if let Some(identity) = request.identity() {
+            return perform_step(self, self.flow.read(|state| state.status), &request, identity)
+                .await;
         }
-        match &request {
-            Request::Sleep(until) if *until <= self.flow.now() => {}
+        let response = match &request {
+            Request::Sleep(until) if *until <= self.now() => Response::Done,
             Request::Sleep(until) => {
-                self.admit(false).await?;
-                self.flow.sleep(until.since(self.flow.now())).await;
+                self.await_room(false).await?;
+                self.flow.sleep(until.since(self.now())).await;
+                Response::Done
             }
-            Request::Status(status) => self.set_status(*status).await?,
+            Request::Status(status) => self.set_status(*status).await.map(|()| Response::Done)?,
             Request::Writes(_) => {
                 let record =
-                    RunRecord::new(self.id().to_owned(), None, None, self.thread, self.flow.now());
-                let site = Site::new(
-                    &record,
-                    self.flow.read(|state| Arc::clone(&state.ledger)),
-                    None,
-                    None,
-                );
-                return Ok(fresh(
-                    self.worker.perform(&request, &site, Step::unrecorded(), None).await?.0,
-                ));
+                    RunRecord::new(self.run_id().to_owned(), None, None, self.thread, self.now());
+                let ledger = self.flow.read(|state| Arc::clone(&state.ledger));
+                let context = RunContext::new(&record, ledger, None, None);
+                self.worker.perform(&request, &context, Step::unrecorded(), None).await?.response
             }
-            _ => return self.delegate(&request, Step::unrecorded(), None).await.map(fresh),
-        }
-        Ok(fresh(Response::Done))
+            _ => self.run_activity(&request, Step::unrecorded(), None).await?,
+        };
+        Ok(Performed { response, replayed: false })
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {
@@ -279,15 +256,15 @@ impl Host for Temporal {
     async fn exclusively<F: Future>(&self, work: F) -> F::Output {
         self.flow.until(|_| !self.is_taken.get()).await;
         self.is_taken.set(true);
-        let _turn = Turn(self);
+        let _exclusive = Exclusive(self);
         work.await
     }
 }
 
 /// Lets the next branch in when it is dropped. Tokio's locks wake a task in a way that Temporal refuses.
-struct Turn<'a>(&'a Temporal);
+struct Exclusive<'a>(&'a Temporal);
 
-impl Drop for Turn<'_> {
+impl Drop for Exclusive<'_> {
     fn drop(&mut self) {
         self.0.is_taken.set(false);
         self.0.flow.wake();
@@ -296,6 +273,6 @@ impl Drop for Turn<'_> {
 
 impl fmt::Debug for Temporal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Temporal").field("id", &self.id()).finish_non_exhaustive()
+        f.debug_struct("Temporal").field("id", &self.run_id()).finish_non_exhaustive()
     }
 }

@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use std::future::ready;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use resilience_core::BoxFuture;
 use resilience_core::id::Id;
-use resilience_core::tool::{JournalError, Ledger, Output, Write, WriteState};
+use resilience_core::output::Output;
+use resilience_core::write::{JournalError, Ledger, Stored, Write, WriteState};
 use serde::de::DeserializeOwned;
 
 use super::rpc::{self, Execution};
@@ -32,13 +32,13 @@ struct Outbox {
     receipts: Vec<bool>,
     /// The version of the write that the workflow knows this activity to be running.
     running: Option<u64>,
-    /// The run's holds when the activity was started, until a put shows whether they have changed.
-    holds: Option<Vec<Id>>,
+    /// The run's claims when the activity was started, until a put shows whether they have changed.
+    claims: Option<Vec<Id>>,
 }
 
 impl Link {
-    pub(super) fn new(workflow: Execution, activity: u64, holds: Option<Vec<Id>>) -> Self {
-        let outbox = Mutex::new(Outbox { holds, ..Outbox::default() });
+    pub(super) fn new(workflow: Execution, activity: u64, claims: Option<Vec<Id>>) -> Self {
+        let outbox = Mutex::new(Outbox { claims, ..Outbox::default() });
         Self(Arc::new(Inner { workflow, activity, outbox, sending: Default::default() }))
     }
 
@@ -66,7 +66,7 @@ impl Link {
             let Some(put) = self.outbox().unsent.front().cloned() else { return Ok(()) };
             rpc::put(&self.0.workflow, &put).await?;
             let is_taken: bool = self.ask(Need::Receipt(put.number)).await?;
-            let is_running = matches!(put.write.state, WriteState::Running | WriteState::Undoing);
+            let is_running = put.write.is_under_way();
             let mut outbox = self.outbox();
             outbox.unsent.pop_front();
             outbox.receipts.push(is_taken);
@@ -96,28 +96,29 @@ fn fit(mut write: Write) -> Result<Write, JournalError> {
 }
 
 impl Ledger for Link {
-    fn get(&self, id: Id) -> BoxFuture<'_, Result<Option<Write>, JournalError>> {
-        Box::pin(self.read(Need::Write(id)))
-    }
-
-    fn holder(&self, hold: Id) -> BoxFuture<'_, Result<Option<Write>, JournalError>> {
-        if self.outbox().holds.as_ref().is_some_and(|holds| !holds.contains(&hold)) {
-            return Box::pin(ready(Ok(None)));
+    fn find(&self, id: Option<Id>, claims: &[Id]) -> Stored<'_, Vec<Write>> {
+        let are_free = |taken: &Vec<Id>| !claims.iter().any(|claim| taken.contains(claim));
+        if id.is_none() && self.outbox().claims.as_ref().is_some_and(are_free) {
+            return Box::pin(ready(Ok(Vec::new())));
         }
-        Box::pin(self.read(Need::Holder(hold)))
+        Box::pin(self.read(Need::Find(id, claims.to_vec())))
     }
 
-    fn writes<'a>(&'a self, _run: &'a str) -> BoxFuture<'a, Result<Vec<Write>, JournalError>> {
+    fn family(&self, family: Id, limit: u16) -> Stored<'_, Vec<Write>> {
+        Box::pin(self.read(Need::Family(family, limit)))
+    }
+
+    fn writes<'a>(&'a self, _run: &'a str) -> Stored<'a, Vec<Write>> {
         Box::pin(self.read(Need::Writes))
     }
 
-    fn put(&self, write: Write, replaces: u64) -> BoxFuture<'static, Result<bool, JournalError>> {
+    fn put(&self, write: Write, replaces: u64) -> Stored<'static, bool> {
         let write = match fit(write) {
             Ok(write) => write,
             Err(error) => return Box::pin(ready(Err(error))),
         };
         let mut outbox = self.outbox();
-        outbox.holds = None;
+        outbox.claims = None;
         // Nobody else can change a running write, and nothing follows a success. So its record can go
         // along with the activity's result: if that is lost, the write is in doubt, as it was just before.
         let can_wait = matches!(write.state, WriteState::Done | WriteState::Undone)

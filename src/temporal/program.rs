@@ -15,7 +15,8 @@ use resilience_core::event::Event;
 use resilience_core::id::Id;
 use resilience_core::model::Streamed;
 use resilience_core::run::{self, CallError, Run, Stop};
-use resilience_core::tool::{CallerData, JournalError};
+use resilience_core::tool::CallerData;
+use resilience_core::write::JournalError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,7 +69,6 @@ pub(super) trait Program: Send + Sync {
         &'a self,
         run: Run<Temporal>,
         input: &'a Value,
-        thread: Id,
         interrupt: LocalFuture<'a, Stop>,
     ) -> LocalFuture<'a, Ending>;
 }
@@ -115,7 +115,6 @@ impl<T: Serialize + 'static> Program for Agent<T> {
         &'a self,
         run: Run<Temporal>,
         input: &'a Value,
-        thread: Id,
         interrupt: LocalFuture<'a, Stop>,
     ) -> LocalFuture<'a, Ending> {
         Box::pin(async move {
@@ -123,7 +122,7 @@ impl<T: Serialize + 'static> Program for Agent<T> {
                 Ok(input) => input,
                 Err(stop) => return stop.into(),
             };
-            match Agent::drive(self, &run, input, thread, Streamed::No, pin!(interrupt)).await {
+            match Agent::drive(self, &run, input, Streamed::No, pin!(interrupt)).await {
                 Ok(answer) => write(answer).into(),
                 Err(stopped) => {
                     let StoppedRun { reason, conversation, usage, .. } = stopped.into_inner();
@@ -156,7 +155,6 @@ where
         &'a self,
         run: Run<Temporal>,
         input: &'a Value,
-        _thread: Id,
         interrupt: LocalFuture<'a, Stop>,
     ) -> LocalFuture<'a, Ending> {
         let result = async move {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use resilience_core::error::scrub_secrets;
 use resilience_core::id::Id;
-use resilience_core::tool::JournalError;
+use resilience_core::write::JournalError;
 use serde::de::DeserializeOwned;
 use temporalio_client::errors::{
     WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError, WorkflowUpdateError,
@@ -128,7 +128,7 @@ pub(super) async fn ask<T: DeserializeOwned>(
         let page = persist(patience, |tries| {
             let mut options = WorkflowQueryOptions::default();
             options.rpc_options.timeout = Some(QUERY_TIMEOUT * tries.min(6));
-            workflow.query(Hosted::read, (question, offset), options)
+            workflow.query(Hosted::read, (question.clone(), offset), options)
         });
         let page = found(workflow, page.await?)??;
         if *whole.get_or_insert(page.whole) != page.whole {

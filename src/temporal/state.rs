@@ -8,14 +8,12 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use resilience_core::BoxFuture;
 use resilience_core::id::Id;
+use resilience_core::journal::{Approval, Decision, Response, RunStatus};
 use resilience_core::model::Message;
-use resilience_core::run::{
-    Approval, CallError, Decision, Recorded, Replay, Report, Response, RunStatus, Stop,
-};
+use resilience_core::output::{Output, Verdict};
+use resilience_core::run::{CallError, Recorded, Replay, Report, Stop};
 use resilience_core::time::Timestamp;
-use resilience_core::tool::{
-    JournalError, Ledger, MemoryLedger, Output, Step, Verdict, Write, WriteState,
-};
+use resilience_core::write::{JournalError, Ledger, MemoryLedger, Step, Write};
 
 use super::budget::Budget;
 use super::wire::{
@@ -40,7 +38,7 @@ pub(super) struct State {
     pub(super) budget: Budget,
     /// The writes of earlier runs of the conversation.
     inherited: BTreeSet<Id>,
-    holds: BTreeSet<Id>,
+    claims: BTreeSet<Id>,
     responses: Vec<Recorded>,
     approvals: BTreeMap<u64, (Step, Approval)>,
     /// Only these may read or change the ledger, which fences off one that was given up for lost.
@@ -81,7 +79,7 @@ impl Default for State {
             ledger: Arc::new(MemoryLedger::new(usize::MAX)),
             budget: Budget::default(),
             inherited: BTreeSet::new(),
-            holds: BTreeSet::new(),
+            claims: BTreeSet::new(),
             responses: Vec::new(),
             approvals: BTreeMap::new(),
             activities: BTreeMap::new(),
@@ -170,20 +168,22 @@ impl State {
         }
     }
 
-    pub(super) fn answer(&self, question: Question) -> Result<Cow<'_, str>, JournalError> {
+    pub(super) fn answer(&self, question: &Question) -> Result<Cow<'_, str>, JournalError> {
         let Question::Of(activity, need) = question else {
             return encode(&self.view()).map(Cow::Owned);
         };
         let given_up = || JournalError::new("the run has given this call up");
-        let activity = self.activities.get(&activity).ok_or_else(given_up)?;
+        let activity = self.activities.get(activity).ok_or_else(given_up)?;
         Ok(match need {
             Need::Request => activity.request.as_deref().ok_or_else(given_up)?.into(),
             Need::Transcript => self.transcript.json.as_str().into(),
             Need::Receipt(number) => {
-                encode(activity.receipts.get(number).ok_or_else(given_up)?)?.into()
+                encode(activity.receipts.get(*number).ok_or_else(given_up)?)?.into()
             }
-            Need::Write(id) => encode(&self.write(id))?.into(),
-            Need::Holder(hold) => encode(&at_once(self.ledger.holder(hold)))?.into(),
+            Need::Find(id, claims) => encode(&at_once(self.ledger.find(*id, claims)))?.into(),
+            Need::Family(family, limit) => {
+                encode(&at_once(self.ledger.family(*family, *limit)))?.into()
+            }
             Need::Writes => encode(&at_once(self.ledger.writes(&self.id)))?.into(),
         })
     }
@@ -231,9 +231,10 @@ impl State {
 
     fn settle(&mut self, id: Id, verdict: Verdict<Output>) -> Result<(), JournalError> {
         let unknown = || JournalError::new(format_args!("the write {id} is not known"));
-        let mut write = self.write(id).ok_or_else(unknown)?;
-        write.settle(verdict)?;
-        self.replace(write);
+        let write = self.write(id).ok_or_else(unknown)?;
+        // Without a scope or a timeout, no decision reads the time at which it was settled.
+        let now = write.started;
+        self.replace(write.settled(verdict, now)?);
         Ok(())
     }
 }
@@ -292,16 +293,16 @@ impl State {
 
     /// Fences an activity off, and makes a doubt of what it left running.
     /// Returns the write that another try at its step has to take up.
-    pub(super) fn end_activity(&mut self, activity: u64, now: Timestamp) -> Option<Id> {
+    pub(super) fn end_activity(&mut self, activity: u64, step: Step, now: Timestamp) -> Option<Id> {
         let mut begun = None;
         for (id, version) in self.activities.remove(&activity)?.stored {
-            let Some(mut write) = self.write(id) else { continue };
-            if write.state != WriteState::NotDone {
+            let Some(write) = self.write(id) else { continue };
+            if write.run.as_ref() == Some(&self.id) && write.steps.contains(&step) {
                 begun = Some(id);
             }
             // Another branch may have taken the write up since, and is then still at it.
-            if write.version == version && write.interrupt_at(now) {
-                self.replace(write);
+            if write.version == version && write.is_under_way() {
+                self.replace(write.interrupted(now));
             }
         }
         begun
@@ -311,7 +312,7 @@ impl State {
 /// The ledger.
 impl State {
     pub(super) fn write(&self, id: Id) -> Option<Write> {
-        at_once(self.ledger.get(id))
+        at_once(self.ledger.find(Some(id), &[])).pop()
     }
 
     fn writes(&self) -> Vec<Write> {
@@ -319,8 +320,8 @@ impl State {
         at_once(self.ledger.writes(&self.id)).into_iter().chain(inherited).collect()
     }
 
-    pub(super) fn few_holds(&self) -> Option<Vec<Id>> {
-        (self.holds.len() <= 16).then(|| self.holds.iter().copied().collect())
+    pub(super) fn few_claims(&self) -> Option<Vec<Id>> {
+        (self.claims.len() <= 16).then(|| self.claims.iter().copied().collect())
     }
 
     pub(super) fn put(&mut self, put: Put) {
@@ -336,6 +337,14 @@ impl State {
         }
     }
 
+    /// Takes a put that came with a response which the run's logic will never get. A success then
+    /// keeps its claims, and news that the response told of stays news.
+    pub(super) fn put_undelivered(&mut self, put: Put, now: Timestamp) {
+        if let Some(running) = self.write(put.write.id).filter(Write::is_under_way) {
+            self.put(Put { write: put.write.undelivered(&running, now), ..put });
+        }
+    }
+
     /// Stores the workflow's own change, under a version that a replay arrives at too.
     fn replace(&mut self, mut write: Write) {
         let replaces = write.version;
@@ -345,15 +354,15 @@ impl State {
 
     fn store(&mut self, write: Write, replaces: u64) -> bool {
         let (id, is_own) = (write.id, write.run.as_ref() == Some(&self.id));
-        let (released, taken) = (self.write(id).map(|old| old.holds), write.holds.clone());
+        let (released, taken) = (self.write(id).map(|old| old.claims), write.claims.clone());
         self.budget.reserve(&write, replaces == 0);
         if !at_once(self.ledger.put(write, replaces)) {
             return false;
         }
-        for hold in released.unwrap_or_default() {
-            self.holds.remove(&hold.id);
+        for claim in released.unwrap_or_default() {
+            self.claims.remove(&claim.id);
         }
-        self.holds.extend(taken.iter().map(|hold| hold.id));
+        self.claims.extend(taken.iter().map(|claim| claim.id));
         if is_own {
             self.inherited.remove(&id);
         } else {

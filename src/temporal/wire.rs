@@ -8,11 +8,11 @@ use resilience_core::agent::Conversation;
 use resilience_core::error::scrub_secrets;
 use resilience_core::event::Event;
 use resilience_core::id::Id;
+use resilience_core::journal::{Approval, Decision, Response, RunStatus};
 use resilience_core::model::Usage;
-use resilience_core::run::{
-    Approval, CallError, Decision, Recorded, Report, Request, Response, RunStatus, Stop,
-};
-use resilience_core::tool::{JournalError, Output, Step, Verdict, Write};
+use resilience_core::output::{Output, Verdict};
+use resilience_core::run::{CallError, Recorded, Report, Request, Stop};
+use resilience_core::write::{JournalError, Step, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -100,8 +100,9 @@ pub(super) struct Job {
     pub(super) thread: Id,
     /// What servers had asked for before the run was resumed.
     pub(super) waits: Waits,
-    /// The holds of the run's writes, if they are few. It spares most writes a query.
-    pub(super) holds: Option<Vec<Id>>,
+    /// The claims of the run's writes, if they are few. It spares most writes a query.
+    #[serde(rename = "holds")]
+    pub(super) claims: Option<Vec<Id>>,
 }
 
 /// An activity's result.
@@ -125,7 +126,7 @@ pub(super) struct Put {
 }
 
 /// A query. Neither it nor its answer enters the history.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Question {
     View,
@@ -134,15 +135,15 @@ pub(super) enum Question {
 }
 
 /// What an activity reads from its workflow.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Need {
     Request,
     Transcript,
     /// Whether the put of this number was taken.
     Receipt(usize),
-    Write(Id),
-    Holder(Id),
+    Find(Option<Id>, Vec<Id>),
+    Family(Id, u16),
     Writes,
 }
 
@@ -162,13 +163,13 @@ pub(super) struct Pager(Mutex<Option<(Question, String, Id)>>);
 impl Pager {
     pub(super) fn page<'a>(
         &self,
-        question: Question,
+        question: &Question,
         offset: usize,
         answer: impl FnOnce() -> Result<Cow<'a, str>, JournalError>,
     ) -> Paged {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let (json, whole) =
-            match kept.take_if(|(asked, ..)| *asked == question).filter(|_| offset > 0) {
+            match kept.take_if(|(asked, ..)| asked == question).filter(|_| offset > 0) {
                 Some((_, json, whole)) => (json, whole),
                 None => {
                     let json = answer()?.into_owned();
@@ -181,7 +182,7 @@ impl Pager {
         let end = json.floor_char_boundary(start + PAYLOAD / 2);
         let page = Page { text: json[start..end].to_owned(), is_last: end == json.len(), whole };
         if !page.is_last {
-            *kept = Some((question, json, whole));
+            *kept = Some((question.clone(), json, whole));
         }
         Ok(page)
     }

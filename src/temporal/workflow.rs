@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use resilience_core::id::Id;
-use resilience_core::run::{Limit, Run, RunStatus, Stop};
+use resilience_core::journal::RunStatus;
+use resilience_core::run::{Limit, Run, Stop};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
     ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext, WorkflowContextView,
@@ -75,7 +76,7 @@ impl Hosted {
         _ctx: &WorkflowContextView,
         asked: (Question, usize),
     ) -> Paged {
-        self.pager.page(asked.0, asked.1, || self.state.answer(asked.0))
+        self.pager.page(&asked.0, asked.1, || self.state.answer(&asked.0))
     }
 }
 
@@ -127,13 +128,13 @@ async fn grant(flow: &Flow, opening: &Opening, wish: Wish) {
     let thread = program.thread(&opening.input);
     let thread = thread.unwrap_or_else(|| Id::of(&[flow.context.info().first_execution_run_id()]));
     let host = Temporal::new(flow, &opening.name, program, thread);
-    let run = Run::hosted(flow.context.workflow_id().to_owned(), host);
+    let run = Run::hosted(flow.context.workflow_id().to_owned(), thread, host);
 
     flow.change(|state| state.is_working = true);
     if is_rollback {
         roll_back(flow, &run).await;
     } else {
-        drive(flow, program, run, opening, thread).await;
+        drive(flow, program, run, opening).await;
     }
     flow.change(|state| {
         state.is_working = false;
@@ -152,15 +153,9 @@ fn stop(flow: &Flow, reason: Stop) {
     });
 }
 
-async fn drive(
-    flow: &Flow,
-    program: &dyn Program,
-    run: Run<Temporal>,
-    opening: &Opening,
-    thread: Id,
-) {
+async fn drive(flow: &Flow, program: &dyn Program, run: Run<Temporal>, opening: &Opening) {
     let interrupt = Box::pin(interrupt(flow, program.time_limit()));
-    let ending = program.drive(run, &opening.input, thread, interrupt).await;
+    let ending = program.drive(run, &opening.input, interrupt).await;
     let ending = scrub(ending).unwrap_or_else(|error| Stop::from(error).into());
     flow.change(|state| state.ending = Some(ending));
 }

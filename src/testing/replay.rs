@@ -7,9 +7,10 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
 use resilience_core::agent::Input;
+use resilience_core::journal::Response;
 use resilience_core::model::Streamed;
-use resilience_core::run::{Host, Performed, Request, Response, Site, Worker};
-use resilience_core::tool::MemoryLedger;
+use resilience_core::run::{Performed, Request, RunContext, Sealed, Worker};
+use resilience_core::write::MemoryLedger;
 
 use super::lock;
 use crate::journal::{History, RunStatus, Step, StepKind, StepRecord};
@@ -40,8 +41,8 @@ pub async fn replay<T>(
     let input = record.input.as_deref().and_then(|json| serde_json::from_str::<Input>(json).ok());
     let input = input.ok_or_else(|| overall(format!("`{}` is not an agent's run", record.id)))?;
     let tape = Tape::new(agent.worker(), history);
-    let run = Run::hosted(record.id.clone(), &tape);
-    let result = agent.drive(&run, input, record.thread, Streamed::No, pin!(pending())).await;
+    let run = Run::hosted(record.id.clone(), record.thread, &tape);
+    let result = agent.drive(&run, input, Streamed::No, pin!(pending())).await;
 
     let progress = lock(&tape.progress);
     if let Some(divergence) = &progress.divergence {
@@ -113,7 +114,7 @@ impl<'a> Tape<'a> {
                 .and_then(|(_, content)| progress.left.get_mut(&content)?.pop_front());
             taken.ok_or_else(|| self.unrecorded(request, progress.next()))?
         };
-        if let Request::Tool { name, arguments, approved, .. } = request {
+        if let Request::Tool { name, arguments, approved, is_duplicate: false, .. } = request {
             let change = change(self.worker.tools(), name, arguments, approved.is_some(), recorded);
             change.map_or(Ok(()), |change| Err(at(recorded, change)))?;
         }
@@ -152,7 +153,7 @@ fn change(
     let was_refused = !was_attempted
         && outcome.error().is_some_and(|error| error.signal() == Signal::InvalidInput);
     let was_held = outcome.status() == Status::NeedsApproval;
-    let change = match tools.admit(name, arguments) {
+    let change = match tools.judge(name, arguments) {
         Err(_) if was_refused => return None,
         Err(feedback) => format!("was accepted, but is now refused: {feedback}"),
         Ok(_) if was_refused => "was refused, but is now accepted".to_owned(),
@@ -167,7 +168,7 @@ fn change(
     Some(format!("{} {change}", describe(recorded)))
 }
 
-impl Host for &Tape<'_> {
+impl Sealed for &Tape<'_> {
     async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
         let History { run, writes, .. } = self.history;
         let response = match &request {
@@ -190,9 +191,9 @@ impl Host for &Tape<'_> {
             }
             // Guardrails are the agent's own logic, which is what a replay tests.
             Request::Guard { .. } => {
-                let site = Site::new(run, Arc::new(MemoryLedger::default()), None, None);
+                let context = RunContext::new(run, Arc::new(MemoryLedger::default()), None, None);
                 let unrecorded = Step { number: 0, content: run.thread };
-                self.worker.perform(&request, &site, unrecorded, None).await?.0
+                self.worker.perform(&request, &context, unrecorded, None).await?.response
             }
             Request::Writes(_) => Response::Writes(writes.clone()),
             Request::Restore(_) => Response::Writes(Vec::new()),

@@ -1,6 +1,6 @@
 //! A write whose outcome is unknown is never run again blindly.
 
-use resilience::{Context, Effect, Runner, Signal, Tool, Verdict};
+use resilience::{Context, Effect, Hold, Runner, Signal, Tool, Verdict};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -8,10 +8,11 @@ use crate::service::*;
 
 #[tokio::test(start_paused = true)]
 async fn only_a_proven_refusal_frees_a_write() {
-    let proofs = [503, 429, 402, 400, 404, 403].map(|status| (Act::Fail(http(status)), false));
-    let doubts = [http(500), http(502), http(504), error(Signal::Unknown)]
+    let proofs = [429, 402, 400, 404, 403].map(http).into_iter().chain([overloaded()]);
+    let proofs = proofs.map(|error| (Act::Fail(error), false));
+    let doubts = [http(500), http(502), http(503), http(504), error(Signal::Unknown)]
         .map(|error| (Act::Fail(error), true));
-    for (act, in_doubt) in proofs.into_iter().chain(doubts).chain([(Act::Hang, true)]) {
+    for (act, in_doubt) in proofs.chain(doubts).chain([(Act::Hang, true)]) {
         let service = Service::new([act]);
         let run = run_with([service.write()]).await;
         let first = run.call("charge", A).await.unwrap();
@@ -40,12 +41,15 @@ async fn after_committed_no_failure_proves_a_refusal() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn what_a_doubt_holds_back_depends_on_the_key_and_the_stated_effect() {
+async fn what_a_doubt_holds_back_depends_on_the_key_and_the_hold() {
     type Make = fn(&Service) -> resilience::ToolBuilder;
-    let cases: [(Make, [bool; 3]); 3] = [
+    let cases: [(Make, [bool; 3]); 6] = [
         (|service| service.write().key(["id"]), [false, false, true]),
         (|service| service.write(), [false, false, false]),
-        (|service| service.tool("charge"), [false, true, true]),
+        (|service| service.tool("charge"), [false, false, false]),
+        (|service| service.write().hold(Hold::Call), [false, true, true]),
+        (|service| service.write().hold(Hold::None), [true, true, true]),
+        (|service| service.tool("charge").hold(Hold::Call), [false, true, true]),
     ];
     for (make, runs) in cases {
         let run = run_with([make(&Service::new([Act::Hang]))]).await;
@@ -107,7 +111,7 @@ async fn verify_turns_every_kind_of_failure_into_exactly_one_effect() {
     let acts = [
         Act::CommitAndHang,
         Act::CommitAndFail(http(502)),
-        Act::CommitAndFail(http(503)),
+        Act::CommitAndFail(overloaded()),
         Act::Fail(http(502)),
         Act::Hang,
         Act::LandLate(ms(1900)),
@@ -122,7 +126,7 @@ async fn verify_turns_every_kind_of_failure_into_exactly_one_effect() {
 
 #[tokio::test(start_paused = true)]
 async fn verify_runs_before_the_models_repeat_too() {
-    let service = Service::new([Act::CommitAndFail(http(503))]);
+    let service = Service::new([Act::CommitAndFail(overloaded())]);
     let run = run_with([service.verified()]).await;
     assert!(!run.call("charge", A).await.unwrap().is_success());
     assert!(run.call("charge", A).await.unwrap().is_success());
@@ -167,10 +171,8 @@ async fn without_an_answer_the_doubt_stays_until_the_application_settles_it() {
         assert_eq!(run.call("charge", A).await.unwrap().doubt(), Some(doubt));
         runner.journal().settle(doubt, verdict.clone()).await.unwrap();
         assert!(runner.journal().settle(doubt, verdict).await.is_err());
-        assert_eq!(
-            (run.call("charge", A).await.unwrap().text(), service.requests()),
-            (text, requests)
-        );
+        let repeat = run.call("charge", A).await.unwrap();
+        assert_eq!((repeat.text().lines().last(), service.requests()), (Some(text), requests));
     }
 }
 
@@ -187,7 +189,7 @@ async fn a_reworded_call_first_learns_that_the_earlier_one_happened() {
 #[tokio::test(start_paused = true)]
 async fn an_idempotent_call_keeps_its_key_until_it_succeeds() {
     let tool = |service: &Service| service.tool("put").effect(Effect::Idempotent).retry(1);
-    let script = || Service::new([Act::Hang, Act::Fail(http(503))]);
+    let script = || Service::new([Act::Hang, Act::Fail(overloaded())]);
     let (in_run, bare) = (script(), script());
     let (run, tools) = (run_with([tool(&in_run)]).await, toolbox([tool(&bare)]));
     for _ in 0..3 {
@@ -218,7 +220,11 @@ async fn a_bare_doubt_that_is_settled_as_happened_answers_the_repeat() {
     let tools = toolbox([service.write()]);
     let doubt = tools.call("charge", A).await.doubt().unwrap();
     tools.settle(doubt, Verdict::Happened("R-1")).await.unwrap();
-    assert_eq!((tools.call("charge", A).await.text(), service.effects()), ("R-1", 1));
+    let repeat = tools.call("charge", A).await;
+    assert_eq!(
+        (repeat.value(), repeat.is_stored(), service.effects()),
+        (Ok("R-1".to_owned()), true, 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]

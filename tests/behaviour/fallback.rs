@@ -69,7 +69,7 @@ async fn a_stale_result_belongs_to_its_scope_and_dies_with_a_rollback() {
 #[tokio::test(start_paused = true)]
 async fn a_write_falls_back_only_when_it_is_known_not_to_have_happened() {
     let cases = [
-        (Act::Fail(http(503)), 0, 1),
+        (Act::Fail(overloaded()), 0, 1),
         (Act::Hang, 0, 1),
         (Act::CommitAndHang, 1, 0),
         (Act::LandLate(ms(1500)), 1, 0),
@@ -87,8 +87,10 @@ async fn a_write_falls_back_only_when_it_is_known_not_to_have_happened() {
 
 #[tokio::test(start_paused = true)]
 async fn an_idempotent_call_in_doubt_never_falls_back() {
-    let (service, backup) =
-        (Service::new([Act::Hang, Act::Fail(http(503)), Act::Fail(http(503))]), Service::default());
+    let (service, backup) = (
+        Service::new([Act::Hang, Act::Fail(overloaded()), Act::Fail(overloaded())]),
+        Service::default(),
+    );
     let tool = service
         .tool("put")
         .effect(Effect::Idempotent)
@@ -105,7 +107,7 @@ async fn an_idempotent_call_in_doubt_never_falls_back() {
 #[tokio::test(start_paused = true)]
 async fn a_doubt_in_a_fallback_holds_back_both_tools() {
     let (service, backup) =
-        (Service::new([Act::Fail(http(503))]), Service::new([Act::CommitAndHang]));
+        (Service::new([Act::Fail(overloaded())]), Service::new([Act::CommitAndHang]));
     let backup_tool = || backup.write().name("backup").key(["id"]);
     let run = run_with([
         service.verified().key(["id"]).fallback(backup_tool().build().unwrap()),
@@ -120,12 +122,16 @@ async fn a_doubt_in_a_fallback_holds_back_both_tools() {
 
 #[tokio::test(start_paused = true)]
 async fn a_key_binds_to_the_fallbacks_result_and_its_compensation_undoes_it() {
-    let (service, backup) = (Service::new([Act::Fail(http(503))]), Service::default());
+    let (service, backup) = (Service::new([Act::Fail(overloaded())]), Service::default());
     let fallback = backup.undoable(backup.write().name("backup")).build().unwrap();
     let run = run_with([service.undoable(service.verified().key(["id"]).fallback(fallback))]).await;
     let (first, second) =
         (run.call("charge", A).await.unwrap(), run.call("charge", A).await.unwrap());
-    assert_eq!((first.text(), service.effects(), backup.effects()), (second.text(), 0, 1));
+    assert_eq!(
+        (first.value::<Value>(), service.effects(), backup.effects()),
+        (second.value(), 0, 1)
+    );
+    assert_eq!((second.degraded(), second.is_stored()), (first.degraded(), true));
     run.rollback().await.unwrap();
     assert_eq!((service.undone().len(), backup.undone().len()), (0, 1));
 }
@@ -135,7 +141,7 @@ async fn crossed_fallbacks_do_not_wait_for_each_other() {
     let down = |name| {
         let fail_slowly = |_: Value, _| async {
             sleep(ms(10)).await;
-            Err::<(), _>(http(503))
+            Err::<(), _>(overloaded())
         };
         resilience::Tool::builder(name, "Fails.", fail_slowly)
             .schema(json!({"type": "object"}))
@@ -160,7 +166,7 @@ async fn a_chain_ends_at_a_fallback_that_has_run_for_the_same_key() {
         (Act::Succeed, A, true, false),
         (Act::Succeed, A_REWORDED, false, false),
     ] {
-        let (down, service) = (Service::always(Act::Fail(http(503))), Service::new([act]));
+        let (down, service) = (Service::always(Act::Fail(overloaded())), Service::new([act]));
         let bank = |name| service.tool(name).effect(Effect::Write).key(["id"]);
         let first = (down.verified().key(["id"]))
             .fallback(bank("second").build().unwrap())
@@ -177,7 +183,7 @@ async fn a_chain_ends_at_a_fallback_that_has_run_for_the_same_key() {
 
 #[tokio::test(start_paused = true)]
 async fn one_keys_doubt_in_a_keyless_fallback_does_not_end_the_chain_of_another() {
-    let down = Service::always(Act::Fail(http(503)));
+    let down = Service::always(Act::Fail(overloaded()));
     let (second, third) = (Service::new([Act::CommitAndHang]), Service::default());
     let first = (down.verified().key(["id"]))
         .fallback(second.tool("second").effect(Effect::Write).build().unwrap())
@@ -196,7 +202,7 @@ async fn one_keys_doubt_in_a_keyless_fallback_does_not_end_the_chain_of_another(
 #[tokio::test(start_paused = true)]
 async fn no_fallback_follows_a_correction_that_meets_an_earlier_write() {
     for act in [Act::CommitAndHang, Act::Succeed] {
-        let (service, backup) = (Service::new([act, Act::Fail(http(503))]), Service::default());
+        let (service, backup) = (Service::new([act, Act::Fail(overloaded())]), Service::default());
         let tool = (service.write().key(["id"]))
             .verify(|arguments: Value, _| async move {
                 Ok(if arguments["id"] == "a" {
@@ -216,9 +222,9 @@ async fn no_fallback_follows_a_correction_that_meets_an_earlier_write() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_chain_ends_at_a_nested_fallback_whose_line_is_full() {
+async fn a_chain_waits_at_a_nested_fallback_that_is_running_for_its_key() {
     let (down, service) =
-        (Service::always(Act::Fail(http(503))), Service::new([Act::Take(ms(500))]));
+        (Service::always(Act::Fail(overloaded())), Service::new([Act::Take(ms(500))]));
     let bank = |name| service.tool(name).effect(Effect::Write).key(["id"]);
     let failing = |name| {
         let tool = down.tool(name).effect(Effect::Write).key(["id"]);
@@ -230,5 +236,5 @@ async fn a_chain_ends_at_a_nested_fallback_whose_line_is_full() {
     let defaults = Defaults { queue: 0, ..Defaults::default() };
     let tools = toolbox([first, bank("busy")]).with_defaults(defaults).unwrap();
     let (_, outcome) = tokio::join!(tools.call("busy", A), tools.call("first", A));
-    assert_eq!((outcome.is_success(), service.effects()), (false, 1));
+    assert_eq!((outcome.is_stored(), service.effects()), (true, 1));
 }

@@ -39,7 +39,7 @@ async fn before_runs_ahead_of_each_attempt() {
 async fn a_before_that_keeps_failing_runs_out_of_retries() {
     let service = Service::default();
     let tool =
-        service.read("get").retry(2).before::<_, (), _>(|_: Value, _| async { Err(http(503)) });
+        service.read("get").retry(2).before::<_, (), _>(|_: Value, _| async { Err(overloaded()) });
     assert_eq!((toolbox([tool]).call("get", A).await.is_success(), service.requests()), (false, 0));
 }
 
@@ -68,7 +68,8 @@ async fn correct_amends_the_arguments_three_times_at_most() {
     let run = run_with([service.write().key(["id"]).correct(halve)]).await;
     assert!(run.call("charge", r#"{"id": "a", "amount": 8}"#).await.unwrap().is_success());
     assert!(run.call("charge", r#"{"id": "a", "amount": 8}"#).await.unwrap().is_success());
-    assert_eq!(run.report().await.unwrap().standing[0].arguments, r#"{"amount":2,"id":"a"}"#);
+    let ran: Value = run.report().await.unwrap().standing[0].arguments.parse().unwrap();
+    assert_eq!(ran, json!({"id": "a", "amount": 2}));
     let keys = service.idempotency_keys();
     assert!(keys.len() == 3 && keys[0] != keys[1], "other arguments are another request");
 
@@ -95,10 +96,10 @@ async fn correct_never_follows_a_doubt() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn with_retry_and_no_effect_correct_follows_a_doubt_only_where_no_key_is_sent() {
+async fn with_retry_and_no_effect_correct_follows_a_lost_reply_only_if_the_name_reads() {
     let service = Service::always(Act::CommitAndFail(http(500)));
     let _ = toolbox([service.tool("points").retry(1).correct(halve)]).call("points", A).await;
-    assert_eq!(service.requests(), 2);
+    assert_eq!(service.requests(), 1);
 
     /// Searches.
     #[tool(retry = 1, correct = narrow)]
@@ -114,7 +115,7 @@ async fn with_retry_and_no_effect_correct_follows_a_doubt_only_where_no_key_is_s
 #[tokio::test(start_paused = true)]
 async fn a_fallback_cannot_correct_what_was_approved() {
     let (down, backup) =
-        (Service::always(Act::Fail(http(503))), Service::new([Act::Fail(http(422))]));
+        (Service::always(Act::Fail(overloaded())), Service::new([Act::Fail(http(422))]));
     let fallback = backup.tool("backup").effect(Effect::Write).correct(halve).build().unwrap();
     let runner = Runner::new(toolbox([down.verified().approval().fallback(fallback)]));
     let run = runner.start().await.unwrap();

@@ -11,7 +11,8 @@ async fn repeats_of_a_key_share_one_execution() {
     let run = run_with([service.write().key(["id"])]).await;
     let (first, second, other) =
         tokio::join!(run.call("charge", A), run.call("charge", A), run.call("charge", B));
-    assert_eq!(first.unwrap().text(), second.unwrap().text());
+    let (first, second) = (first.unwrap(), second.unwrap());
+    assert_eq!((first.value::<serde_json::Value>(), second.is_stored()), (second.value(), true));
     assert!(other.unwrap().is_success());
     assert_eq!(service.gaps(), [ms(0)], "other keys do not wait");
 }

@@ -105,7 +105,7 @@ async fn a_write_that_fails_halfway_is_restored_from_its_first_snapshot() {
             let rows = table.lock().unwrap().clone();
             context.snapshot(&rows).await?;
             table.lock().unwrap().clear();
-            Err::<(), _>(http(503))
+            Err::<(), _>(overloaded())
         }
     });
     let refill =
@@ -125,7 +125,7 @@ async fn a_write_that_fails_halfway_is_restored_from_its_first_snapshot() {
 #[tokio::test(start_paused = true)]
 async fn a_compensation_is_repeated_only_after_a_refusal() {
     let cases = [
-        (Act::Fail(http(503)), 2, 0),
+        (Act::Fail(overloaded()), 2, 0),
         (Act::Fail(http(400)), 2, 0),
         (Act::CommitAndHang, 1, 1),
         (Act::Panic, 1, 1),

@@ -172,7 +172,7 @@ async fn the_journal_records_arguments_attempts_signals_times_and_result() {
 #[tokio::test(start_paused = true)]
 async fn a_workflow_that_left_on_a_failure_tries_it_afresh() {
     let (outage, payments) =
-        (Service::new([Act::Fail(http(503))]), Service::new([Act::CommitAndHang]));
+        (Service::new([Act::Fail(overloaded())]), Service::new([Act::CommitAndHang]));
     let runner = Runner::new(toolbox([outage.read("get"), payments.write()]));
     let workflow = async || {
         let run = runner.start().id("r").await.unwrap();
@@ -192,7 +192,7 @@ async fn a_workflow_that_left_on_a_failure_tries_it_afresh() {
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_that_the_workflow_went_on_from_is_replayed() {
-    let runner = Runner::new(toolbox([Service::new([Act::Fail(http(503))]).read("get")]));
+    let runner = Runner::new(toolbox([Service::new([Act::Fail(overloaded())]).read("get")]));
     for is_up in [false, true] {
         let run = runner.start().id("r").await.unwrap();
         assert!(!run.call("get", A).await.unwrap().is_success());

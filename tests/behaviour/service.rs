@@ -27,6 +27,11 @@ pub(crate) fn http(status: u16) -> ToolError {
     ToolError::from_http(status, &http::HeaderMap::new(), "")
 }
 
+/// A 503 that proves a refusal.
+pub(crate) fn overloaded() -> ToolError {
+    ToolError::from_http(503, &http::HeaderMap::new(), r#"{"error": {"type": "overloaded_error"}}"#)
+}
+
 pub(crate) fn error(signal: Signal) -> ToolError {
     ToolError::new(signal, "the cause")
 }

@@ -29,7 +29,7 @@ async fn a_repeat_gets_the_result_of_a_write_that_happened() {
             true
         );
         assert_eq!(fixture.json(&["doubts"]), json!([]));
-        assert_eq!(charge(&mended, "r2").await.unwrap().text(), result);
+        assert_eq!(charge(&mended, "r2").await.unwrap().text().lines().last(), Some(result));
     }
 }
 

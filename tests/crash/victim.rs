@@ -84,7 +84,8 @@ impl Client {
             vec![("quote", "first")],
             vec![("reserve", "seat"), ("charge", "order")],
             // The key answers the second charge. The two posts are meant as two.
-            vec![("post", "parcel"), ("charge", "order"), ("post", "parcel")],
+            vec![("post", "parcel"), ("charge", "order")],
+            vec![("post", "parcel")],
             vec![("replace", NEW_ROWS), ("quote", "second"), ("notify", "customer")],
         ];
         if self.script.aborts {

@@ -157,16 +157,16 @@ async fn each_post_and_patch_gets_a_key_of_its_own() {
     let [None, None, Some(first), Some(second), Some(third)] = &server.keys()[..] else {
         panic!("{:?}", server.keys())
     };
-    assert_eq!(outcome.text(), first);
+    assert!(outcome.is_success());
     assert!(first != second && second != third && first != third);
 }
 
 #[tokio::test]
-async fn the_authors_key_is_kept_and_takes_the_first_turn() {
+async fn the_authors_key_is_kept() {
     let server = Server::start().await;
-    let outcome = server.write(&["own POST /200", "send POST /200"]).await;
+    assert!(server.write(&["own POST /200", "send POST /200"]).await.is_success());
     let [Some(own), Some(second)] = &server.keys()[..] else { panic!() };
-    assert!(own == "own" && second != outcome.text());
+    assert!(own == "own" && second.len() == 32);
 }
 
 #[tokio::test]

@@ -124,7 +124,7 @@ async fn no_client_gets_the_stored_result_of_another() {
     let (first, second) = (Guest::with_session(&url).await, Guest::with_session(&url).await);
     assert_eq!(first.call("charge", 1).await.unwrap(), "receipt 1");
     assert_eq!(second.call("charge", 1).await.unwrap(), "receipt 2");
-    assert_eq!(first.call("charge", 1).await.unwrap(), "receipt 1");
+    assert!(first.call("charge", 1).await.unwrap().ends_with("stored result.]\nreceipt 1"));
 
     assert_eq!(Guest::stateless(&url).await.call("charge", 1).await.unwrap(), "receipt 3");
     let repeat = Guest::stateless(&url).await.call("charge", 1).await.unwrap();

@@ -36,14 +36,14 @@ async fn assert_refused(shop: &Shop, why: &str) {
 #[tokio::test]
 async fn a_newer_file_is_refused() {
     let shop = used().await;
-    shop.sql("PRAGMA user_version = 2");
-    assert_refused(&shop, "has format 2, which is newer").await;
+    shop.sql("PRAGMA user_version = 99");
+    assert_refused(&shop, "has format 99, which is newer").await;
 }
 
 #[tokio::test]
 async fn a_newer_file_keeps_the_log_of_its_killed_process() {
     let shop = used().await;
-    let killed = shop.sql("PRAGMA user_version = 2");
+    let killed = shop.sql("PRAGMA user_version = 99");
     killed.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
     drop(killed);
     assert!(!contents(&shop)["-wal"].is_empty());

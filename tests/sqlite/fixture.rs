@@ -167,7 +167,7 @@ async fn its_finished_run_replays_and_its_scope_keeps_keys_and_doubts() {
     assert!(own == 7 && found.contains("did archive"), "{own}, {found}");
 
     let run = runner.start().scope("customer").await.unwrap();
-    assert_eq!(call(&run, "charge", "bound").await, "did charge bound");
+    assert!(call(&run, "charge", "bound").await.ends_with("stored result.]\ndid charge bound"));
     assert!(run.call("mail", &order("other")).await.unwrap().doubt().is_some());
     assert_eq!(shop.calls(), [""; 0]);
 

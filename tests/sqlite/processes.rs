@@ -125,7 +125,11 @@ async fn processes_in_one_scope_share_each_key() {
     let charges: Vec<_> = keys.map(|key| format!("charge {key}")).collect();
     for charge in &charges {
         let answers = ask_all(&mut processes, |_| charge.clone()).await;
-        assert_eq!(answers, vec![format!("did {charge}"); 3]);
+        assert!(
+            answers.iter().all(|answer| answer.ends_with(&format!("did {charge}"))),
+            "{answers:?}"
+        );
+        assert_eq!(answers.iter().filter(|answer| answer.contains("stored result")).count(), 2);
     }
     assert_eq!(shop.calls(), charges);
 }

@@ -64,8 +64,13 @@ async fn calls_are_answered_in_order(mut stage: Stage<'_>) {
 }
 
 async fn a_key_answers_repeats(mut stage: Stage<'_>) {
-    let answer = stage.run("charge a, charge a; charge b; charge a").await.unwrap();
-    assert_eq!(answer, "did charge a\ndid charge a\ndid charge b\ndid charge a");
+    let answer = stage.run("charge a; charge a; charge b; charge a").await.unwrap();
+    let (notes, results): (Vec<_>, Vec<_>) =
+        answer.lines().partition(|line| line.contains("stored result"));
+    assert_eq!(
+        (notes.len(), results),
+        (2, vec!["did charge a", "did charge a", "did charge b", "did charge a"])
+    );
     assert_eq!(stage.applied(), ["charge a", "charge b"]);
 }
 
@@ -95,7 +100,7 @@ async fn the_application_settles_a_doubt(mut stage: Stage<'_>) {
 
     let answer = stage.resume().await.unwrap();
     assert_eq!(answer.matches("may have happened").count(), 3, "{answer}");
-    assert!(answer.contains("quoted a\nseen in the books"), "{answer}");
+    assert!(answer.contains("stored result.]\nseen in the books"), "{answer}");
     assert_eq!(stage.applied(), ["wire a", "wire b"]);
 
     // A doubt outlives the end of its run.

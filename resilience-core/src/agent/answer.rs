@@ -4,9 +4,9 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 
 use super::Conversation;
+use crate::call::Degraded;
 use crate::model::Usage;
 use crate::run::{Report, Stop};
-use crate::tool::Degraded;
 
 /// How an agent's run ended well.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,12 +6,14 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::output::Reader;
-use super::task::{LastResort, Limits, Settings};
+use super::task::{LastResort, RunLimits, Settings};
 use super::{Agent, Guardrail, Stopped};
 use crate::error::scrub_secrets;
+use crate::journal::Journal;
 use crate::model::{AnyModel, Chain, Model, ModelSettings};
-use crate::run::{Journal, Runner, Worker};
-use crate::tool::{Backoff, BuildError, Toolbox};
+use crate::run::{Runner, Worker};
+use crate::tool::{Backoff, BuildError};
+use crate::toolbox::Toolbox;
 
 /// Sets up an [`Agent`].
 #[must_use]
@@ -28,7 +30,7 @@ struct Parts {
     tools: Toolbox,
     system: Option<String>,
     journal: Option<Journal>,
-    limits: Limits,
+    limits: RunLimits,
     needs_images: bool,
     input_guardrails: Vec<Guardrail>,
     output_guardrails: Vec<Guardrail>,
@@ -42,7 +44,7 @@ impl AgentBuilder {
             tools: Toolbox::default(),
             system: None,
             journal: None,
-            limits: Limits { steps: 50, tool_calls: 500, tokens: u64::MAX, time: None },
+            limits: RunLimits { steps: 50, tool_calls: 500, tokens: u64::MAX, time: None },
             needs_images: false,
             input_guardrails: Vec::new(),
             output_guardrails: Vec::new(),

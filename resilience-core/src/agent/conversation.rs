@@ -9,10 +9,10 @@ use crate::error::scrub_secrets;
 use crate::id::Id;
 use crate::model::{Image, Message, Reply, ToolCall, ToolResult};
 use crate::run::Report;
-use crate::tool::Write;
+use crate::write::Write;
 
-/// What has been said, and which writes are still in doubt. Save it with serde, and continue it with
-/// [`Task::continuing`](super::Task::continuing): its doubts then go on holding back repeats.
+/// What has been said, which keys have been used, and which writes are still in doubt. Save it with serde,
+/// and continue it with [`Task::continuing`](super::Task::continuing): those then go on holding back repeats.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     /// The turns, oldest first.
@@ -21,16 +21,22 @@ pub struct Conversation {
     pub(super) thread: Option<Id>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) doubts: Vec<Write>,
-    /// The doubts that the last run stopped too early to take over, and so cannot report on.
+    /// The writes that have happened, and answer a repeat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) keys: Vec<Write>,
+    /// The writes that the last run stopped too early to take over, and so cannot report on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) unrestored: Vec<Id>,
 }
 
 impl Conversation {
-    /// Drops the doubts that `report` shows to have been settled since.
+    /// Takes in what `report` shows to have been settled or undone since.
     #[doc(hidden)]
     pub fn keep_doubts(&mut self, report: &Report) {
         let is_open = |doubt: &Write| report.doubts.iter().any(|open| open.id == doubt.id);
+        let was_in_doubt = |write: &&Write| self.doubts.iter().any(|doubt| doubt.id == write.id);
+        self.keys.retain(|key| report.undone.iter().all(|undone| undone.id != key.id));
+        self.keys.extend(report.standing.iter().filter(was_in_doubt).cloned());
         self.doubts.retain(|doubt| is_open(doubt) || self.unrestored.contains(&doubt.id));
     }
 }

@@ -3,16 +3,16 @@
 mod answer;
 mod builder;
 mod conversation;
+mod driver;
 mod guardrail;
 mod output;
 mod repeats;
 mod task;
 mod trace;
-mod turns;
 
 pub use answer::{Answer, Stopped, StoppedRun};
 pub use builder::AgentBuilder;
 pub use conversation::Conversation;
+pub use driver::Input;
 pub use guardrail::Guardrail;
 pub use task::{Agent, Rollback, Task};
-pub use turns::Input;

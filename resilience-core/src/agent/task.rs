@@ -11,13 +11,14 @@ use tokio::time::Instant;
 use super::guardrail::Condition;
 use super::output::Reader;
 use super::{AgentBuilder, Answer, Conversation, Input, Stopped};
+use crate::call::Degraded;
 use crate::event::EventKind;
 use crate::id::Id;
+use crate::journal::Journal;
 use crate::model::{Image, Message, Model, Streamed};
-use crate::run::{Journal, Limit, Report, Run, RunOptions, Runner, Stop, Worker, run_options};
+use crate::run::{Limit, Report, Run, RunOptions, Runner, Stop, Worker, run_options};
 use crate::sync::{BoxFuture, until};
 use crate::time::later;
-use crate::tool::Degraded;
 
 /// A model with tools, which works on a task until it has an answer of type `T`.
 ///
@@ -30,7 +31,7 @@ pub struct Agent<T = String> {
 pub(super) type LastResort<T> = Box<dyn Fn(&Stopped) -> T + Send + Sync>;
 
 pub(super) struct Settings<T> {
-    pub(super) limits: Limits,
+    pub(super) limits: RunLimits,
     pub(super) input_guardrails: Vec<Condition<usize>>,
     pub(super) output_guardrails: Vec<Condition<usize>>,
     pub(super) reader: Reader<T>,
@@ -40,7 +41,7 @@ pub(super) struct Settings<T> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct RunLimits {
     pub(super) steps: u32,
     pub(super) tool_calls: u32,
     pub(super) tokens: u64,
@@ -146,7 +147,7 @@ impl<T> Task<T> {
         agent: &Agent<T>,
         input: &mut Option<Input>,
         options: RunOptions,
-    ) -> Result<(Run, Id), Stop> {
+    ) -> Result<Run, Stop> {
         let thread = |input: &Input| input.thread().unwrap_or_else(Id::random);
         let new = input.as_ref().map(|input| (serde_json::to_string(input).ok(), thread(input)));
         let (run, record) = agent.runner.open(options, new).await?;
@@ -157,7 +158,7 @@ impl<T> Task<T> {
                     Stop::Diverged(format!("`{}` is not an agent's run", record.id))
                 })?);
         }
-        Ok((run, record.thread))
+        Ok(run)
     }
 
     async fn perform(self) -> Result<Answer<T>, Stopped> {
@@ -165,7 +166,7 @@ impl<T> Task<T> {
         let id = options.id.get_or_insert_with(|| Id::random().to_string()).clone();
         let opened = Box::pin(Self::open(&agent, &mut input, options)).await;
         let input = input.unwrap_or_default();
-        let (run, thread) = match opened {
+        let run = match opened {
             Ok(opened) => opened,
             Err(reason) => return Err(Stopped::at_once(reason, id, input.earlier)),
         };
@@ -181,7 +182,7 @@ impl<T> Task<T> {
             });
             until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
         });
-        let answer = agent.drive(&run, input, thread, streamed, interrupt).await;
+        let answer = agent.drive(&run, input, streamed, interrupt).await;
         super::trace::report(&run.host.watch, &answer);
         let answer = answer?;
         if streamed == Streamed::Withheld

@@ -1,9 +1,9 @@
 //! Reports how an agent's run ended to telemetry.
 
 use super::{Answer, Stopped};
+use crate::call::Degraded;
 use crate::run::Stop;
 use crate::telemetry::{RunWatch, StopCause};
-use crate::tool::Degraded;
 
 pub(super) fn report<T>(watch: &RunWatch, result: &Result<Answer<T>, Stopped>) {
     match result {

@@ -90,8 +90,8 @@ impl Classification for Signal {
 
 #[diagnostic::do_not_recommend]
 impl Classification for ToolError {
-    fn amend(self, _: ToolError) -> ToolError {
-        self
+    fn amend(self, error: ToolError) -> ToolError {
+        self.in_place_of(&error)
     }
 }
 

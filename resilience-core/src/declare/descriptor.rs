@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use resilience_rules::Promise;
 
 use super::{Keys, ToolFn};
-use crate::tool::{Before, Context, Tool, ToolBuilder, Undo, Verdict};
+use crate::output::Verdict;
+use crate::tool::{Before, Context, Tool, ToolBuilder, Undo};
 
 /// The descriptor of a tool: a type that `#[tool]` declares beside the function.
 ///

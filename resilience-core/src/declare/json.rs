@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::ToolError;
-use crate::tool::Output;
+use crate::output::Output;
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a parameter of a tool",

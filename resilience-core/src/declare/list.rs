@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::descriptor::same;
 use super::{Declared, Free, ToolFn};
-use crate::tool::{Tool, Toolbox};
+use crate::tool::Tool;
+use crate::toolbox::Toolbox;
 
 /// A type with a `#[tools]` block.
 pub trait Tools {

@@ -22,7 +22,7 @@ pub use list::{Entry, Names, Tools, first_repeat, toolbox, type_of};
 pub use offer::{Optional, Required, call};
 pub use schema::{Literal, Note, parameters};
 pub use typed::{Encode, Encoded, Object, Takes, Typed, correct};
-pub use values::{Arguments, Given, Keys, Values};
+pub use values::{Given, Values};
 
 pub use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Promise, Rate, Signal};
 pub use serde_json::value::Serializer as ToValue;
@@ -30,4 +30,5 @@ pub use {schemars, serde};
 
 pub use crate::arguments::Parameters;
 pub use crate::error::ToolError;
-pub use crate::tool::{Context, Function, OnError, Tool, ToolBuilder, Verdict};
+pub use crate::output::Verdict;
+pub use crate::tool::{Arguments, Context, Function, Keys, OnError, Tool, ToolBuilder};

@@ -12,21 +12,7 @@ use serde::de::{
 
 use super::Declared;
 use crate::arguments::{Input, Mismatch};
-
-/// The JSON name of each parameter, in order.
-pub type Keys = &'static [&'static str];
-
-/// What a function's arguments are read into.
-pub trait Arguments: Sized {
-    fn read(input: Input<'_>, keys: Keys) -> Result<Self, Mismatch>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned> Arguments for T {
-    fn read(input: Input<'_>, _: Keys) -> Result<Self, Mismatch> {
-        input.parse()
-    }
-}
+use crate::tool::{Arguments, Keys};
 
 /// A list, with keys that come from `K`.
 pub struct Values<K, L>(pub L, PhantomData<K>);

@@ -17,16 +17,16 @@ struct Issued {
 }
 
 impl RequestKeys {
-    /// The first request gets the write's key. A further one is known by its endpoint and its turn
-    /// there, and not by its body, which may hold the time and so differ on a repeat.
+    /// A request is known by its endpoint and its turn there. Its body may hold the time, and its
+    /// place among all requests may shift, as when a repeat has a token cached.
     pub(super) fn lease(&self, write: Id, endpoint: String, fingerprint: Option<u64>) -> Lease<'_> {
         let mut issued = lock(&self.0);
         let reused = fingerprint.and_then(|request| issued.reusable.get_mut(&request)?.pop());
         let key = reused.unwrap_or_else(|| {
-            let (is_first, base) = (issued.per_endpoint.is_empty(), write.and(&endpoint));
+            let base = write.and(&endpoint);
             let turn = issued.per_endpoint.entry(endpoint).or_default();
             *turn += 1;
-            if is_first { write } else { base.and(&turn.to_string()) }
+            base.and(&turn.to_string())
         });
         Lease { keys: self, key, fingerprint }
     }

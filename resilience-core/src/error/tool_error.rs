@@ -115,6 +115,17 @@ impl ToolError {
         })
     }
 
+    /// This error where it replaces `original`. Only `refused` overrules a reply that was lost.
+    pub(crate) fn in_place_of(self, original: &Self) -> Self {
+        let is_vouched = matches!(self.0.evidence, Evidence::Proof | Evidence::VouchedStatus);
+        match original.0.evidence {
+            lost @ (Evidence::LostReply | Evidence::LostByText) if !is_vouched => {
+                self.with_evidence(lost)
+            }
+            _ => self,
+        }
+    }
+
     /// States that the request was provably not carried out, so that even a write may be repeated.
     #[must_use]
     pub fn refused(self) -> Self {

@@ -10,7 +10,7 @@ mod throttle;
 
 use std::time::Duration;
 
-pub(crate) use attempts::Attempts;
+pub(crate) use attempts::{Attempts, Clearance};
 pub(crate) use breaker::{Breaker, Health};
 pub(crate) use policies::Policies;
 pub(crate) use race::{contain, contain_call};

@@ -4,16 +4,24 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunStatus, StepKind, Stop};
-use crate::error::ToolError;
+use super::stop::Stop;
 use crate::id::Id;
-use crate::model::{Completion, Message, Route, Streamed};
+use crate::journal::{Response, RunStatus, StepKind};
+use crate::model::{Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::time::Timestamp;
-use crate::tool::{Outcome, Write};
+use crate::write::Write;
 
-/// Where a run lives. Its futures need not be `Send`, and the run's logic starts no timer or task.
-pub trait Host {
+/// Where a run lives: in this process, or on Temporal. A workflow that is generic over it runs on either.
+///
+/// It is sealed, so only this library implements it.
+pub trait Host: Sealed {}
+
+impl<H: Sealed> Host for H {}
+
+/// What a host does. Its futures need not be `Send`, and the run's logic starts no timer or task.
+#[doc(hidden)]
+pub trait Sealed {
     /// Does what is asked, or repeats the response from before an interruption.
     fn perform(&self, request: Request<'_>) -> impl Future<Output = Result<Performed, Stop>>;
 
@@ -36,6 +44,9 @@ pub enum Request<'a> {
         arguments: Cow<'a, str>,
         /// The canonical arguments that have been approved.
         approved: Option<String>,
+        /// The same write stands earlier in the model's reply, so this one is not run.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_duplicate: bool,
         /// What servers have asked of this run so far.
         waits: Waits,
     },
@@ -72,8 +83,8 @@ pub enum Request<'a> {
     Status(RunStatus),
     /// List the run's writes, and then those with these ids. Answered by [`Response::Writes`].
     Writes(Vec<Id>),
-    /// Put the doubts of an earlier conversation into the ledger, unless they are there.
-    /// Answered by [`Response::Writes`], with those that are still open in another scope.
+    /// Put the doubts and keys of an earlier conversation into the ledger, unless they are there.
+    /// Answered by [`Response::Writes`], with the doubts that are still open in another scope.
     Restore(Vec<Write>),
     /// Ask `verify` about a write in doubt.
     Resolve(Id),
@@ -103,60 +114,6 @@ impl Request<'_> {
     }
 }
 
-/// What a host answers. Journals store these.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Response {
-    /// A call's outcome, and the waits that servers have asked for.
-    Tool(Outcome, Waits),
-    /// A model step's end, and the waits that servers have asked for.
-    Model(Box<Completion>, Waits),
-    /// A guardrail's objection, if it has one.
-    Guard(Option<ToolError>),
-    /// The decision, if one has been made.
-    Approval(Option<Decision>),
-    /// The time.
-    Time(Timestamp),
-    /// The JSON of a user's own step.
-    Value(String),
-    /// The failure of a user's own step.
-    Failure(ToolError),
-    /// Writes.
-    Writes(Vec<Write>),
-    /// There is nothing to report.
-    Done,
-}
-
-impl Response {
-    /// Whether it is a failure that time, or the settling of a doubt, may have mended.
-    pub fn may_have_passed(&self) -> bool {
-        match self {
-            Self::Tool(outcome, _) if outcome.status() == crate::tool::Status::Feedback => {
-                outcome.doubt().is_some()
-                    || outcome.error().is_some_and(|error| error.signal().falls_back())
-            }
-            response => matches!(response, Self::Failure(_)),
-        }
-    }
-    /// Whether a resumed run takes it as given. What stopped the run is tried afresh instead.
-    pub fn is_final(&self) -> bool {
-        match self {
-            Self::Tool(outcome, _) => outcome.status() != crate::tool::Status::Stopped,
-            Self::Model(completion, _) => completion.reply.is_ok(),
-            Self::Guard(objection) => !objection.as_ref().is_some_and(is_outage),
-            Self::Approval(decision) => decision.is_some(),
-            Self::Time(_) | Self::Value(_) | Self::Failure(_) => true,
-            Self::Writes(_) | Self::Done => false,
-        }
-    }
-}
-
-/// Whether a guardrail failed to judge, rather than objected.
-pub(crate) fn is_outage(error: &ToolError) -> bool {
-    let signal = error.signal();
-    signal.is_retryable() || signal.stops_run() || signal == crate::error::Signal::Quota
-}
-
 /// A response, and where it came from.
 #[derive(Debug)]
 pub struct Performed {
@@ -164,14 +121,4 @@ pub struct Performed {
     pub response: Response,
     /// Whether it dates from before the run was resumed. Such steps count against no limit.
     pub replayed: bool,
-}
-
-/// A person's answer to a request for approval.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    /// The call may run, once, with exactly the arguments that were shown.
-    Approve,
-    /// It may not. The model reads the reason.
-    Deny(String),
 }

@@ -5,31 +5,44 @@ use std::collections::HashMap;
 use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::{Notify, RwLock};
 use tokio::time::{Instant, sleep};
 
-use super::journal::missing;
-use super::replay::{CATCH_UP, Past, Recorded, Replay};
-use super::{
-    Approval, Host, Journal, Opening, Performed, Request, Response, RunOptions, RunRecord,
-    RunStatus, Site, StepKind, StepRecord, Stop, Store, Worker,
-};
+use super::host::{Performed, Request, Sealed};
+use super::replay::{Recorded, Replay};
+use super::step::{Begun, Durable, perform_step};
+use super::stop::Stop;
+use super::worker::{RunContext, Work, Worker};
 use crate::error::scrub_secrets;
-use crate::event::{Event, EventKind};
+use crate::event::EventKind;
 use crate::id::Id;
-use crate::policy::Waits;
+use crate::journal::{
+    Approval, Journal, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store,
+    missing,
+};
+use crate::policy::{Observer, Waits};
 use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
-use crate::tool::{Ledger, Step};
+use crate::tool::CallerData;
+use crate::write::{Ledger, Step};
+
+#[derive(Default)]
+pub(crate) struct RunOptions {
+    pub(crate) id: Option<String>,
+    pub(crate) scope: Option<String>,
+    pub(crate) data: Option<CallerData>,
+    pub(crate) observer: Option<Observer>,
+}
 
 /// Hosts a run in this process.
 pub struct Local {
     id: String,
     worker: Arc<Worker>,
     store: Arc<dyn Store>,
-    site: Site,
+    context: RunContext,
     replay: Mutex<Replay>,
     replayed: Notify,
     /// How often each name has been used for a step of the user's own.
@@ -39,15 +52,6 @@ pub struct Local {
     status: RwLock<RunStatus>,
     pub(crate) watch: RunWatch,
     _lease: Box<dyn Any + Send + Sync>,
-}
-
-/// A step that has to be performed, and its record so far.
-pub(super) struct Begun<'a> {
-    pub(super) step: Step,
-    kind: StepKind,
-    name: &'a str,
-    arguments: &'a str,
-    started: Timestamp,
 }
 
 impl Local {
@@ -75,15 +79,14 @@ impl Local {
             return Err(Stop::Diverged(format!("`{id}` was started for another task")));
         }
 
-        let mut writes = store.writes(&id).await?;
-        for write in &mut writes {
+        let (ledger, mut writes) =
+            (Arc::clone(&store) as Arc<dyn Ledger>, store.writes(&id).await?);
+        for write in writes.iter_mut().filter(|write| write.is_under_way()) {
             // We hold the lease, so whoever was running it is gone.
-            if write.interrupt() {
-                let replaces = write.renew();
-                store.put(write.clone(), replaces).await?;
-            }
+            *write = write.clone().interrupted(Timestamp::now());
+            ledger.replace(write.clone()).await?;
         }
-        let mut site = Site::new(&record, Arc::clone(&store) as Arc<dyn Ledger>, data, observer);
+        let mut context = RunContext::new(&record, ledger, data, observer);
         let records =
             steps.into_iter().map(|StepRecord { step, started, ended, response, .. }| Recorded {
                 step,
@@ -92,11 +95,11 @@ impl Local {
                 response,
             });
         let replay = Replay::new(records.collect(), &writes, record.status, record.input.is_some());
-        site.recall_waits(replay.waits());
+        context.recall_waits(replay.waits());
         let host = Self {
             id,
             worker: Arc::clone(worker),
-            site,
+            context,
             store,
             replay: Mutex::new(replay),
             own_steps: Mutex::default(),
@@ -113,7 +116,7 @@ impl Local {
     }
 
     pub(crate) fn announce(&self, name: &str, kind: EventKind) {
-        self.site.state(0, &Waits::default()).announcer()(name, kind);
+        self.context.call_state(0, &Waits::default()).announcer()(name, kind);
     }
 
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
@@ -140,21 +143,6 @@ impl Local {
         Ok(stored.await?)
     }
 
-    /// Finds the step in the journal. Unless its response is there, the run must be able to go on.
-    pub(super) fn begin<'a>(
-        &self,
-        status: RunStatus,
-        kind: StepKind,
-        content: Id,
-        (name, arguments): (&'a str, &'a str),
-    ) -> Result<(Begun<'a>, Past), Stop> {
-        let past = lock(&self.replay).begin(&self.id, status, kind, content)?;
-        if !past.is_new {
-            self.replayed.notify_waiters();
-        }
-        Ok((Begun { step: past.step, kind, name, arguments, started: Timestamp::now() }, past))
-    }
-
     /// The content of the next step of this name. Its place counts, since it has no arguments to go by.
     pub(super) fn own_step(&self, name: &str) -> Id {
         let (name, mut uses) = (Id::of(&["own", name]), lock(&self.own_steps));
@@ -165,127 +153,85 @@ impl Local {
     pub(super) async fn status(&self) -> RunStatus {
         *self.status.read().await
     }
+}
 
-    pub(super) async fn end(
-        &self,
-        begun: Begun<'_>,
-        response: Response,
-        events: Vec<Event>,
-    ) -> Result<Response, Stop> {
-        let Begun { step, kind, name, arguments, started } = begun;
-        let name = match &response {
+impl Durable for Local {
+    fn run_id(&self) -> &str {
+        &self.id
+    }
+
+    fn worker(&self) -> &Worker {
+        &self.worker
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn replay<T>(&self, access: impl FnOnce(&mut Replay) -> T) -> T {
+        access(&mut lock(&self.replay))
+    }
+
+    fn note_replay(&self) {
+        self.replayed.notify_waiters();
+    }
+
+    async fn await_replay(&self, unmet: usize, limit: Duration) -> bool {
+        let limit = later(Instant::now(), limit);
+        loop {
+            let replayed = pin!(self.replayed.notified());
+            if lock(&self.replay).unmet_write().is_none_or(|(left, _)| left != unmet) {
+                return true;
+            }
+            if until(Some(limit), replayed).await.is_none() {
+                return false;
+            }
+        }
+    }
+
+    async fn decision(&self, begun: &Begun<'_>, _: &Approval) -> Result<Option<Response>, Stop> {
+        if begun.is_new {
+            return self.record(begun, &mut Response::Approval(None).into()).await.map(|()| None);
+        }
+        let (_, records) = self.store.steps(&self.id).await?.ok_or_else(|| missing(&self.id))?;
+        let is_decided =
+            |record: &StepRecord| record.step == begun.step && record.decision().is_some();
+        Ok(records.into_iter().find(is_decided).map(|decided| decided.response))
+    }
+
+    async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {
+        let work = pin!(self.worker.perform(request, &self.context, begun.step, begun.write));
+        Ok(self.watch.around(work).await?)
+    }
+
+    async fn record(&self, begun: &Begun<'_>, work: &mut Work) -> Result<(), Stop> {
+        let &Begun { step, kind, name, arguments, started, .. } = begun;
+        let name = match &work.response {
             Response::Model(completion, _) => &completion.model,
             Response::Tool(outcome, _) => {
                 outcome.details().and_then(|details| details.name.as_deref()).unwrap_or(name)
             }
-            _ => events
-                .last()
+            _ => (work.events.last())
                 .filter(|_| kind == StepKind::Rollback)
                 .map_or(name, |event| &event.name),
         };
         let name = scrub_secrets(&name[..name.floor_char_boundary(256)]).into_owned();
-        let arguments = if arguments.len() > self.worker.tools.limits().argument_bytes {
-            ""
-        } else {
-            arguments
-        };
-        let arguments = scrub_secrets(arguments).into_owned();
-        let record = StepRecord {
-            step,
-            kind,
-            name,
-            arguments,
-            started,
-            ended: Timestamp::now(),
-            events,
-            response: response.clone(),
-        };
-        self.store.append(&self.id, record).await?;
-        Ok(response)
-    }
-
-    /// A write that the journal does not know may be a changed form of one that it does.
-    async fn catch_up(&self) -> Result<(), Stop> {
-        let mut progress: Option<(usize, Instant)> = None;
-        loop {
-            let replayed = pin!(self.replayed.notified());
-            let Some((left, diverged)) = lock(&self.replay).unmet_write() else { return Ok(()) };
-            let limit = progress
-                .filter(|(before, _)| *before == left)
-                .map_or_else(|| later(Instant::now(), CATCH_UP), |(_, limit)| limit);
-            progress = Some((left, limit));
-            if until(Some(limit), replayed).await.is_none() {
-                return Err(diverged);
-            }
-        }
-    }
-
-    async fn approval(&self, begun: Begun<'_>, is_new: bool) -> Result<Response, Stop> {
-        let step = begun.step;
-        let pending =
-            Approval::new(&self.id, step.number, begun.name, &scrub_secrets(begun.arguments));
-        if is_new {
-            self.end(begun, Response::Approval(None), Vec::new()).await?;
-        } else {
-            let (_, records) =
-                self.store.steps(&self.id).await?.ok_or_else(|| missing(&self.id))?;
-            if let Some(decided) = records
-                .into_iter()
-                .find(|record| record.step == step && record.decision().is_some())
-            {
-                return Ok(decided.response);
-            }
-        }
-        lock(&self.replay).put_back(step);
-        Err(Stop::Approval(pending))
-    }
-
-    async fn step(
-        &self,
-        request: &Request<'_>,
-        kind: StepKind,
-        content: Id,
-        label: (&str, &str),
-    ) -> Result<Performed, Stop> {
-        let status = self.status.read().await;
-        let (begun, past) = self.begin(*status, kind, content, label)?;
-        if let Some(response) = past.response {
-            return Ok(Performed { response, replayed: true });
-        }
-        let _under_way = (kind == StepKind::Tool).then_some(status);
-        if kind == StepKind::Tool && past.write.is_none() && self.worker.may_write(request) {
-            Box::pin(self.catch_up()).await?;
-        }
-        let response = match request {
-            Request::Approval { .. } => Box::pin(self.approval(begun, past.is_new)).await?,
-            Request::Now => self.end(begun, Response::Time(Timestamp::now()), Vec::new()).await?,
-            _ => {
-                let work = pin!(self.worker.perform(request, &self.site, begun.step, past.write));
-                match self.watch.around(work).await? {
-                    (Response::Done, events) if events.is_empty() => Response::Done,
-                    (response, events) => self.end(begun, response, events).await?,
-                }
-            }
-        };
-        if kind == StepKind::Tool && !response.is_final() {
-            // A call that stopped the run and is made again at once is still the same step.
-            lock(&self.replay).put_back(past.step);
-        }
-        Ok(Performed { response, replayed: false })
+        let is_kept = arguments.len() <= self.worker.tools.limits().argument_bytes;
+        let arguments = scrub_secrets(if is_kept { arguments } else { "" }).into_owned();
+        let (events, response) = (std::mem::take(&mut work.events), work.response.clone());
+        let ended = Timestamp::now();
+        let record = StepRecord { step, kind, name, arguments, started, ended, events, response };
+        Ok(self.store.append(&self.id, record).await?)
     }
 }
 
-impl Host for Local {
+impl Sealed for Local {
     async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
-        if let Some((kind, content)) = request.identity() {
-            let label = match &request {
-                Request::Tool { name, arguments, .. } => (&**name, &**arguments),
-                Request::Approval { tool, arguments } => (&**tool, &**arguments),
-                Request::Guard { .. } => ("guardrail", ""),
-                Request::Now => ("now", ""),
-                _ => ("", ""),
-            };
-            return self.step(&request, kind, content, label).await;
+        if let Some(identity) = request.identity() {
+            let current = self.status.read().await;
+            let status = *current;
+            let _under_way = (identity.0 == StepKind::Tool).then_some(current);
+            return perform_step(self, status, &request, identity).await;
         }
         let response = match &request {
             Request::Sleep(until) => {
@@ -296,7 +242,12 @@ impl Host for Local {
                 Box::pin(self.set_status(*status)).await?;
                 Response::Done
             }
-            _ => self.worker.perform(&request, &self.site, Step::unrecorded(), None).await?.0,
+            _ => {
+                self.worker
+                    .perform(&request, &self.context, Step::unrecorded(), None)
+                    .await?
+                    .response
+            }
         };
         Ok(Performed { response, replayed: false })
     }

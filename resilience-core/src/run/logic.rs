@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::host::is_outage;
-use super::{
-    CallError, Decision, Host, Local, Performed, Report, Request, Response, RunStatus, Stop,
-};
+use super::host::{Host, Performed, Request};
+use super::local::Local;
+use super::stop::{CallError, Report, Stop};
+use crate::call::{Outcome, Status};
 use crate::declare::Typed;
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
+use crate::journal::{Decision, Response, RunStatus, is_outage};
 use crate::model::{Completion, Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::sync::lock;
 use crate::time::Timestamp;
-use crate::tool::{Outcome, Status, Write};
+use crate::write::Write;
 
 /// One task. Its calls share keys and doubts, are journalled, and can be rolled back together.
 ///
@@ -24,6 +25,8 @@ use crate::tool::{Outcome, Status, Write};
 /// answered from the journal. Dropping it without [`finish`](Self::finish) leaves it resumable.
 pub struct Run<H = Local> {
     id: String,
+    /// The conversation that it belongs to.
+    pub(crate) thread: Id,
     pub(crate) host: H,
     memory: Mutex<Memory>,
 }
@@ -33,8 +36,10 @@ struct Memory {
     tool_waits: Waits,
     model_waits: Waits,
     route: Route,
-    /// The doubts that it has met, which may be another run's.
+    /// The doubts that it has met, which may be another conversation's.
     doubts: BTreeSet<Id>,
+    /// The writes that came with the conversation.
+    inherited: BTreeSet<Id>,
     is_rolled_back: bool,
 }
 
@@ -50,8 +55,8 @@ pub(super) fn unexpected() -> Stop {
 
 impl<H: Host> Run<H> {
     #[doc(hidden)]
-    pub fn hosted(id: String, host: H) -> Self {
-        Self { id, host, memory: Mutex::default() }
+    pub fn hosted(id: String, thread: Id, host: H) -> Self {
+        Self { id, thread, host, memory: Mutex::default() }
     }
 
     /// The id by which it is resumed.
@@ -63,7 +68,7 @@ impl<H: Host> Run<H> {
     ///
     /// The outcome is a result or feedback, for the model either way. An error ends your loop.
     pub async fn call(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
-        let ended = match self.tool_step(name, arguments).await {
+        let ended = match self.tool_step(name, arguments, false).await {
             Ok(ToolStep { outcome, .. }) => match Stop::demanded_by(name, &outcome) {
                 Some(Stop::RolledBack(error)) => Err(Box::pin(self.abort(error)).await),
                 Some(stop) => Err(stop),
@@ -132,8 +137,26 @@ impl<H: Host> Run<H> {
 
     /// What the run has done to the world so far.
     pub async fn report(&self) -> Result<Report, Stop> {
-        let met = lock(&self.memory).doubts.iter().copied().collect();
-        Ok(Report::of(&self.id, self.writes(met).await?))
+        Ok(self.account().await?.0)
+    }
+
+    /// The report, and the writes of this conversation that a later turn must know of.
+    pub(crate) async fn account(&self) -> Result<(Report, Vec<Write>), Stop> {
+        let (met, inherited) = {
+            let memory = lock(&self.memory);
+            (memory.doubts.union(&memory.inherited).copied().collect(), memory.inherited.clone())
+        };
+        let (mut writes, mut lasting) = (self.writes(met).await?, Vec::new());
+        for write in &mut writes {
+            if !inherited.contains(&write.id)
+                && write.is_foreign_to(Some(&self.id), Some(self.thread))
+            {
+                write.withhold_content();
+            } else if write.outlasts_its_run() {
+                lasting.push(write.clone());
+            }
+        }
+        Ok((Report::of(&self.id, writes), lasting))
     }
 
     /// Ends the run. Starting it again repeats its answers, and runs nothing.
@@ -205,17 +228,17 @@ impl<H: Host> Run<H> {
         let _ = self.set_status(status).await;
     }
 
-    /// Takes over the doubts that an earlier run of the conversation left.
-    pub(crate) async fn inherit(&self, doubts: Vec<Write>) -> Result<(), Stop> {
-        lock(&self.memory).doubts.extend(doubts.iter().map(|doubt| doubt.id));
-        if doubts.is_empty() {
+    /// Takes over the doubts and the keys that earlier runs of the conversation left.
+    pub(crate) async fn inherit(&self, writes: Vec<Write>) -> Result<(), Stop> {
+        lock(&self.memory).inherited.extend(writes.iter().map(|write| write.id));
+        if writes.is_empty() {
             return Ok(());
         }
-        let Response::Writes(foreign) = self.host.perform(Request::Restore(doubts)).await?.response
+        let Response::Writes(foreign) = self.host.perform(Request::Restore(writes)).await?.response
         else {
             return Err(unexpected());
         };
-        // Its holds belong to that scope, and would hold nothing back here.
+        // Its claims belong to that scope, and would hold nothing back here.
         foreign.first().map_or(Ok(()), |doubt| {
             Err(Stop::Diverged(format!(
                 "the conversation left a call of `{}` in doubt under another scope; \
@@ -226,7 +249,12 @@ impl<H: Host> Run<H> {
     }
 
     /// Calls a tool, and gets it approved first where it needs that.
-    pub(crate) async fn tool_step(&self, name: &str, arguments: &str) -> Result<ToolStep, Stop> {
+    pub(crate) async fn tool_step(
+        &self,
+        name: &str,
+        arguments: &str,
+        is_duplicate: bool,
+    ) -> Result<ToolStep, Stop> {
         let mut approved: Option<String> = None;
         loop {
             let waits = lock(&self.memory).tool_waits.clone();
@@ -234,6 +262,7 @@ impl<H: Host> Run<H> {
                 name: name.into(),
                 arguments: arguments.into(),
                 approved: approved.clone(),
+                is_duplicate,
                 waits,
             };
             let Performed { response: Response::Tool(outcome, waits), replayed } =

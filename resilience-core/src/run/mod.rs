@@ -4,27 +4,24 @@
 //! remembers the responses, so that running the same logic again resumes the task.
 
 mod host;
-mod journal;
 mod local;
 mod logic;
-mod memory;
-mod record;
 mod replay;
 mod runner;
-mod session;
+mod step;
 mod stop;
 mod trace;
 mod worker;
 
-pub use host::{Decision, Host, Performed, Request, Response};
-pub use journal::{History, Journal, Opening, Store};
+pub use host::{Host, Performed, Request, Sealed};
 pub use local::Local;
+pub(crate) use local::RunOptions;
 pub use logic::Run;
 pub(crate) use logic::ToolStep;
-pub use record::{RunRecord, RunStatus, StepKind, StepRecord};
-pub use replay::{CATCH_UP, Past, Recorded, Replay};
-pub(crate) use runner::{RunOptions, run_options};
+pub use replay::{Recorded, Replay};
+pub(crate) use runner::run_options;
 pub use runner::{Runner, Start};
-pub use stop::{Approval, CallError, Limit, Report, Stop};
+pub use step::{Begun, Durable, perform_step};
+pub use stop::{CallError, Limit, Report, Stop};
 pub(crate) use worker::Guard;
-pub use worker::{Site, Worker};
+pub use worker::{RunContext, Work, Worker};

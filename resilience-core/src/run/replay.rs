@@ -4,18 +4,16 @@
 //! and a read that was added or removed does no harm.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::time::Duration;
 
+use resilience_rules::Effect;
 use serde::{Deserialize, Serialize};
 
-use super::{Response, RunStatus, StepKind, Stop};
+use super::stop::Stop;
 use crate::id::Id;
+use crate::journal::{Response, RunStatus, StepKind};
 use crate::policy::Waits;
 use crate::time::Timestamp;
-use crate::tool::{Step, Write, WriteState};
-
-/// How long a new write waits for other branches of a resumed run to catch up with the journal.
-pub const CATCH_UP: Duration = Duration::from_secs(1);
+use crate::write::{Step, Write, WriteState};
 
 /// The earlier steps of a run that its logic has yet to ask for again.
 #[derive(Debug)]
@@ -42,15 +40,15 @@ pub struct Recorded {
 
 /// What is known about a step before it is performed.
 #[derive(Debug)]
-pub struct Past {
+pub(super) struct Past {
     /// Which step it is.
-    pub step: Step,
+    pub(super) step: Step,
     /// The response that a resumed run takes as given.
-    pub response: Option<Response>,
+    pub(super) response: Option<Response>,
     /// The write that it had begun.
-    pub write: Option<Id>,
+    pub(super) write: Option<Id>,
     /// Whether it has never been asked for.
-    pub is_new: bool,
+    pub(super) is_new: bool,
 }
 
 impl Replay {
@@ -61,10 +59,17 @@ impl Replay {
         status: RunStatus,
         is_agent: bool,
     ) -> Self {
-        let begun =
-            writes.iter().filter_map(|write| Some((write.started, write.steps.first()?.number)));
-        let latest =
-            records.iter().map(|record| (record.started, record.step.number)).chain(begun).max();
+        // When each step was first begun, and when it last began an attempt at a write.
+        let (mut first_begun, mut attempted) = (HashMap::new(), HashMap::new());
+        for record in &records {
+            first_begun.entry(record.step.number).or_insert(record.started);
+        }
+        for (step, write) in writes.iter().filter_map(|write| Some((write.steps.last()?, write))) {
+            first_begun.entry(step.number).or_insert(write.started);
+            attempted.insert(step.number, write.started);
+        }
+        let latest = first_begun.into_iter().map(|(number, started)| (started, number)).max();
+
         let mut waits = Waits::default();
         let mut steps = BTreeMap::new();
         let blank = |step| Past { step, response: None, write: None, is_new: false };
@@ -72,9 +77,14 @@ impl Replay {
             if let Response::Tool(_, asked) | Response::Model(_, asked) = &response {
                 waits.merge(asked);
             }
-            // A workflow that left on a failure, and so began nothing after it, tries that afresh.
+            // A run that left on a failure, and so began nothing after it, tries that afresh. An
+            // agent does so only for a doubt, since its model can deal with any other failure.
             let is_last = latest <= Some((ended, step.number));
-            let afresh = !is_agent && !status.is_final() && is_last && response.may_have_passed();
+            let is_open = if is_agent { response.has_doubt() } else { response.may_have_passed() };
+            // The ledger knows of a later attempt, so it decides how the step ended.
+            let is_outdated = attempted.get(&step.number).is_some_and(|started| *started > ended);
+            let afresh = !status.is_final()
+                && (is_last && is_open || is_outdated && response.may_have_passed());
             let past = steps.entry(step.number).or_insert_with(|| blank(step));
             // A step's last record counts, but of two decisions that raced, the first stands.
             if !matches!(past.response, Some(Response::Approval(_))) {
@@ -82,22 +92,19 @@ impl Replay {
             }
         }
         let mut unmet_writes = BTreeMap::new();
-        for write in
-            writes.iter().filter(|write| write.state != WriteState::NotDone || write.stands())
-        {
+        let is_effective = |write: &&Write| write.state != WriteState::NotDone || write.stands();
+        // A step may have made several writes, of which only the last can have had an effect.
+        let (effective, void): (Vec<_>, Vec<_>) = writes.iter().partition(is_effective);
+        for write in void.iter().chain(&effective) {
             for step in &write.steps {
                 steps.entry(step.number).or_insert_with(|| blank(*step)).write = Some(write.id);
             }
-            if write.effect != crate::tool::Effect::Read {
-                unmet_writes
-                    .extend(write.steps.first().map(|step| (step.number, write.called.clone())));
-            }
         }
-        let numbered = steps
-            .keys()
-            .copied()
-            .chain(writes.iter().flat_map(|write| &write.steps).map(|step| step.number));
-        let next_number = numbered.max().unwrap_or(0) + 1;
+        for write in effective.iter().filter(|write| write.effect != Effect::Read) {
+            unmet_writes
+                .extend(write.steps.first().map(|step| (step.number, write.called.clone())));
+        }
+        let next_number = steps.keys().max().map_or(1, |last| last + 1);
         let mut past: HashMap<_, VecDeque<_>> = HashMap::new();
         for step in steps.into_values() {
             past.entry(step.step.content).or_default().push_back(step);
@@ -111,7 +118,7 @@ impl Replay {
     }
 
     /// Finds a step. Unless its response is there, the run must be able to go on.
-    pub fn begin(
+    pub(super) fn begin(
         &mut self,
         run: &str,
         status: RunStatus,
@@ -144,11 +151,11 @@ impl Replay {
     }
 
     /// Leaves a step that is still open for the next request like it.
-    pub fn put_back(&mut self, step: Step) {
+    pub(super) fn put_back(&mut self, step: Step, write: Option<Id>) {
         self.past.entry(step.content).or_default().push_front(Past {
             step,
             response: None,
-            write: None,
+            write,
             is_new: false,
         });
     }

@@ -7,15 +7,17 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::logic::unexpected;
-use super::{
-    CallError, Journal, Local, Response, Run, RunRecord, RunStatus, StepKind, Stop, Worker,
-};
+use super::local::{Local, RunOptions};
+use super::logic::{Run, unexpected};
+use super::step::{Durable, begin};
+use super::stop::{CallError, Stop};
+use super::worker::{Work, Worker};
+use crate::call::Outcome;
 use crate::error::{Signal, ToolError, scrub_secrets};
 use crate::id::Id;
-use crate::policy::Observer;
+use crate::journal::{Journal, Response, RunRecord, RunStatus, StepKind};
 use crate::sync::BoxFuture;
-use crate::tool::{CallerData, Toolbox};
+use crate::toolbox::Toolbox;
 
 /// Starts runs for workflows and for your own model loop. Clones share the tools and the journal.
 #[derive(Clone, Debug)]
@@ -58,20 +60,12 @@ impl Runner {
         new: Option<(Option<String>, Id)>,
     ) -> Result<(Run, RunRecord), Stop> {
         let (host, record) = Local::open(&self.worker, &self.journal, options, new).await?;
-        let run = Run::hosted(record.id.clone(), host);
+        let run = Run::hosted(record.id.clone(), record.thread, host);
         if record.status == RunStatus::RollingBack {
             Box::pin(run.rollback()).await?;
         }
         Ok((run, record))
     }
-}
-
-#[derive(Default)]
-pub(crate) struct RunOptions {
-    pub(crate) id: Option<String>,
-    pub(crate) scope: Option<String>,
-    pub(crate) data: Option<CallerData>,
-    pub(crate) observer: Option<Observer>,
 }
 
 /// The setters of a type with a field `options: RunOptions`.
@@ -138,6 +132,13 @@ impl fmt::Debug for Start {
 }
 
 impl Run {
+    /// Like [`call`](Self::call), but a fatal outcome is only returned: the run is neither stopped
+    /// nor rolled back. It serves a run whose calls belong to no one task, such as a server's session.
+    #[doc(hidden)]
+    pub async fn call_alone(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
+        Ok(self.tool_step(name, arguments, false).await?.outcome)
+    }
+
     /// Journals a step of your own, such as a call to your own model client, so that a resumed run
     /// gets the same value without awaiting `work`. Steps of one name are matched in order,
     /// so give those of concurrent branches names of their own.
@@ -153,11 +154,11 @@ impl Run {
         E: Into<Box<dyn std::error::Error + Send + Sync>>,
     {
         let status = self.host.status().await;
-        let begun = self.host.begin(status, StepKind::Own, self.host.own_step(name), (name, ""));
-        let (begun, past) = self.after_any_rollback(begun).await?;
-        let response = match past.response {
-            Some(response) => response,
-            None => {
+        let begun =
+            begin(&self.host, status, (StepKind::Own, self.host.own_step(name)), (name, ""));
+        let response = match self.after_any_rollback(begun).await? {
+            Err(replayed) => replayed,
+            Ok(begun) => {
                 let value = self
                     .host
                     .watch
@@ -171,7 +172,9 @@ impl Run {
                 let response = json.map_or_else(Response::Failure, |json| {
                     Response::Value(scrub_secrets(&json).into_owned())
                 });
-                self.host.end(begun, response, Vec::new()).await?
+                let mut work = Work::from(response);
+                self.host.record(&begun, &mut work).await?;
+                work.response
             }
         };
         let json = match response {

@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::call::{Outcome, Status};
 use crate::error::ToolError;
 use crate::id::Id;
-use crate::tool::{JournalError, Outcome, Status, Write, WriteState};
+use crate::journal::{Approval, RunStatus};
+use crate::write::{JournalError, Write, WriteState};
 
 /// Why a run does not go on. Unless it was rolled back, nothing is undone and it can be resumed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,27 +42,6 @@ pub enum Stop {
     Journal(JournalError),
 }
 
-/// A call that awaits a decision.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Approval {
-    /// The run's id.
-    pub run: String,
-    /// The step to decide on.
-    pub step: u64,
-    /// The tool's name.
-    pub tool: String,
-    /// The arguments that an approval covers, as JSON.
-    pub arguments: String,
-}
-
-impl Approval {
-    #[doc(hidden)]
-    pub fn new(run: &str, step: u64, tool: &str, arguments: &str) -> Self {
-        Self { run: run.to_owned(), step, tool: tool.to_owned(), arguments: arguments.to_owned() }
-    }
-}
-
 /// Which of an agent's limits was reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -91,6 +72,20 @@ impl Stop {
                 .map(|error| Self::Tool { tool: tool.to_owned(), error: error.clone() }),
             Status::Aborted => Some(Self::RolledBack(outcome.error().cloned())),
             _ => None,
+        }
+    }
+}
+
+impl RunStatus {
+    /// Whether `run`, which stands here, takes on `next` when its logic asks for that.
+    #[doc(hidden)]
+    pub fn changes_to(self, next: Self, run: &str) -> Result<bool, Stop> {
+        match (self, next) {
+            _ if !next.is_final() => Ok(!self.is_final()),
+            (Self::Finished, Self::Finished) => Ok(false),
+            (Self::Finished, _) => Err(Stop::finished(run)),
+            (_, Self::Finished) if self.is_aborted() => Err(Stop::RolledBack(None)),
+            _ => Ok(true),
         }
     }
 }

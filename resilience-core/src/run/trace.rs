@@ -1,6 +1,6 @@
 //! Reports a run and its status to telemetry.
 
-use super::{RunRecord, RunStatus};
+use crate::journal::{RunRecord, RunStatus};
 use crate::model::Chain;
 use crate::telemetry::{RunState, RunWatch};
 

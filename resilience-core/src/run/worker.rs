@@ -3,16 +3,20 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Request, Response, RunRecord};
+use super::host::Request;
 use crate::arguments::Definition;
+use crate::call::Call;
 use crate::error::{Signal, ToolError};
 use crate::event::Event;
 use crate::id::Id;
+use crate::journal::{Response, RunRecord};
 use crate::model::{self, Chain};
 use crate::policy::{Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits};
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
-use crate::tool::{Call, Caller, CallerData, JournalError, Ledger, Step, Toolbox, Write};
+use crate::tool::{Caller, CallerData};
+use crate::toolbox::Toolbox;
+use crate::write::{JournalError, Ledger, Purpose, Receipt, Requester, Step, Write};
 
 /// A guardrail function.
 pub(crate) type Guard =
@@ -29,15 +33,32 @@ pub struct Worker {
 }
 
 /// The run on whose behalf a worker works.
-pub struct Site {
+pub struct RunContext {
     caller: Caller,
     observer: Option<Observer>,
     /// What servers had asked for before the run was resumed.
     waits: Waits,
 }
 
-impl Site {
-    /// The site of `run`, whose writes `ledger` keeps.
+/// What a worker has done about a request.
+#[derive(Debug)]
+pub struct Work {
+    /// What the run is told.
+    pub response: Response,
+    /// The events for the journal.
+    pub events: Vec<Event>,
+    /// To be delivered once the response has been recorded.
+    pub receipt: Receipt,
+}
+
+impl From<Response> for Work {
+    fn from(response: Response) -> Self {
+        Self { response, events: Vec::new(), receipt: Receipt::default() }
+    }
+}
+
+impl RunContext {
+    /// The context of `run`, whose writes `ledger` keeps.
     pub fn new(
         run: &RunRecord,
         ledger: Arc<dyn Ledger>,
@@ -46,9 +67,10 @@ impl Site {
     ) -> Self {
         let scope = run.scope.as_deref();
         let owner = scope.map_or_else(|| run.thread.and("run"), |scope| Id::of(&["scope", scope]));
-        let (run, scope) = (Some(run.id.as_str().into()), scope.map(Arc::from));
+        let (scope, thread) = (scope.map(Arc::from), Some(run.thread));
+        let requester = Requester { run: Some(run.id.as_str().into()), scope, thread };
         Self {
-            caller: Caller { owner, run, scope, data, ledger, is_anonymous: false },
+            caller: Caller { owner, requester, data, ledger, is_anonymous: false },
             observer,
             waits: Waits::default(),
         }
@@ -59,8 +81,8 @@ impl Site {
         self.waits = waits;
     }
 
-    pub(crate) fn state(&self, step: u64, waits: &Waits) -> CallState<'_> {
-        let origin = Origin { run: self.caller.run.as_deref(), step };
+    pub(crate) fn call_state(&self, step: u64, waits: &Waits) -> CallState<'_> {
+        let origin = Origin { run: self.caller.requester.run.as_deref(), step };
         let mut waits = waits.clone();
         waits.merge(&self.waits);
         CallState::recorded(origin, self.observer.as_ref(), waits)
@@ -81,31 +103,33 @@ impl Worker {
     /// Whether `request` may change the world.
     pub fn may_write(&self, request: &Request<'_>) -> bool {
         match request {
-            Request::Tool { name, .. } => !self.tools.only_reads(name),
+            Request::Tool { name, is_duplicate, .. } => {
+                !is_duplicate && !self.tools.is_harmless(name)
+            }
             request => matches!(request, Request::Undo(_)),
         }
     }
 
-    /// Does what `request` asks, and returns the events for the journal with the response.
+    /// Does what `request` asks.
     ///
-    /// `resumes` is the write whose [`steps`](crate::tool::Write::steps) hold `step`, if this step was
+    /// `resumes` is the write whose [`steps`](Write::steps) hold `step`, if this step was
     /// begun before. Approvals, time and status are the host's own to answer.
     pub async fn perform(
         &self,
         request: &Request<'_>,
-        site: &Site,
+        context: &RunContext,
         step: Step,
         resumes: Option<Id>,
-    ) -> Result<(Response, Vec<Event>), JournalError> {
-        let caller = &site.caller;
+    ) -> Result<Work, JournalError> {
+        let (caller, mut receipt) = (&context.caller, Receipt::default());
         let mut state = match request {
             Request::Tool { waits, .. } | Request::Model { waits, .. } => {
-                site.state(step.number, waits)
+                context.call_state(step.number, waits)
             }
-            _ => site.state(step.number, &Waits::default()),
+            _ => context.call_state(step.number, &Waits::default()),
         };
         let response = match request {
-            Request::Tool { name, arguments, approved, .. } => {
+            Request::Tool { name, arguments, approved, is_duplicate, .. } => {
                 let call = Call {
                     caller,
                     name,
@@ -113,8 +137,9 @@ impl Worker {
                     approved: approved.as_deref(),
                     step: Some(step),
                     resumes,
+                    is_duplicate: *is_duplicate && resumes.is_none(),
                 };
-                let outcome = Box::pin(self.tools.perform(&call, &mut state)).await;
+                let outcome = Box::pin(self.tools.perform(&call, &mut state, &mut receipt)).await;
                 Response::Tool(outcome, state.waits.take_current())
             }
             Request::Model { messages, streamed, route, .. } => {
@@ -133,7 +158,7 @@ impl Worker {
                 Response::Guard(Box::pin(self.guard(*index, text, &mut state)).await.err())
             }
             Request::Writes(others) => {
-                let run = caller.run.as_deref().unwrap_or_default();
+                let run = caller.requester.run.as_deref().unwrap_or_default();
                 let mut writes = caller.ledger.writes(run).await?;
                 for id in others {
                     writes.extend(
@@ -146,27 +171,31 @@ impl Worker {
                 }
                 Response::Writes(writes)
             }
-            Request::Restore(doubts) => {
+            Request::Restore(writes) => {
                 let mut foreign = Vec::new();
-                for doubt in doubts {
-                    let mut doubt = doubt.clone();
-                    doubt.interrupt();
-                    doubt.renew();
-                    let id = doubt.id;
-                    let is_foreign = doubt.scope.as_deref() != caller.scope.as_deref()
-                        && !self.tools.is_presumed_harmless(&doubt.tool);
-                    caller.ledger.put(doubt, 0).await?;
-                    if is_foreign {
-                        foreign.extend(caller.ledger.get(id).await?.filter(Write::is_in_doubt));
-                    }
+                for write in writes {
+                    let is_foreign = |write: &Write| {
+                        write.is_in_doubt()
+                            && write.scope.as_deref() != caller.requester.scope.as_deref()
+                            && !write.claims.is_empty()
+                            && self.tools.maker_of(write).is_none_or(|tool| !tool.is_harmless)
+                    };
+                    foreign
+                        .extend(Box::pin(caller.ledger.restore(write)).await?.filter(is_foreign));
                 }
                 Response::Writes(foreign)
             }
-            Request::Resolve(id) => Box::pin(self.tools.resolve(*id, caller, &mut state))
-                .await
-                .map(|()| Response::Done)?,
-            Request::Undo(id) => {
-                Box::pin(self.tools.undo(*id, caller, &mut state)).await.map(|()| Response::Done)?
+            Request::Resolve(id) | Request::Undo(id) => {
+                let purpose = if matches!(request, Request::Undo(_)) {
+                    Purpose::Undo
+                } else {
+                    Purpose::Resolve
+                };
+                if let Some(write) = caller.ledger.get(*id).await? {
+                    // What could not be undone is in the run's report.
+                    _ = Box::pin(self.tools.roll_back(&write, purpose, caller, &mut state)).await?;
+                }
+                Response::Done
             }
             Request::Approval { .. } | Request::Now | Request::Sleep(_) | Request::Status(_) => {
                 return Err(JournalError::new(
@@ -174,7 +203,7 @@ impl Worker {
                 ));
             }
         };
-        Ok((response, state.take_events()))
+        Ok(Work { response, events: state.take_events(), receipt })
     }
 
     async fn guard(
@@ -201,8 +230,10 @@ impl fmt::Debug for Worker {
     }
 }
 
-impl fmt::Debug for Site {
+impl fmt::Debug for RunContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Site").field("run", &self.caller.run).finish_non_exhaustive()
+        f.debug_struct("RunContext")
+            .field("run", &self.caller.requester.run)
+            .finish_non_exhaustive()
     }
 }

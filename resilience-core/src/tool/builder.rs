@@ -2,21 +2,20 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resilience_rules::Options;
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::custom::AnyPolicy;
-use super::function::not_json;
-use super::hooks::{Hook, Hooks};
-use super::spec::Spec;
-use super::{
-    Backoff, Before, BreakerOptions, Context, Effect, Function, OnError, Output, Policy, Rate,
-    Tool, Undo, Verdict,
-};
+use super::context::Context;
+use super::custom::{AnyPolicy, Policy};
+use super::function::Function;
+use super::hooks::{Before, Hook, Hooks, OnError, Undo};
+use super::spec::{Spec, Tool};
 use crate::arguments::Parameters;
 use crate::error::{Signal, ToolError};
+use crate::output::{Output, Verdict, not_json};
 
 /// Why a tool, a toolbox or an agent could not be built. It names every problem.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +48,50 @@ pub struct ToolBuilder {
     hooks: Hooks,
     fallbacks: Vec<Tool>,
     policies: Vec<Arc<dyn AnyPolicy>>,
+}
+
+impl Tool {
+    /// A tool that is known only at run time. Its schema is obeyed as written.
+    ///
+    /// It has no policies, and its name decides its effect, until [`configure`](Self::configure) says otherwise.
+    pub fn from_schema<T, Fut>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+        function: impl Fn(Value) -> Fut + Send + Sync + 'static,
+    ) -> Result<Self, BuildError>
+    where
+        T: Serialize + 'static,
+        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        ToolBuilder::new(
+            name,
+            description,
+            Parameters::from_schema(schema),
+            Function::plain(function),
+        )
+        .build()
+    }
+
+    /// Starts a tool from a closure. The schema comes from the type of its arguments,
+    /// unless [`ToolBuilder::schema`] states one.
+    pub fn builder<A, T, Fut>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        function: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+    ) -> ToolBuilder
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        T: Serialize + 'static,
+        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        ToolBuilder::new(name, description, Parameters::of::<A>(), Function::with_context(function))
+    }
+
+    /// Reopens the tool to change its options.
+    pub fn configure(self) -> ToolBuilder {
+        ToolBuilder::from_spec(Arc::unwrap_or_clone(self.0))
+    }
 }
 
 /// Setters that store their one argument as the option of their name.
@@ -84,9 +127,7 @@ impl ToolBuilder {
         }
     }
 
-    pub(super) fn from_spec(
-        Spec { options, parameters, function, hooks, fallbacks, policies }: Spec,
-    ) -> Self {
+    fn from_spec(Spec { options, parameters, function, hooks, fallbacks, policies }: Spec) -> Self {
         Self { options, parameters: Ok(parameters), function, hooks, fallbacks, policies }
     }
 
@@ -112,7 +153,7 @@ impl ToolBuilder {
         /// What a call does to the world.
         effect: Effect,
         /// What a lost call without a key holds back.
-        hold: resilience_rules::Hold,
+        hold: Hold,
         /// How many more attempts may follow the first.
         retry: u32,
         /// The pauses between attempts.
@@ -121,7 +162,7 @@ impl ToolBuilder {
         timeout: impl Into<Option<Duration>>,
         /// The limit of the whole call, with its waits.
         deadline: Duration,
-        /// How long after a timeout or a crash a write may still land: one more timeout by default.
+        /// How long after its reply was lost a write may still land: one more timeout by default.
         settle: Duration,
         /// When all else fails, answer with the last good result if it is at most this old.
         stale: Duration,

@@ -7,14 +7,25 @@ use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Caller;
-use super::entry::Entry;
-use super::function::not_json;
-use crate::error::{Signal, ToolError};
+use crate::error::{Progress, Signal, ToolError};
 use crate::id::Id;
+use crate::output::not_json;
+use crate::write::{Entry, Ledger, Requester};
 
 /// What the application attached to a run for its tools.
 pub type CallerData = Arc<dyn Any + Send + Sync>;
+
+/// On whose behalf calls are made.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    /// Whose keys, doubts and cached results these are: the scope's, or else the conversation's.
+    pub(crate) owner: Id,
+    pub(crate) requester: Requester,
+    pub(crate) data: Option<CallerData>,
+    pub(crate) ledger: Arc<dyn Ledger>,
+    /// Many callers that cannot be told apart.
+    pub(crate) is_anonymous: bool,
+}
 
 /// What a tool may know about the attempt that it is running. It is not part of the schema.
 ///
@@ -24,47 +35,50 @@ pub struct Context(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    run: Option<Arc<str>>,
-    scope: Option<Arc<str>>,
+    requester: Requester,
     data: Option<CallerData>,
     attempt: u32,
     deadline: Option<Instant>,
-    key: OnceLock<String>,
-    entry: Option<Arc<Entry>>,
-    committed: AtomicBool,
+    key: Option<Id>,
+    /// Set when the key is first asked for.
+    key_text: OnceLock<String>,
+    write: Option<OpenWrite>,
     ended: AtomicBool,
     ending: Notify,
 }
 
+/// The write that an attempt is making, or whose compensation it is.
+#[derive(Clone)]
+pub(crate) struct OpenWrite {
+    pub(crate) entry: Arc<Entry>,
+    pub(crate) progress: Arc<Progress>,
+}
+
 impl Context {
-    /// `entry` is where a snapshot goes, for an attempt that may take one.
-    pub(super) fn new(
+    pub(crate) fn new(
         caller: &Caller,
         key: Id,
         attempt: u32,
         deadline: Option<Instant>,
-        entry: Option<Arc<Entry>>,
+        write: Option<OpenWrite>,
     ) -> Self {
-        Self(Arc::new(Inner {
-            run: caller.run.clone(),
-            scope: caller.scope.clone(),
-            data: caller.data.clone(),
-            attempt,
-            deadline,
-            key: key.to_string().into(),
-            entry,
-            ..Inner::default()
-        }))
+        let (requester, data, key) = (caller.requester.clone(), caller.data.clone(), Some(key));
+        Self(Arc::new(Inner { requester, data, attempt, deadline, key, write, ..Inner::default() }))
+    }
+
+    /// The context of a hook that is told nothing, but has a time limit.
+    pub(crate) fn until(deadline: Option<Instant>) -> Self {
+        Self(Arc::new(Inner { deadline, ..Inner::default() }))
     }
 
     /// The id of the run, or `None` in a bare call.
     pub fn run_id(&self) -> Option<&str> {
-        self.0.run.as_deref()
+        self.0.requester.run.as_deref()
     }
 
     /// The scope that the application named for the run.
     pub fn scope(&self) -> Option<&str> {
-        self.0.scope.as_deref()
+        self.0.requester.scope.as_deref()
     }
 
     /// The data that the application attached to the run, if it is a `T`.
@@ -85,12 +99,12 @@ impl Context {
     /// Send this to a service that deduplicates. It is the same for every repeat of one call:
     /// a retry, a resumed run, or the model asking again after a doubt.
     pub fn idempotency_key(&self) -> &str {
-        self.0.key.get_or_init(|| Id::random().to_string())
+        self.0.key_text.get_or_init(|| self.0.key.unwrap_or_else(Id::random).to_string())
     }
 
     /// States that the effect has begun, so that no later failure counts as a refusal.
     pub fn committed(&self) {
-        self.0.committed.store(true, SeqCst);
+        self.0.write.iter().for_each(|write| write.progress.commit());
     }
 
     /// Journals what is about to be changed, and returns once that is durable.
@@ -106,8 +120,8 @@ impl Context {
             return Err(ToolError::new(Signal::Timeout, "the attempt ended before its snapshot"));
         }
         let snapshot = serde_json::to_string(state).map_err(not_json)?;
-        if let Some(entry) = &self.0.entry {
-            entry.keep_snapshot(snapshot).await?;
+        if let Some(write) = &self.0.write {
+            write.entry.keep_snapshot(snapshot).await?;
         }
         self.committed();
         Ok(())
@@ -127,17 +141,17 @@ impl Context {
         }
     }
 
-    pub(super) fn has_committed(&self) -> bool {
-        self.0.committed.load(SeqCst)
+    pub(crate) fn has_given_its_key(&self) -> bool {
+        self.0.key_text.get().is_some()
     }
 
-    pub(super) fn running(&self) -> Running {
+    pub(crate) fn running(&self) -> Running {
         Running(self.clone())
     }
 }
 
 /// Cancels its context when dropped.
-pub(super) struct Running(Context);
+pub(crate) struct Running(Context);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -3,8 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Context, Effect, Output};
+use resilience_rules::Effect;
+
+use super::context::Context;
 use crate::error::ToolError;
+use crate::output::Output;
 use crate::sync::BoxFuture;
 
 /// Your own code around each attempt, inside its timeout.
@@ -22,7 +25,7 @@ pub trait Policy: Send + Sync + 'static {
 
 type Pending<'a> = BoxFuture<'a, Result<Output, ToolError>>;
 
-pub(super) trait AnyPolicy: Send + Sync {
+pub(crate) trait AnyPolicy: Send + Sync {
     fn around<'a>(&'a self, attempt: Attempt<'a>) -> Pending<'a>;
 }
 
@@ -34,12 +37,12 @@ impl<P: Policy> AnyPolicy for P {
 
 /// One attempt that has not started yet.
 pub struct Attempt<'a> {
-    pub(super) tool: &'a str,
-    pub(super) effect: Effect,
-    pub(super) arguments: &'a str,
-    pub(super) context: &'a Context,
-    pub(super) policies: &'a [Arc<dyn AnyPolicy>],
-    pub(super) function: Pending<'a>,
+    pub(crate) tool: &'a str,
+    pub(crate) effect: Effect,
+    pub(crate) arguments: &'a str,
+    pub(crate) context: &'a Context,
+    pub(crate) policies: &'a [Arc<dyn AnyPolicy>],
+    pub(crate) function: Pending<'a>,
 }
 
 impl<'a> Attempt<'a> {

@@ -1,90 +1,36 @@
-//! A tool's function with its types erased, and what it returns.
+//! A tool's function, with its types erased.
 
-use std::any::{Any, TypeId};
-use std::borrow::Cow;
+use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::Context;
+use super::context::Context;
 use crate::arguments::{Input, Mismatch};
-use crate::declare::{Arguments, Keys};
-use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::error::{Signal, ToolError};
+use crate::output::Output;
 use crate::sync::BoxFuture;
 
-/// A successful result, with registered secrets already scrubbed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Output {
-    pub(crate) text: String,
-    pub(crate) is_json: bool,
+/// The JSON name of each parameter, in order.
+#[doc(hidden)]
+pub type Keys = &'static [&'static str];
+
+/// What a function's arguments are read into.
+#[doc(hidden)]
+pub trait Arguments: Sized {
+    fn read(input: Input<'_>, keys: Keys) -> Result<Self, Mismatch>;
 }
 
-impl Output {
-    /// A string stays as it is, and any other value becomes JSON.
-    pub fn new<T: Serialize + 'static>(mut value: T) -> Result<Self, ToolError> {
-        match take_string(&mut value) {
-            Some(text) => Ok(Self::scrubbed(text, false)),
-            None => serde_json::to_string(&value)
-                .map(|text| Self::scrubbed(text, true))
-                .map_err(not_json),
-        }
-    }
-
-    /// Stands in for a result that is not kept. The model reads `note`, and no type can be parsed from it.
-    #[doc(hidden)]
-    pub fn missing(note: &str) -> Self {
-        Self { text: format!("[{note}]"), is_json: true }
-    }
-
-    fn scrubbed(text: String, is_json: bool) -> Self {
-        let changed = match scrub_secrets(&text) {
-            Cow::Owned(changed) => Some(changed),
-            Cow::Borrowed(_) => None,
-        };
-        Self { text: changed.unwrap_or(text), is_json }
-    }
-
-    /// The result as the model reads it.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// The result as a value of the type that the tool returned.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
-        parse(&self.text, self.is_json)
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned> Arguments for T {
+    fn read(input: Input<'_>, _: Keys) -> Result<Self, Mismatch> {
+        input.parse()
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(text: &str, is_json: bool) -> Result<T, ToolError> {
-    let parsed =
-        if is_json { serde_json::from_str(text) } else { serde_json::from_value(text.into()) };
-    parsed.map_err(|error| {
-        ToolError::new(Signal::Bug, format_args!("the result has another type: {error}"))
-    })
-}
-
-fn take_string(value: &mut dyn Any) -> Option<String> {
-    if let Some(text) = value.downcast_mut::<String>() {
-        return Some(std::mem::take(text));
-    }
-    if let Some(Value::String(text)) = value.downcast_mut() {
-        return Some(std::mem::take(text));
-    }
-    let text = (value.downcast_ref::<&str>().copied())
-        .or_else(|| value.downcast_ref::<Cow<'_, str>>().map(AsRef::as_ref))
-        .or_else(|| value.downcast_ref::<Box<str>>().map(AsRef::as_ref))
-        .or_else(|| value.downcast_ref::<Arc<str>>().map(AsRef::as_ref));
-    text.map(str::to_owned)
-}
-
-pub(super) fn not_json(error: serde_json::Error) -> ToolError {
-    ToolError::new(Signal::Bug, format_args!("the value cannot be written as JSON: {error}"))
-}
-
-pub(super) fn mismatch(error: Mismatch) -> ToolError {
+pub(crate) fn mismatch(error: Mismatch) -> ToolError {
     ToolError::new(Signal::Bug, format_args!("accepted arguments do not fit the function: {error}"))
         .refused()
 }
@@ -92,7 +38,7 @@ pub(super) fn mismatch(error: Mismatch) -> ToolError {
 type Pending<'a> = BoxFuture<'a, Result<Output, ToolError>>;
 
 /// A function with its parsed arguments. None of its code has run yet.
-pub(super) enum Bound<'a> {
+pub(crate) enum Bound<'a> {
     Ready(Pending<'a>),
     NeedsContext(Box<dyn FnOnce(Context) -> Pending<'a> + Send + 'a>),
 }
@@ -106,9 +52,9 @@ trait Bind: Send + Sync {
 #[derive(Clone)]
 pub struct Function {
     inner: Arc<dyn Bind>,
-    pub(super) wants_context: bool,
+    pub(crate) wants_context: bool,
     /// Tells two copies of one tool from two tools of one name.
-    pub(super) code: TypeId,
+    pub(crate) code: TypeId,
 }
 
 impl Function {
@@ -158,7 +104,7 @@ impl Function {
         Self { inner: Arc::new(WithContext { state, keys, start }), wants_context: true, code }
     }
 
-    pub(super) fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
+    pub(crate) fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {
         self.inner.bind(input)
     }
 }

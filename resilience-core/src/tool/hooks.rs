@@ -3,16 +3,17 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::context::Context;
 use super::function::mismatch;
-use super::{Context, Output};
 use crate::arguments::Input;
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
+use crate::output::{Output, Verdict};
 use crate::policy::contain;
 use crate::sync::{BoxFuture, until};
+use crate::write::Write;
 
 /// What becomes of a failure that the policies could not mend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,36 +35,6 @@ pub enum Before<T> {
     Done(T),
     /// Do not make it. The model reads the reason.
     Refuse(String),
-}
-
-/// What `verify`, or the application, found out about a write in doubt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict<T> {
-    /// It took effect, with this result.
-    Happened(T),
-    /// It did not take effect.
-    DidNotHappen,
-    /// There is no telling, so the doubt stays.
-    CannotTell,
-}
-
-/// The answer of a lookup that is sure either way: `None` means that the write did not happen.
-impl<T> From<Option<T>> for Verdict<T> {
-    fn from(found: Option<T>) -> Self {
-        found.map_or(Self::DidNotHappen, Self::Happened)
-    }
-}
-
-impl<T: Serialize + 'static> Verdict<T> {
-    #[doc(hidden)]
-    pub fn erase(self) -> Result<Verdict<Output>, ToolError> {
-        Ok(match self {
-            Self::Happened(result) => Verdict::Happened(Output::new(result)?),
-            Self::DidNotHappen => Verdict::DidNotHappen,
-            Self::CannotTell => Verdict::CannotTell,
-        })
-    }
 }
 
 /// What a compensation knows about the write that it undoes.
@@ -95,11 +66,11 @@ impl<T> Undo<T> {
 }
 
 impl Undo<Output> {
-    pub(super) fn of(write: &super::Write) -> Self {
+    pub(crate) fn of(write: &Write) -> Self {
         Self { result: write.result.clone(), snapshot: write.snapshot.clone(), write: write.id }
     }
 
-    pub(super) fn parse<T: DeserializeOwned>(self) -> Result<Undo<T>, ToolError> {
+    pub(crate) fn parse<T: DeserializeOwned>(self) -> Result<Undo<T>, ToolError> {
         let result =
             self.result.as_ref().map(Output::parse).transpose().map_err(ToolError::refused)?;
         Ok(Undo { result, snapshot: self.snapshot, write: self.write })
@@ -110,7 +81,7 @@ type Started<R> = Result<BoxFuture<'static, Result<R, ToolError>>, ToolError>;
 type Erased<X, R> = dyn Fn(&str, Context, X) -> Started<R> + Send + Sync;
 
 /// A function of the tool's arguments, a context and one more value `X`, which answers `R`.
-pub(super) struct Hook<X, R>(Arc<Erased<X, R>>);
+pub(crate) struct Hook<X, R>(Arc<Erased<X, R>>);
 
 impl<X, R> Clone for Hook<X, R> {
     fn clone(&self) -> Self {
@@ -119,7 +90,7 @@ impl<X, R> Clone for Hook<X, R> {
 }
 
 impl<X, R> Hook<X, R> {
-    pub(super) fn new<A: DeserializeOwned, Fut>(
+    pub(crate) fn new<A: DeserializeOwned, Fut>(
         function: impl Fn(A, Context, X) -> Result<Fut, ToolError> + Send + Sync + 'static,
     ) -> Self
     where
@@ -132,7 +103,7 @@ impl<X, R> Hook<X, R> {
     }
 
     /// Runs it within the context's deadline, and contains its panics.
-    pub(super) async fn call(
+    pub(crate) async fn call(
         &self,
         arguments: &str,
         context: Context,
@@ -148,22 +119,16 @@ impl<X, R> Hook<X, R> {
     }
 }
 
-pub(super) type Decide<T> = Arc<dyn Fn(&ToolError) -> T + Send + Sync>;
+pub(crate) type Decide<T> = Arc<dyn Fn(&ToolError) -> T + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(super) struct Hooks {
-    pub(super) classify: Option<Decide<Option<Signal>>>,
-    pub(super) on_error: Option<Decide<OnError>>,
-    pub(super) before: Option<Hook<(), Before<Output>>>,
-    pub(super) check: Option<Hook<Output, ()>>,
-    pub(super) correct: Option<Hook<ToolError, Option<String>>>,
-    pub(super) verify: Option<Hook<(), Verdict<Output>>>,
-    pub(super) compensate: Option<Hook<Undo<Output>, ()>>,
-    pub(super) verify_compensation: Option<Hook<(), Verdict<Output>>>,
-}
-
-impl Hooks {
-    pub(super) fn any_takes_context(&self) -> bool {
-        self.before.is_some() || self.correct.is_some() || self.verify.is_some()
-    }
+pub(crate) struct Hooks {
+    pub(crate) classify: Option<Decide<Option<Signal>>>,
+    pub(crate) on_error: Option<Decide<OnError>>,
+    pub(crate) before: Option<Hook<(), Before<Output>>>,
+    pub(crate) check: Option<Hook<Output, ()>>,
+    pub(crate) correct: Option<Hook<ToolError, Option<String>>>,
+    pub(crate) verify: Option<Hook<(), Verdict<Output>>>,
+    pub(crate) compensate: Option<Hook<Undo<Output>, ()>>,
+    pub(crate) verify_compensation: Option<Hook<(), Verdict<Output>>>,
 }

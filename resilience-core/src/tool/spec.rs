@@ -1,75 +1,30 @@
 use std::fmt;
 use std::sync::Arc;
 
-use resilience_rules::Options;
-use schemars::JsonSchema;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use resilience_rules::{Effect, Options};
 use serde_json::Value;
 
 use super::custom::AnyPolicy;
+use super::function::Function;
 use super::hooks::Hooks;
-use super::{BuildError, Context, Effect, Function, ToolBuilder};
 use crate::arguments::{Definition, Parameters};
-use crate::error::{ToolError, scrub_secrets};
+use crate::error::scrub_secrets;
 
-/// A function with its schema and its policies. Put it in a [`Toolbox`](super::Toolbox) to call it.
+/// A function with its schema and its policies. Put it in a [`Toolbox`](crate::toolbox::Toolbox) to call it.
 #[derive(Clone)]
-pub struct Tool(pub(super) Arc<Spec>);
+pub struct Tool(pub(crate) Arc<Spec>);
 
 #[derive(Clone)]
-pub(super) struct Spec {
-    pub(super) options: Options,
-    pub(super) parameters: Arc<Parameters>,
-    pub(super) function: Function,
-    pub(super) hooks: Hooks,
-    pub(super) fallbacks: Vec<Tool>,
-    pub(super) policies: Vec<Arc<dyn AnyPolicy>>,
+pub(crate) struct Spec {
+    pub(crate) options: Options,
+    pub(crate) parameters: Arc<Parameters>,
+    pub(crate) function: Function,
+    pub(crate) hooks: Hooks,
+    pub(crate) fallbacks: Vec<Tool>,
+    pub(crate) policies: Vec<Arc<dyn AnyPolicy>>,
 }
 
 impl Tool {
-    /// A tool that is known only at run time. Its schema is obeyed as written.
-    ///
-    /// It is a write with no policies, until [`configure`](Self::configure) says otherwise.
-    pub fn from_schema<T, Fut>(
-        name: impl Into<String>,
-        description: impl Into<String>,
-        schema: Value,
-        function: impl Fn(Value) -> Fut + Send + Sync + 'static,
-    ) -> Result<Self, BuildError>
-    where
-        T: Serialize + 'static,
-        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
-    {
-        ToolBuilder::new(
-            name,
-            description,
-            Parameters::from_schema(schema),
-            Function::plain(function),
-        )
-        .build()
-    }
-
-    /// Starts a tool from a closure. The schema comes from the type of its arguments,
-    /// unless [`ToolBuilder::schema`] states one.
-    pub fn builder<A, T, Fut>(
-        name: impl Into<String>,
-        description: impl Into<String>,
-        function: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
-    ) -> ToolBuilder
-    where
-        A: DeserializeOwned + JsonSchema + Send + 'static,
-        T: Serialize + 'static,
-        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
-    {
-        ToolBuilder::new(name, description, Parameters::of::<A>(), Function::with_context(function))
-    }
-
-    /// Reopens the tool to change its options.
-    pub fn configure(self) -> ToolBuilder {
-        ToolBuilder::from_spec(Arc::unwrap_or_clone(self.0))
-    }
-
     /// The name that the model calls.
     pub fn name(&self) -> &str {
         &self.0.options.name
@@ -96,7 +51,7 @@ impl Tool {
     }
 
     /// Whether a fallback at any depth has this name.
-    pub(super) fn falls_back_to(&self, name: &str) -> bool {
+    pub(crate) fn falls_back_to(&self, name: &str) -> bool {
         self.0
             .fallbacks
             .iter()
@@ -104,7 +59,7 @@ impl Tool {
     }
 
     /// Puts `policy` around this tool and its fallbacks.
-    pub(super) fn wrapped(self, policy: &Arc<dyn AnyPolicy>) -> Self {
+    pub(crate) fn wrapped(self, policy: &Arc<dyn AnyPolicy>) -> Self {
         let mut spec = Arc::unwrap_or_clone(self.0);
         spec.policies.push(Arc::clone(policy));
         spec.fallbacks =

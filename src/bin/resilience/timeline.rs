@@ -9,7 +9,7 @@ use resilience::{
     Approval, Decision, Degraded, Effect, Event, EventKind, Outcome, Signal, Status, Timestamp,
     ToolError,
 };
-use resilience_core::run::Response;
+use resilience_core::journal::Response;
 use serde::Serialize;
 
 use crate::records::{RunSummary, WriteSummary};

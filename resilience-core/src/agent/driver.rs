@@ -1,0 +1,403 @@
+//! The loop itself. It awaits nothing but its run, so it is the same under every host.
+
+use std::collections::HashMap;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+
+use serde::{Deserialize, Serialize};
+
+use super::conversation::Transcript;
+use super::guardrail::enforce;
+use super::output::words;
+use super::repeats::Repeats;
+use super::task::Settings;
+use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
+use crate::call::{Degraded, Outcome};
+use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::id::Id;
+use crate::journal::RunStatus;
+use crate::model::{Image, Message, Reply, Streamed, ToolCall, Usage};
+use crate::run::{Host, Limit, Run, Stop, ToolStep};
+use crate::toolbox::Toolbox;
+use crate::write::Write;
+
+/// How often a typed answer that does not fit is asked for again.
+const OUTPUT_RETRIES: u32 = 3;
+
+/// How many reads of one turn run at once.
+const PARALLEL_READS: usize = 64;
+
+/// What an agent is asked. A journal keeps it, so that a run can be resumed by its id alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub(super) prompt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) images: Vec<Image>,
+    #[serde(default)]
+    pub(super) earlier: Conversation,
+}
+
+impl Input {
+    /// A prompt with its images, after an earlier conversation that may be empty.
+    pub fn new(prompt: &str, images: Vec<Image>, earlier: Conversation) -> Self {
+        Self { prompt: scrub_secrets(prompt).into_owned(), images, earlier }
+    }
+
+    /// The [`RunRecord::thread`](crate::journal::RunRecord::thread) of the conversation that it continues.
+    pub fn thread(&self) -> Option<Id> {
+        self.earlier.thread
+    }
+}
+
+struct Driver<'a, T, H> {
+    settings: &'a Settings<T>,
+    tools: &'a Toolbox,
+    run: &'a Run<H>,
+    streamed: Streamed,
+    transcript: Transcript,
+    /// The reply whose calls are under way, kept here so that an interruption loses no result.
+    open: Option<(Reply, Vec<Slot>)>,
+    /// For each call of that reply that repeats an earlier write of it, the position of that one.
+    originals: HashMap<usize, usize>,
+    usage: Usage,
+    repeats: Repeats,
+    /// What was spent since the run was last started or resumed.
+    steps: u32,
+    tool_calls: u32,
+    tokens: u64,
+}
+
+enum Slot {
+    Waiting,
+    Started,
+    Ended(ToolStep),
+    Stopped(Stop),
+}
+
+impl Slot {
+    fn stop(&self, call: &ToolCall) -> Option<Stop> {
+        match self {
+            Self::Ended(step) => Stop::demanded_by(&call.name, &step.outcome),
+            Self::Stopped(stop) => Some(stop.clone()),
+            Self::Waiting | Self::Started => None,
+        }
+    }
+}
+
+impl<T> Agent<T> {
+    /// Drives `run` to its end under any host. When `interrupt` completes, the run stops with its reason.
+    #[doc(hidden)]
+    pub async fn drive<H: Host>(
+        &self,
+        run: &Run<H>,
+        input: Input,
+        streamed: Streamed,
+        interrupt: Pin<&mut impl Future<Output = Stop>>,
+    ) -> Result<Answer<T>, Stopped> {
+        let Input { prompt, images, earlier: Conversation { messages, doubts, keys, .. } } = input;
+        let inherited = [doubts, keys].concat();
+
+        let mut driver = Driver {
+            settings: &self.settings,
+            tools: self.runner.tools(),
+            run,
+            streamed,
+            transcript: Transcript::mend(messages),
+            open: None,
+            originals: HashMap::new(),
+            usage: Usage::default(),
+            repeats: Repeats::default(),
+            steps: 0,
+            tool_calls: 0,
+            tokens: 0,
+        };
+        let mut unrestored = inherited.clone();
+        let mut result = unless(interrupt, async {
+            run.inherit(inherited.clone()).await?;
+            unrestored.clear();
+            driver.take_prompt(prompt, images).await?;
+            driver.answer().await
+        })
+        .await;
+        // No limit and no cancellation may cut a rollback short.
+        if let Some(error) = driver.abort() {
+            result = Err(Box::pin(run.abort(Some(error))).await);
+        }
+        driver.close_turn();
+
+        let result = match result {
+            Ok(answer) => run.set_status(RunStatus::Finished).await.map(|()| answer),
+            Err(stop) => {
+                run.note(&stop).await;
+                Err(stop)
+            }
+        };
+        let (result, (report, lasting)) = match run.account().await {
+            Ok(account) => (result, account),
+            Err(stop) => (result.and(Err(stop)), (Default::default(), inherited)),
+        };
+        driver.transcript.note_undone(&report.undone);
+        unrestored.retain(|early| lasting.iter().all(|write| write.id != early.id));
+        let unrestored_ids = unrestored.iter().map(|write| write.id).collect();
+        let (doubts, keys) = lasting.into_iter().chain(unrestored).partition(Write::is_in_doubt);
+        let conversation = Conversation {
+            messages: driver.transcript.into_messages(),
+            thread: Some(run.thread),
+            unrestored: unrestored_ids,
+            doubts,
+            keys,
+        };
+        let (run_id, usage) = (run.id().to_owned(), driver.usage);
+        match result {
+            Ok((output, degraded)) => {
+                Ok(Answer { output, degraded, run_id, conversation, usage, report })
+            }
+            Err(reason) => self.last_resort(Stopped(Box::new(StoppedRun {
+                reason,
+                run_id,
+                conversation,
+                usage,
+                report,
+            }))),
+        }
+    }
+
+    /// Only an outage or a limit is papered over. A bad key or a bug has to be seen.
+    fn last_resort(&self, stopped: Stopped) -> Result<Answer<T>, Stopped> {
+        let applies = match &stopped.reason {
+            Stop::Model(error) => !error.signal().stops_run(),
+            reason => matches!(reason, Stop::Limit(_)),
+        };
+        let Some(answer) = self.settings.last_resort.as_ref().filter(|_| applies) else {
+            return Err(stopped);
+        };
+        let output = answer(&stopped);
+        let StoppedRun { run_id, conversation, usage, report, .. } = stopped.into_inner();
+        Ok(Answer {
+            output,
+            degraded: Some(Degraded::LastResort),
+            run_id,
+            conversation,
+            usage,
+            report,
+        })
+    }
+}
+
+async fn unless<T>(
+    mut interrupt: Pin<&mut impl Future<Output = Stop>>,
+    work: impl Future<Output = Result<T, Stop>>,
+) -> Result<T, Stop> {
+    let mut work = pin!(work);
+    poll_fn(|cx| match interrupt.as_mut().poll(cx) {
+        Poll::Ready(stop) => Poll::Ready(Err(stop)),
+        Poll::Pending => work.as_mut().poll(cx),
+    })
+    .await
+}
+
+impl<T, H: Host> Driver<'_, T, H> {
+    async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
+        let mut unfit_answers = 0;
+        loop {
+            let (reply, fallback, replayed) = self.ask_model().await?;
+            if !reply.calls.is_empty() {
+                self.run_calls(reply).await?;
+                continue;
+            }
+            let read = self.settings.reader.read(&reply.text, self.tools.limits());
+            let degraded = if reply.cut_off {
+                Some(Degraded::CutOff)
+            } else {
+                fallback.map(Degraded::Fallback)
+            };
+            match read {
+                Ok((output, text)) => {
+                    enforce(&self.settings.output_guardrails, self.run, "answer", &text).await?;
+                    self.transcript.push_turn(reply, Vec::new());
+                    return Ok((output, degraded));
+                }
+                Err(feedback) => {
+                    let (guardrails, text) = (&self.settings.output_guardrails, words(&reply.text));
+                    let shown = match enforce(guardrails, self.run, "answer", &text).await {
+                        Ok(()) => reply,
+                        Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => {
+                            Reply::text("(This answer was withheld.)")
+                        }
+                        Err(stop) => return Err(stop),
+                    };
+                    self.transcript.push_turn(shown, Vec::new());
+                    unfit_answers += u32::from(!replayed);
+                    if unfit_answers > OUTPUT_RETRIES {
+                        let why = format!("the final answer does not fit its schema: {feedback}");
+                        return Err(Stop::Model(ToolError::new(Signal::BadGeneration, why)));
+                    }
+                    self.transcript.push_user(format!(
+                        "Your final answer does not fit its schema. {feedback}\nAnswer again, with the JSON object alone."
+                    ), Vec::new());
+                }
+            }
+        }
+    }
+
+    /// Adds the prompt to the transcript once it has passed, so that no later turn can send a blocked one.
+    async fn take_prompt(&mut self, text: String, images: Vec<Image>) -> Result<(), Stop> {
+        let shows_images = |message: &Message| matches!(message, Message::User { images, .. } if !images.is_empty());
+        let has_images = !images.is_empty() || self.transcript.messages().iter().any(shows_images);
+        if let Some(model) = self.settings.blind_model.as_ref().filter(|_| has_images) {
+            return Err(Stop::Model(ToolError::new(
+                Signal::InvalidInput,
+                format_args!("`{model}` cannot read images"),
+            )));
+        }
+        enforce(&self.settings.input_guardrails, self.run, "prompt", &text).await?;
+        self.transcript.push_user(text, images);
+        Ok(())
+    }
+
+    /// The failure of a call in the open turn that aborts the run. It goes before any other stop.
+    fn abort(&self) -> Option<ToolError> {
+        let (reply, slots) = self.open.as_ref()?;
+        reply.calls.iter().zip(slots).find_map(|(call, slot)| match slot.stop(call)? {
+            Stop::RolledBack(error) => error,
+            _ => None,
+        })
+    }
+
+    /// The reply, the name of the fallback that gave it, and whether it was replayed.
+    async fn ask_model(&mut self) -> Result<(Reply, Option<String>, bool), Stop> {
+        if self.steps >= self.settings.limits.steps {
+            return Err(Stop::Limit(Limit::Steps));
+        }
+        if self.tokens >= self.settings.limits.tokens {
+            return Err(Stop::Limit(Limit::Tokens));
+        }
+        let (completion, replayed) =
+            self.run.model_step(self.transcript.messages(), self.streamed).await?;
+        self.usage += completion.usage;
+        if !replayed {
+            self.steps += 1;
+            self.tokens = self.tokens.saturating_add(completion.usage.total());
+        }
+        Ok((
+            completion.reply.map_err(Stop::Model)?,
+            completion.is_fallback.then_some(completion.model),
+            replayed,
+        ))
+    }
+
+    /// Runs neighbouring reads together, and each write alone in the model's order.
+    async fn run_calls(&mut self, reply: Reply) -> Result<(), Stop> {
+        let slots = reply.calls.iter().map(|_| Slot::Waiting).collect();
+        self.originals = duplicates(self.tools, &reply.calls);
+        let (reply, slots) = self.open.insert((reply, slots));
+        // The last call of a reply that was cut short may look whole and still lack its end.
+        let whole = reply.calls.len() - usize::from(reply.cut_off);
+        if let Some(slot) = slots.get_mut(whole) {
+            let text = "The token limit cut this call off, so it was not run. Send a shorter one.";
+            *slot = Slot::Ended(ToolStep {
+                outcome: Outcome::refusal(Signal::InvalidInput, text.to_owned()),
+                replayed: false,
+            });
+        }
+        let mut next = 0;
+        while next < whole {
+            let allowed = self.settings.limits.tool_calls.saturating_sub(self.tool_calls) as usize;
+            if allowed == 0 {
+                return Err(Stop::Limit(Limit::ToolCalls));
+            }
+            let waiting = reply.calls[next..whole].iter().take(allowed.min(PARALLEL_READS));
+            let batch = next..next
+                + waiting.take_while(|call| self.tools.only_reads(&call.name)).count().max(1);
+            next = batch.end;
+            // A write runs alone, so a duplicate is all of its batch.
+            let is_duplicate = self.originals.contains_key(&batch.start);
+            let (calls, slots) = (&reply.calls[batch.clone()], &mut slots[batch]);
+            let mut futures = Vec::with_capacity(calls.len());
+            for (call, slot) in calls.iter().zip(slots.iter_mut()) {
+                futures.push(Box::pin(fill(self.run, call, is_duplicate, slot)));
+            }
+            self.run.host.join(futures).await;
+
+            let is_fresh = |slot: &&Slot| matches!(slot, Slot::Ended(step) if !step.replayed);
+            self.tool_calls += slots.iter().filter(is_fresh).count() as u32;
+            calls.iter().zip(slots).find_map(|(call, slot)| slot.stop(call)).map_or(Ok(()), Err)?;
+        }
+        if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }
+    }
+
+    /// Moves the open turn into the transcript. Returns whether the model is stuck on a failing call.
+    fn close_turn(&mut self) -> bool {
+        let Some((mut reply, slots)) = self.open.take() else { return false };
+        let mut is_stuck = false;
+        let has_failed =
+            |slot: &Slot| !matches!(slot, Slot::Ended(step) if step.outcome.is_success());
+        let failures: Vec<_> = if self.originals.is_empty() {
+            Vec::new()
+        } else {
+            slots.iter().map(has_failed).collect()
+        };
+        let mut result_of = |(index, (call, slot)): (usize, (&mut ToolCall, Slot))| {
+            let wrote = !self.tools.is_harmless(&call.name);
+            let ToolStep { outcome, replayed } = match slot {
+                Slot::Ended(step) => step,
+                Slot::Stopped(Stop::Approval(_)) => {
+                    return ("This call awaits approval, and has not been run.".to_owned(), true);
+                }
+                Slot::Started | Slot::Stopped(Stop::Journal(_)) if wrote => {
+                    return ("The run stopped during this call. It may have happened, so do not repeat it.".to_owned(), true);
+                }
+                _ => {
+                    return (
+                        "The run stopped, so this call has no result. It changed nothing."
+                            .to_owned(),
+                        true,
+                    );
+                }
+            };
+            if let Some(details) = outcome.details() {
+                details.name.iter().for_each(|name| call.name.clone_from(name));
+                details.arguments.iter().for_each(|arguments| call.arguments.clone_from(arguments));
+            }
+            if let Some(&original) = self.originals.get(&index) {
+                // An error would invite the model to send again what has just succeeded.
+                return (outcome.into_text(), failures[original]);
+            }
+            let is_error = !outcome.is_success();
+            let mut text = outcome.into_text();
+            if is_error {
+                is_stuck |= self.repeats.fail(call, &mut text) && !replayed;
+            } else {
+                self.repeats.succeed(call, wrote);
+            }
+            (text, is_error)
+        };
+        let results = reply.calls.iter_mut().zip(slots).enumerate().map(&mut result_of).collect();
+        self.transcript.push_turn(reply, results);
+        is_stuck
+    }
+}
+
+/// The writes that are identical to an earlier one among `calls`, each with that one's position.
+fn duplicates(tools: &Toolbox, calls: &[ToolCall]) -> HashMap<usize, usize> {
+    let mut first = HashMap::new();
+    let writes = calls
+        .iter()
+        .enumerate()
+        .filter(|(_, call)| calls.len() > 1 && !tools.is_harmless(&call.name));
+    let original_of = |(index, call): (usize, &ToolCall)| {
+        let original =
+            *first.entry(tools.fingerprint(&call.name, &call.arguments)?).or_insert(index);
+        (original != index).then_some((index, original))
+    };
+    writes.filter_map(original_of).collect()
+}
+
+async fn fill<H: Host>(run: &Run<H>, call: &ToolCall, is_duplicate: bool, slot: &mut Slot) {
+    *slot = Slot::Started;
+    *slot = run
+        .tool_step(&call.name, &call.arguments, is_duplicate)
+        .await
+        .map_or_else(Slot::Stopped, Slot::Ended);
+}

@@ -1,0 +1,62 @@
+//! Runs the hooks that judge a write: `verify`, `verify_compensation` and `check`.
+
+use std::sync::Mutex;
+
+use tokio::time::Instant;
+
+use crate::error::ToolError;
+use crate::event::EventKind;
+use crate::id::Id;
+use crate::output::{Output, Verdict};
+use crate::policy::{Attempts, CallState};
+use crate::sync::lock;
+use crate::tool::{Caller, Context};
+use crate::toolbox::Candidate;
+use crate::write::{Finding, Write, WriteState};
+
+/// The idempotency key of a write's compensation, which a service must not take for the write's.
+pub(super) fn compensation_key(write: Id) -> Id {
+    write.and("compensation")
+}
+
+/// Asks the tool that made `write` whether it happened, or its compensation if that is in doubt.
+pub(super) async fn look_up(
+    tool: &Candidate,
+    caller: &Caller,
+    write: &Write,
+    state: &mut CallState<'_>,
+) -> Option<Finding> {
+    let (hooks, is_undo) = (&tool.spec().hooks, write.state == WriteState::UndoInDoubt);
+    let (hook, key, role) = if is_undo {
+        (hooks.verify_compensation.as_ref()?, compensation_key(write.id), "verify_compensation")
+    } else {
+        (hooks.verify.as_ref()?, write.id, "verify")
+    };
+    let (policies, name) = (tool.upkeep(), format!("{}.{role}", tool.name()));
+    let (attempts, last_context) = (state.attempts, Mutex::default());
+    let start = |number, limit| {
+        let context = Context::new(caller, key, number, limit, None);
+        *lock(&last_context) = context.clone();
+        hook.call(&write.arguments, context, ())
+    };
+    let verdict = Attempts::new(&policies, &name).run(state, start).await;
+    let verdict = verdict.unwrap_or(Verdict::CannotTell);
+    state.attempts = attempts;
+    let objection = match &verdict {
+        Verdict::Happened(result) if !is_undo => check(tool, result, state).await.err(),
+        _ => None,
+    };
+    let is_exact = lock::<Context>(&last_context).has_given_its_key();
+    Some(Finding { verdict, is_exact, objection })
+}
+
+pub(super) async fn check(
+    tool: &Candidate,
+    result: &Output,
+    state: &mut CallState<'_>,
+) -> Result<(), ToolError> {
+    let Some(check) = &tool.spec().hooks.check else { return Ok(()) };
+    let limit = Attempts::new(&tool.policies, tool.name()).limit(Instant::now(), state);
+    let checked = check.call("{}", Context::until(limit), result.clone()).await;
+    checked.inspect_err(|error| state.emit(tool.name(), EventKind::Unfit { error: error.clone() }))
+}

@@ -1,0 +1,17 @@
+//! The path of one call: resolve the name, read the arguments, apply the policies around the
+//! function, and word the outcome.
+
+mod attempt;
+mod bare;
+mod claims;
+mod execution;
+mod invoke;
+mod lookup;
+mod outcome;
+mod path;
+mod request;
+mod trace;
+mod undo;
+
+pub use outcome::{Degraded, Outcome, Status};
+pub(crate) use request::Call;

@@ -1,0 +1,283 @@
+//! How a call ended, in words for the model and in types for the caller.
+
+use std::fmt::Write as _;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::arguments::Repair;
+use crate::error::{Signal, ToolError};
+use crate::event::EventKind;
+use crate::id::Id;
+use crate::output::{self, Output};
+use crate::time::spell;
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[must_use]
+pub struct Outcome {
+    status: Status,
+    text: String,
+    is_json: bool,
+    pub(super) attempts: u32,
+    /// Absent from a plain success, which keeps that small.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    details: Option<Box<Details>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Details {
+    /// The whole result, where the text is cut or carries a note.
+    result: Option<String>,
+    /// The size of a result that was too large for its host to keep whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dropped: Option<usize>,
+    error: Option<ToolError>,
+    degraded: Option<Degraded>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_stored: bool,
+    pub(super) doubt: Option<Id>,
+    pub(super) repairs: Vec<Repair>,
+    /// The tool's name, where the call spelled it otherwise.
+    pub(crate) name: Option<String>,
+    /// The arguments after repair, or those that await approval.
+    pub(crate) arguments: Option<String>,
+}
+
+/// What an [`Outcome`] means for the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// There is a result.
+    Success,
+    /// The call failed, and the model may do something about it.
+    Feedback,
+    /// The call failed, and the run goes on without it.
+    Skipped,
+    /// The call did not run, because nobody has approved it.
+    NeedsApproval,
+    /// The run cannot go on until the cause is mended. It can then be resumed.
+    Stopped,
+    /// The run ends for good, and is rolled back.
+    Aborted,
+}
+
+/// How an answer falls short of the one that was asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Degraded {
+    /// The fallback of this name answered.
+    Fallback(String),
+    /// The last good result was served, and is this old.
+    Stale(Duration),
+    /// `correct` replaced the arguments with these.
+    Corrected(String),
+    /// An earlier call had done it, and this is that call's result.
+    Stored,
+    /// The step was skipped.
+    Skipped,
+    /// The token limit cut the model's answer short.
+    CutOff,
+    /// The agent stopped, and this is its last-resort answer.
+    LastResort,
+}
+
+impl Degraded {
+    fn note(&self, tool: &str) -> String {
+        match self {
+            Self::Fallback(name) => {
+                format!("[`{tool}` failed. This result is from its fallback `{name}`.]\n")
+            }
+            Self::Stale(age) => {
+                format!("[`{tool}` failed. This is a stale result, {} old.]\n", spell(*age))
+            }
+            Self::Corrected(arguments) => {
+                let shown = &arguments[..arguments.floor_char_boundary(300)];
+                let more = if shown.len() < arguments.len() { "…" } else { "" };
+                format!(
+                    "[Your arguments failed. This result is for corrected ones: {shown}{more}]\n"
+                )
+            }
+            Self::Stored => {
+                "[An earlier call had done this, so it was not done again. This is its stored result.]\n"
+                    .to_owned()
+            }
+            Self::Skipped | Self::CutOff | Self::LastResort => String::new(),
+        }
+    }
+}
+
+impl Outcome {
+    /// The model is told of each way in which the result is `degraded`, and the caller of the first.
+    pub(super) fn success(
+        tool: &str,
+        output: Output,
+        degraded: &[Option<Degraded>],
+        max_output: Option<usize>,
+    ) -> Self {
+        let Output { text, is_json } = output;
+        let mut outcome =
+            Self { status: Status::Success, text, is_json, attempts: 0, details: None };
+        let shown = outcome.text.floor_char_boundary(max_output.unwrap_or(usize::MAX));
+        if degraded.iter().all(Option::is_none) && shown == outcome.text.len() {
+            return outcome;
+        }
+        let note = degraded.iter().flatten().map(|degraded| degraded.note(tool)).collect();
+        let is_stored = degraded.contains(&Some(Degraded::Stored));
+        let degraded = degraded.iter().flatten().next().cloned();
+        let whole = std::mem::replace(&mut outcome.text, note);
+        outcome.text.push_str(&whole[..shown]);
+        if shown < whole.len() {
+            outcome.note_cut(shown, whole.len());
+        }
+        *outcome.details_mut() =
+            Details { result: Some(whole), degraded, is_stored, ..Details::default() };
+        outcome
+    }
+
+    fn note_cut(&mut self, shown: usize, whole: usize) {
+        let _ = write!(self.text, "\n[Cut: these are the first {shown} of {whole} bytes.]");
+    }
+
+    /// Keeps no more of a result than `limit` bytes for the model, for a host that cannot carry it.
+    #[doc(hidden)]
+    pub fn drop_result(&mut self, limit: usize) {
+        let whole = self.details_mut().result.take().map_or(self.text.len(), |whole| whole.len());
+        self.details_mut().dropped = Some(whole);
+        if self.text.len() > limit {
+            self.text.truncate(self.text.floor_char_boundary(limit));
+            self.note_cut(self.text.len(), whole);
+        }
+    }
+
+    pub(crate) fn failure(status: Status, text: String, error: ToolError) -> Self {
+        let degraded = (status == Status::Skipped).then_some(Degraded::Skipped);
+        let details = Details { error: Some(error), degraded, ..Details::default() };
+        Self { status, text, is_json: false, attempts: 0, details: Some(Box::new(details)) }
+    }
+
+    /// A call that was turned away, with our own words for the model.
+    pub(crate) fn refusal(signal: Signal, text: String) -> Self {
+        let error = ToolError::new(signal, &text);
+        Self::failure(Status::Feedback, crate::error::scrub_secrets(&text).into_owned(), error)
+    }
+
+    pub(super) fn needs_approval(tool: &str, arguments: String) -> Self {
+        let mut outcome = Self::refusal(
+            Signal::Rejected,
+            format!("`{tool}` needs approval, and has not been run."),
+        );
+        outcome.status = Status::NeedsApproval;
+        let details = outcome.details_mut();
+        (details.name, details.arguments) = (Some(tool.to_owned()), Some(arguments));
+        outcome
+    }
+
+    /// The tool and the canonical arguments, if the call has to be approved first.
+    pub(crate) fn awaiting_approval(&self) -> Option<(&str, &str)> {
+        let details = self.details().filter(|_| self.status == Status::NeedsApproval)?;
+        details.name.as_deref().zip(details.arguments.as_deref())
+    }
+
+    pub(super) fn event(&self) -> EventKind {
+        match self.status {
+            Status::NeedsApproval => EventKind::NeedsApproval,
+            _ => EventKind::Finished {
+                text: self.text.clone(),
+                signal: self.error().map(ToolError::signal),
+            },
+        }
+    }
+
+    /// Roughly the bytes that it holds.
+    pub(crate) fn size(&self) -> usize {
+        let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let details =
+            |details: &Details| 512 + length(&details.result) + length(&details.arguments);
+        self.text.len() + self.details().map_or(0, details)
+    }
+
+    pub(crate) fn details(&self) -> Option<&Details> {
+        self.details.as_deref()
+    }
+
+    pub(super) fn details_mut(&mut self) -> &mut Details {
+        self.details.get_or_insert_default()
+    }
+
+    /// What the outcome means for the run.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Whether there is a result.
+    pub fn is_success(&self) -> bool {
+        self.status == Status::Success
+    }
+
+    /// Whether the failure ends the run, rather than being feedback for the model.
+    pub fn ends_run(&self) -> bool {
+        matches!(self.status, Status::Stopped | Status::Aborted)
+    }
+
+    /// What the model reads: a `String` result as it is, any other as JSON, or the feedback.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Takes the [`text`](Self::text).
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// The whole result as a typed value, without the cut or the notes that the model sees.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
+        if let Some(error) = self.error() {
+            return Err(error.clone());
+        }
+        if let Some(bytes) = self.details().and_then(|details| details.dropped) {
+            let why = format!(
+                "the call succeeded, but its result of {bytes} bytes is too large for this host"
+            );
+            return Err(ToolError::new(Signal::Bug, why));
+        }
+        output::parse(
+            self.details().and_then(|details| details.result.as_ref()).unwrap_or(&self.text),
+            self.is_json,
+        )
+    }
+
+    /// Why the call failed. Unlike the text, it holds the cause.
+    pub fn error(&self) -> Option<&ToolError> {
+        self.details()?.error.as_ref()
+    }
+
+    /// How the answer falls short, if it does.
+    pub fn degraded(&self) -> Option<&Degraded> {
+        self.details()?.degraded.as_ref()
+    }
+
+    /// Whether this call did nothing, because an earlier one had done it and gave this result.
+    pub fn is_stored(&self) -> bool {
+        self.details().is_some_and(|details| details.is_stored)
+    }
+
+    /// The write that may have happened, if the call left or met one.
+    pub fn doubt(&self) -> Option<Id> {
+        self.details()?.doubt
+    }
+
+    /// What was repaired in the name and the arguments.
+    pub fn repairs(&self) -> &[Repair] {
+        self.details().map_or(&[], |details| &details.repairs)
+    }
+
+    /// How many attempts were made, by the tool and its fallbacks.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+}

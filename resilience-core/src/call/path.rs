@@ -1,0 +1,173 @@
+//! The path of one call, from the model's words to the words for the model.
+
+use std::pin::pin;
+
+use resilience_rules::Effect;
+
+use super::execution::{Execution, Failure};
+use super::outcome::{Degraded, Outcome, Status};
+use super::request::Call;
+use crate::arguments::Accepted;
+use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::event::EventKind;
+use crate::id::Id;
+use crate::output::Output;
+use crate::policy::{CallState, contain_call};
+use crate::telemetry::CallWatch;
+use crate::tool::{Bound, OnError};
+use crate::toolbox::{Candidate, Toolbox};
+use crate::write::{Receipt, Write};
+
+const DUPLICATE: &str = "An identical call stands earlier in this reply, so this one was not run. \
+    If you mean a further one, make it in your next reply.";
+
+impl Toolbox {
+    /// Whoever passes the outcome on has to [`deliver`](Receipt::deliver) the `receipt`.
+    pub(crate) async fn perform(
+        &self,
+        call: &Call<'_>,
+        state: &mut CallState<'_>,
+        receipt: &mut Receipt,
+    ) -> Outcome {
+        let resolved = self.0.names.resolve(call.name, self.limits());
+        let known = resolved.as_ref().ok().map(|(index, _)| self.0.chains[*index].first.name());
+        let name = known.unwrap_or(call.name);
+        let watch = CallWatch::tool(state.origin, known, call.arguments);
+        if state.is_observed() {
+            state.emit(
+                name,
+                EventKind::Called { arguments: scrub_secrets(call.arguments).into_owned() },
+            );
+        }
+        let mut outcome = match resolved {
+            Err(refusal) => Outcome::refusal(Signal::InvalidInput, refusal.feedback),
+            Ok(_) if call.is_duplicate => Outcome::refusal(Signal::Rejected, DUPLICATE.to_owned()),
+            Ok((index, renamed)) => {
+                let chain = &self.0.chains[index];
+                let tool = &chain.first;
+                match self.read(tool, call.arguments) {
+                    Err(refused) => refused,
+                    Ok(Accepted { text, mut repairs, bound }) => {
+                        if let Some(renamed) = renamed {
+                            repairs.insert(0, renamed);
+                        }
+                        repairs.iter().for_each(|repair| {
+                            let _entered = watch.enter();
+                            state.emit(name, EventKind::Repaired(repair.clone()))
+                        });
+                        state.limit(tool.options.deadline);
+                        let mut execution = Execution::new(self, chain, call, state, receipt);
+                        let result = watch.around(pin!(execution.run(&text, bound))).await;
+                        let mut outcome = self.conclude(tool, &text, result, &mut execution);
+                        drop(execution);
+                        if !repairs.is_empty() {
+                            let details = outcome.details_mut();
+                            details.repairs = repairs;
+                            details.name = Some(name.to_owned());
+                            details.arguments.get_or_insert_with(|| scrub_secrets(&text).into());
+                        }
+                        outcome
+                    }
+                }
+            }
+        };
+        outcome.attempts = state.attempts;
+        super::trace::report(watch, state.origin, known, &outcome);
+        if state.is_observed() {
+            state.emit(name, outcome.event());
+        }
+        outcome
+    }
+
+    fn read<'a>(
+        &self,
+        tool: &'a Candidate,
+        arguments: &'a str,
+    ) -> Result<Accepted<'a, Bound<'a>>, Outcome> {
+        match tool.read(arguments, self.limits()) {
+            Ok(Ok(accepted)) => Ok(accepted),
+            Ok(Err(refusal)) => Err(Outcome::refusal(Signal::InvalidInput, refusal.feedback)),
+            Err(bug) => Err(Outcome::failure(Status::Stopped, bug.feedback(), bug)),
+        }
+    }
+
+    fn conclude(
+        &self,
+        tool: &Candidate,
+        arguments: &str,
+        result: Result<Output, Failure>,
+        execution: &mut Execution<'_, '_, '_>,
+    ) -> Outcome {
+        let (name, caller) = (tool.name(), execution.call.caller);
+        let success = |output, degraded: &[Option<Degraded>]| {
+            Outcome::success(name, output, degraded, tool.options.max_output)
+        };
+        let stale = (tool.options.stale.filter(|_| !caller.is_anonymous))
+            .map(|lifetime| (caller.owner.and(name).and(&tool.canonical(arguments)), lifetime));
+        let error = match result {
+            Ok(output) => {
+                let fallback = execution.answered_by.take().filter(|answerer| answerer != name);
+                let stored = execution.is_stored.then_some(Degraded::Stored);
+                let corrected = execution
+                    .corrected
+                    .take()
+                    .map(|arguments| scrub_secrets(&arguments).into_owned());
+                if let Some((key, lifetime)) = stale.filter(|_| corrected.is_none()) {
+                    let run = caller.requester.run.as_deref().map(|run| Id::of(&[run]));
+                    self.0.shared.stale.put(key, output.clone(), output.text.len(), lifetime, run);
+                }
+                return success(
+                    output,
+                    &[fallback.map(Degraded::Fallback), corrected.map(Degraded::Corrected), stored],
+                );
+            }
+            Err(Failure::Approval(arguments)) => return Outcome::needs_approval(name, arguments),
+            Err(Failure::Journal(error)) => {
+                let text = format!("`{name}` was stopped, because its record cannot be kept.");
+                return Outcome::failure(Status::Stopped, text, error.into());
+            }
+            Err(Failure::InDoubt(write, error)) => {
+                return self.word_failure(tool, error, Some(&write));
+            }
+            Err(Failure::Failed(error) | Failure::Final(error) | Failure::Held(error)) => error,
+        };
+        if let Some((key, _)) = stale.filter(|_| tool.falls_back_on(&error))
+            && let Some((output, age)) = self.0.shared.stale.get(key)
+        {
+            return success(output, &[Some(Degraded::Stale(age))]);
+        }
+        self.word_failure(tool, error, None)
+    }
+
+    fn word_failure(&self, tool: &Candidate, error: ToolError, doubt: Option<&Write>) -> Outcome {
+        let decided =
+            tool.spec().hooks.on_error.as_ref().map(|decide| contain_call(|| decide(&error)));
+        let (decision, error) = match decided.unwrap_or(Ok(self.0.defaults.on_error)) {
+            Ok(decision) => (decision, error),
+            Err(bug) => (OnError::Recover, bug),
+        };
+        let status = match decision {
+            OnError::Recover if error.signal().stops_run() => Status::Stopped,
+            OnError::Recover => Status::Feedback,
+            OnError::Fail => Status::Aborted,
+            OnError::Skip => Status::Skipped,
+        };
+        let mut text = format!("`{}` failed: {}", tool.name(), error.feedback());
+        if let Some(doubt) = doubt {
+            text.push_str("\nIt may have happened anyway. ");
+            text.push_str(if doubt.claims.is_empty() {
+                "Find out whether it did before you repeat it."
+            } else if doubt.effect == Effect::Idempotent && tool.effect == Effect::Idempotent {
+                "Only the very same call is safe to repeat."
+            } else {
+                "Do not repeat it or do it another way: say that its outcome is unknown."
+            });
+        }
+        if status == Status::Skipped {
+            text.push_str("\nThis step was skipped. Go on without it.");
+        }
+        let mut outcome = Outcome::failure(status, text, error);
+        outcome.details_mut().doubt = doubt.map(|doubt| doubt.id);
+        outcome
+    }
+}

@@ -1,0 +1,297 @@
+//! The journal in memory, within a budget of bytes.
+
+use std::collections::BTreeMap;
+use std::future::ready;
+use std::sync::{Arc, Mutex};
+
+use foldhash::{HashMap, HashSet};
+use resilience_rules::Effect;
+
+use super::record::{RunRecord, RunStatus, StepKind, StepRecord};
+use super::response::Response;
+use super::store::{Opening, Store, missing};
+use crate::event::Event;
+use crate::id::Id;
+use crate::sync::lock;
+use crate::time::Timestamp;
+use crate::write::{JournalError, Ledger, MemoryLedger, Stored, Write};
+
+/// An open run up to this size keeps its steps even when the budget is spent.
+const SMALL_RUN: usize = 256 << 10;
+
+/// What a run costs before its first step.
+const RUN_OVERHEAD: usize = 512;
+
+/// How many forgotten runs are at least remembered by name.
+const REMEMBERED_NAMES: usize = 200_000;
+
+pub(super) struct MemoryStore {
+    budget: usize,
+    ledger: MemoryLedger,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    runs: HashMap<String, Box<Kept>>,
+    /// The runs that nobody drives, in the order in which they are forgotten.
+    closed: BTreeMap<(Worth, u64), String>,
+    /// The newer and the older half of the forgotten runs that had written. None may start over.
+    forgotten: [HashSet<Id>; 2],
+    closings: u64,
+    bytes: usize,
+}
+
+/// What is lost with a closed run, from the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    Over,
+    Resumable,
+    AwaitsApproval,
+}
+
+struct Kept {
+    record: RunRecord,
+    steps: Vec<StepRecord>,
+    bytes: usize,
+    is_whole: bool,
+    has_written: bool,
+    /// Its key in `closed`, unless it is open.
+    place: Option<(Worth, u64)>,
+}
+
+struct Lease {
+    state: Arc<Mutex<State>>,
+    run: String,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let state = &mut *lock(&self.state);
+        if let Some(kept) = state.runs.get_mut(&self.run) {
+            let worth = match kept.record.status {
+                status if status.is_over() || !kept.is_whole => Worth::Over,
+                RunStatus::Suspended => Worth::AwaitsApproval,
+                _ => Worth::Resumable,
+            };
+            state.closings += 1;
+            kept.place = Some((worth, state.closings));
+            state.closed.insert((worth, state.closings), std::mem::take(&mut self.run));
+        }
+    }
+}
+
+impl MemoryStore {
+    pub(super) fn new(budget: usize) -> Self {
+        Self { budget, ledger: MemoryLedger::new(budget), state: Arc::default() }
+    }
+
+    /// Forgets the closed run that is worth least, if that is `worth` at most. Returns whether it did.
+    fn forget_one(&self, state: &mut State, worth: Worth) -> bool {
+        let first = state.closed.first_entry().filter(|first| first.key().0 <= worth);
+        let Some((id, kept)) = first.and_then(|first| state.runs.remove_entry(&first.remove()))
+        else {
+            return false;
+        };
+        state.bytes -= kept.bytes;
+        // A conversation brings its own keys and doubts along, so only a scope, or a person who has
+        // yet to hear of a doubt, still needs the run's writes once the conversation is idle.
+        let is_unreported =
+            |write: &Write| write.effect == Effect::Write && !kept.record.status.is_over();
+        if self.ledger.unpin(kept.record.thread) {
+            self.ledger.remove_from(&id, |write| {
+                write.scope.is_none() && write.is_in_doubt() && !is_unreported(write)
+            });
+        }
+        if kept.has_written {
+            if state.forgotten[0].len() >= REMEMBERED_NAMES {
+                state.forgotten.swap(0, 1);
+                state.forgotten[0].clear();
+            }
+            state.forgotten[0].insert(Id::digest(&id));
+        }
+        true
+    }
+
+    fn make_room(&self, state: &mut State, bytes: usize, worth: Worth) -> bool {
+        while state.bytes + bytes > self.budget && self.forget_one(state, worth) {}
+        state.bytes + bytes <= self.budget
+    }
+
+    fn open_now(&self, id: &str, new: Option<RunRecord>) -> Result<Opening, JournalError> {
+        let state = &mut *lock(&self.state);
+        let no_room = || {
+            JournalError::new(format_args!(
+                "the memory journal had no room to keep the steps of `{id}`"
+            ))
+        };
+        let (record, steps) = match (state.runs.get_mut(id), new) {
+            (Some(kept), _) if kept.place.is_none() => return Ok(Opening::Busy),
+            (Some(kept), _) if !kept.is_whole => return Err(no_room()),
+            (Some(kept), _) => {
+                kept.place.take().and_then(|place| state.closed.remove(&place));
+                (kept.record.clone(), kept.steps.clone())
+            }
+            _ if state.forgotten.iter().any(|names| names.contains(&Id::digest(id))) => {
+                return Err(no_room());
+            }
+            (None, None) => return Ok(Opening::Missing),
+            (None, Some(record)) => {
+                self.ledger.pin(record.thread);
+                let bytes = RUN_OVERHEAD + record.input.as_ref().map_or(0, String::len);
+                let (steps, place) = (Vec::new(), None);
+                let kept = Kept {
+                    record: record.clone(),
+                    steps,
+                    bytes: 0,
+                    is_whole: true,
+                    has_written: false,
+                    place,
+                };
+                state.runs.insert(id.to_owned(), Box::new(kept));
+                self.charge(state, id, bytes)?;
+                (record, Vec::new())
+            }
+        };
+        let lease = Box::new(Lease { state: Arc::clone(&self.state), run: id.to_owned() });
+        Ok(Opening::Opened { record, steps, lease })
+    }
+
+    /// Counts `bytes` more for a run. If it is large and there is no room, it goes on without its
+    /// steps rather than push out runs that await an approval, and can then no longer be resumed.
+    fn charge<'s>(
+        &self,
+        state: &'s mut State,
+        run: &str,
+        bytes: usize,
+    ) -> Result<&'s mut Kept, JournalError> {
+        let mut is_shed = false;
+        if state.bytes + bytes > self.budget {
+            let size = bytes + state.runs.get(run).map_or(0, |kept| kept.bytes);
+            let worth = match size {
+                _ if size > self.budget / 2 => Worth::Over,
+                _ if size > SMALL_RUN => Worth::Resumable,
+                _ => Worth::AwaitsApproval,
+            };
+            let has_room = size <= self.budget && self.make_room(state, bytes, worth);
+            is_shed = !has_room && size > SMALL_RUN;
+        }
+        let kept = state.runs.get_mut(run).ok_or_else(|| missing(run))?;
+        (kept.bytes, state.bytes) = (kept.bytes + bytes, state.bytes + bytes);
+        if is_shed {
+            kept.steps.retain(|step| step.kind == StepKind::Approval);
+            kept.steps.shrink_to_fit();
+            state.bytes -= std::mem::replace(&mut kept.bytes, RUN_OVERHEAD) - RUN_OVERHEAD;
+            (kept.is_whole, kept.record.input) = (false, None);
+        }
+        Ok(kept)
+    }
+
+    fn append_now(&self, run: &str, step: StepRecord) -> Result<(), JournalError> {
+        let state = &mut *lock(&self.state);
+        let is_wanted = |kept: &Kept| kept.is_whole || step.kind == StepKind::Approval;
+        if state.runs.get(run).is_none_or(|kept| is_wanted(kept)) {
+            let kept = self.charge(state, run, size(&step))?;
+            if is_wanted(kept) {
+                kept.steps.push(step);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ledger for MemoryStore {
+    fn find(&self, id: Option<Id>, claims: &[Id]) -> Stored<'_, Vec<Write>> {
+        self.ledger.find(id, claims)
+    }
+
+    fn family(&self, family: Id, limit: u16) -> Stored<'_, Vec<Write>> {
+        self.ledger.family(family, limit)
+    }
+
+    fn writes<'a>(&'a self, run: &'a str) -> Stored<'a, Vec<Write>> {
+        self.ledger.writes(run)
+    }
+
+    fn put(&self, mut write: Write, replaces: u64) -> Stored<'static, bool> {
+        let state = &mut *lock(&self.state);
+        if let Some(kept) = write.run.as_ref().and_then(|run| state.runs.get_mut(run)) {
+            kept.has_written = true;
+        }
+        Box::pin(ready(loop {
+            match self.ledger.store(write, replaces) {
+                Ok(stored) => break Ok(stored),
+                Err(unstored) if self.forget_one(state, Worth::AwaitsApproval) => write = *unstored,
+                Err(_) => break Err(MemoryLedger::full()),
+            }
+        }))
+    }
+}
+
+impl Store for MemoryStore {
+    fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening> {
+        Box::pin(ready(self.open_now(id, new)))
+    }
+
+    fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
+        Box::pin(ready(self.append_now(run, step)))
+    }
+
+    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
+        let set = |kept: &mut Box<Kept>| (kept.record.status, kept.record.updated) = (status, at);
+        Box::pin(ready(lock(&self.state).runs.get_mut(run).map(set).ok_or_else(|| missing(run))))
+    }
+
+    fn runs(&self) -> Stored<'_, Vec<RunRecord>> {
+        let mut runs: Vec<_> =
+            lock(&self.state).runs.values().map(|kept| kept.record.clone()).collect();
+        runs.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
+        Box::pin(ready(Ok(runs)))
+    }
+
+    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
+        Box::pin(ready(Ok(lock(&self.state)
+            .runs
+            .get(run)
+            .map(|kept| (kept.record.clone(), kept.steps.clone())))))
+    }
+
+    fn doubts(&self) -> Stored<'_, Vec<Write>> {
+        Box::pin(ready(Ok(self.ledger.doubts())))
+    }
+
+    fn prune(&self, before: Timestamp) -> Stored<'_, usize> {
+        let State { runs, closed, bytes, .. } = &mut *lock(&self.state);
+        let count = closed.len();
+        closed.retain(|_, id| {
+            let is_old =
+                |kept: &Kept| kept.record.status.is_over() && kept.record.updated <= before;
+            let goes = runs.get(id).is_some_and(|kept| is_old(kept)) && !self.ledger.has_doubt(id);
+            if let Some(kept) = goes.then(|| runs.remove(id)).flatten() {
+                *bytes -= kept.bytes;
+                self.ledger.unpin(kept.record.thread);
+                self.ledger.remove_from(id, |_| true);
+            }
+            !goes
+        });
+        Box::pin(ready(Ok(count - closed.len())))
+    }
+}
+
+fn size(step: &StepRecord) -> usize {
+    let response = match &step.response {
+        Response::Tool(outcome, _) => outcome.size(),
+        Response::Model(completion, _) => completion.reply.as_ref().map_or(512, |reply| {
+            let calls: usize = reply.calls.iter().map(|call| 128 + call.arguments.len()).sum();
+            256 + reply.text.len()
+                + calls
+                + reply.native.as_ref().map_or(0, |native| native.data.to_string().len())
+        }),
+        Response::Value(value) => value.len(),
+        _ => 0,
+    };
+    2 * size_of::<StepRecord>()
+        + step.arguments.len()
+        + 2 * size_of::<Event>() * step.events.len()
+        + response
+}

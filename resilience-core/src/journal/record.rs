@@ -1,0 +1,154 @@
+//! What a journal keeps of runs and their steps.
+
+use serde::{Deserialize, Serialize};
+
+use super::response::{Decision, Response};
+use crate::call::Outcome;
+use crate::error::ToolError;
+use crate::event::Event;
+use crate::id::Id;
+use crate::model::Reply;
+use crate::time::Timestamp;
+use crate::write::Step;
+
+/// A run in a journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RunRecord {
+    /// Its id.
+    pub id: String,
+    /// The scope that the application named.
+    pub scope: Option<String>,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// When it was first started.
+    pub started: Timestamp,
+    /// When its status last changed.
+    pub updated: Timestamp,
+    /// What an agent was asked, as JSON.
+    pub input: Option<String>,
+    /// Owns the keys and doubts where there is no scope. The runs of one conversation share it.
+    #[doc(hidden)]
+    pub thread: Id,
+}
+
+impl RunRecord {
+    #[doc(hidden)]
+    pub fn new(
+        id: String,
+        scope: Option<String>,
+        input: Option<String>,
+        thread: Id,
+        now: Timestamp,
+    ) -> Self {
+        Self { id, scope, status: RunStatus::Running, started: now, updated: now, input, thread }
+    }
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// It is being driven, or was until it was interrupted.
+    Running,
+    /// It awaits an approval.
+    Suspended,
+    /// It stopped, and can be resumed.
+    Stopped,
+    /// Its rollback has begun. Resuming it resumes the rollback.
+    RollingBack,
+    /// It was rolled back.
+    RolledBack,
+    /// It finished.
+    Finished,
+}
+
+impl RunStatus {
+    /// Whether it has ended for good.
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::RolledBack | Self::Finished)
+    }
+
+    /// Whether its rollback has begun or ended.
+    #[doc(hidden)]
+    pub fn is_aborted(self) -> bool {
+        matches!(self, Self::RollingBack | Self::RolledBack)
+    }
+
+    /// Whether it takes no new call.
+    #[doc(hidden)]
+    pub fn is_final(self) -> bool {
+        self.is_aborted() || self == Self::Finished
+    }
+}
+
+/// One step of a run. A step that was tried again after a stop, or decided on, has several records.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepRecord {
+    /// Which step it is.
+    pub step: Step,
+    /// What sort of step it is.
+    pub kind: StepKind,
+    /// The tool, the model or your own step.
+    pub name: String,
+    /// A call's arguments as they were written, with registered secrets scrubbed.
+    pub arguments: String,
+    /// When it began.
+    pub started: Timestamp,
+    /// When it ended.
+    pub ended: Timestamp,
+    /// Its attempts, waits, repairs and fallbacks.
+    pub events: Vec<Event>,
+    /// What the run was told.
+    #[doc(hidden)]
+    pub response: Response,
+}
+
+/// What sort of step a [`StepRecord`] describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepKind {
+    /// A tool call.
+    Tool,
+    /// A model call.
+    Model,
+    /// A guardrail function.
+    Guardrail,
+    /// A request for approval, or the decision on it.
+    Approval,
+    /// A reading of the clock.
+    Clock,
+    /// A step of your own.
+    Own,
+    /// A part of a rollback.
+    Rollback,
+}
+
+impl StepRecord {
+    /// A tool call's outcome.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match &self.response {
+            Response::Tool(outcome, _) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    /// A model call's reply, or why there was none.
+    pub fn reply(&self) -> Option<Result<&Reply, &ToolError>> {
+        match &self.response {
+            Response::Model(completion, _) => Some(completion.reply.as_ref()),
+            _ => None,
+        }
+    }
+
+    /// The decision on a request for approval.
+    pub fn decision(&self) -> Option<&Decision> {
+        match &self.response {
+            Response::Approval(decision) => decision.as_ref(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What a journal asks of the place that it is kept in.
+
+use std::any::Any;
+
+use super::record::{RunRecord, RunStatus, StepRecord};
+use crate::time::Timestamp;
+use crate::write::{JournalError, Ledger, Stored, Write};
+
+/// What a journal is kept in. Changes are durable when their futures complete, take effect in the
+/// order of the calls that made them, and do so also if those futures are dropped.
+pub trait Store: Ledger {
+    /// Takes the sole right to drive a run. One that is not stored is created from `new`, if given.
+    fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening>;
+
+    /// Adds a record to a run's steps.
+    fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()>;
+
+    /// Sets a run's [`status`](RunRecord::status) and [`updated`](RunRecord::updated).
+    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()>;
+
+    /// All runs, oldest first.
+    fn runs(&self) -> Stored<'_, Vec<RunRecord>>;
+
+    /// A run, and its steps in the order in which they were appended.
+    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>>;
+
+    /// Every write that [`is_in_doubt`](Write::is_in_doubt).
+    fn doubts(&self) -> Stored<'_, Vec<Write>>;
+
+    /// Deletes the runs that were over at or before `before`, with their steps and writes, unless
+    /// they are open or have a write in doubt. Returns how many.
+    fn prune(&self, before: Timestamp) -> Stored<'_, usize>;
+}
+
+/// The result of [`Store::open`].
+#[derive(Debug)]
+pub enum Opening {
+    /// The run is the caller's until `lease` is dropped.
+    Opened {
+        /// The run as it is stored.
+        record: RunRecord,
+        /// Its steps, in the order in which they were appended.
+        steps: Vec<StepRecord>,
+        /// Whoever opens the run after this is dropped sees every change that was made before.
+        lease: Box<dyn Any + Send + Sync>,
+    },
+    /// Someone else holds its lease.
+    Busy,
+    /// It is not stored.
+    Missing,
+}
+
+pub(crate) fn missing(run: &str) -> JournalError {
+    JournalError::new(format_args!("there is no run `{run}`"))
+}

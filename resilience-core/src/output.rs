@@ -1,0 +1,110 @@
+//! A tool's result, with its type erased.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Signal, ToolError, scrub_secrets};
+
+/// A successful result, with registered secrets already scrubbed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub(crate) text: String,
+    pub(crate) is_json: bool,
+}
+
+impl Output {
+    /// A string stays as it is, and any other value becomes JSON.
+    pub fn new<T: Serialize + 'static>(mut value: T) -> Result<Self, ToolError> {
+        match take_string(&mut value) {
+            Some(text) => Ok(Self::scrubbed(text, false)),
+            None => serde_json::to_string(&value)
+                .map(|text| Self::scrubbed(text, true))
+                .map_err(not_json),
+        }
+    }
+
+    /// Stands in for a result that is not kept. The model reads `note`, and no type can be parsed from it.
+    #[doc(hidden)]
+    pub fn missing(note: &str) -> Self {
+        Self { text: format!("[{note}]"), is_json: true }
+    }
+
+    fn scrubbed(text: String, is_json: bool) -> Self {
+        let changed = match scrub_secrets(&text) {
+            Cow::Owned(changed) => Some(changed),
+            Cow::Borrowed(_) => None,
+        };
+        Self { text: changed.unwrap_or(text), is_json }
+    }
+
+    /// The result as the model reads it.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The result as a value of the type that the tool returned.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
+        parse(&self.text, self.is_json)
+    }
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, is_json: bool) -> Result<T, ToolError> {
+    let parsed =
+        if is_json { serde_json::from_str(text) } else { serde_json::from_value(text.into()) };
+    parsed.map_err(|error| {
+        ToolError::new(Signal::Bug, format_args!("the result has another type: {error}"))
+    })
+}
+
+fn take_string(value: &mut dyn Any) -> Option<String> {
+    if let Some(text) = value.downcast_mut::<String>() {
+        return Some(std::mem::take(text));
+    }
+    if let Some(Value::String(text)) = value.downcast_mut() {
+        return Some(std::mem::take(text));
+    }
+    let text = (value.downcast_ref::<&str>().copied())
+        .or_else(|| value.downcast_ref::<Cow<'_, str>>().map(AsRef::as_ref))
+        .or_else(|| value.downcast_ref::<Box<str>>().map(AsRef::as_ref))
+        .or_else(|| value.downcast_ref::<Arc<str>>().map(AsRef::as_ref));
+    text.map(str::to_owned)
+}
+
+pub(crate) fn not_json(error: serde_json::Error) -> ToolError {
+    ToolError::new(Signal::Bug, format_args!("the value cannot be written as JSON: {error}"))
+}
+
+/// What `verify`, or the application, found out about a write in doubt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict<T> {
+    /// It took effect, with this result.
+    Happened(T),
+    /// It did not take effect.
+    DidNotHappen,
+    /// There is no telling, so the doubt stays.
+    CannotTell,
+}
+
+/// The answer of a lookup that is sure either way: `None` means that the write did not happen.
+impl<T> From<Option<T>> for Verdict<T> {
+    fn from(found: Option<T>) -> Self {
+        found.map_or(Self::DidNotHappen, Self::Happened)
+    }
+}
+
+impl<T: Serialize + 'static> Verdict<T> {
+    #[doc(hidden)]
+    pub fn erase(self) -> Result<Verdict<Output>, ToolError> {
+        Ok(match self {
+            Self::Happened(result) => Verdict::Happened(Output::new(result)?),
+            Self::DidNotHappen => Verdict::DidNotHappen,
+            Self::CannotTell => Verdict::CannotTell,
+        })
+    }
+}

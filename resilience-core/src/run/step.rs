@@ -1,0 +1,140 @@
+//! How a step is found again, performed and recorded. It is the same under every host that resumes.
+
+use std::time::Duration;
+
+use super::host::{Performed, Request};
+use super::replay::Replay;
+use super::stop::Stop;
+use super::worker::{Work, Worker};
+use crate::error::scrub_secrets;
+use crate::id::Id;
+use crate::journal::{Approval, Response, RunStatus, StepKind};
+use crate::time::Timestamp;
+use crate::write::Step;
+
+/// How long a new write waits for other branches of a resumed run to catch up with the journal.
+const CATCH_UP: Duration = Duration::from_secs(1);
+
+/// What [`perform_step`] needs of a host.
+pub trait Durable {
+    /// The run's id.
+    fn run_id(&self) -> &str;
+
+    /// What does the run's work.
+    fn worker(&self) -> &Worker;
+
+    /// The host's clock.
+    fn now(&self) -> Timestamp;
+
+    /// Gives access to the steps that have yet to be asked for again.
+    fn replay<T>(&self, access: impl FnOnce(&mut Replay) -> T) -> T;
+
+    /// Ends every [`await_replay`](Self::await_replay) that has seen progress.
+    fn note_replay(&self);
+
+    /// Waits until other than `unmet` writes are left to be asked for again. `false` says that `limit` passed.
+    fn await_replay(&self, unmet: usize, limit: Duration) -> impl Future<Output = bool>;
+
+    /// The decision on a request for approval. The first time, it records that one is asked for.
+    fn decision(
+        &self,
+        begun: &Begun<'_>,
+        approval: &Approval,
+    ) -> impl Future<Output = Result<Option<Response>, Stop>>;
+
+    /// Has a worker do what `request` asks.
+    fn delegate(
+        &self,
+        begun: &Begun<'_>,
+        request: &Request<'_>,
+    ) -> impl Future<Output = Result<Work, Stop>>;
+
+    /// Stores how a step ended.
+    fn record(&self, begun: &Begun<'_>, work: &mut Work) -> impl Future<Output = Result<(), Stop>>;
+}
+
+/// A step that has to be performed.
+#[derive(Debug)]
+pub struct Begun<'a> {
+    /// Which step it is.
+    pub step: Step,
+    /// The write that it had begun before its run was interrupted.
+    pub write: Option<Id>,
+    /// When it began.
+    pub started: Timestamp,
+    pub(super) kind: StepKind,
+    pub(super) name: &'a str,
+    pub(super) arguments: &'a str,
+    /// Whether it has never been asked for.
+    pub(super) is_new: bool,
+}
+
+/// Answers the request of this `identity` from the journal, or else performs and records it.
+pub async fn perform_step(
+    host: &impl Durable,
+    status: RunStatus,
+    request: &Request<'_>,
+    (kind, content): (StepKind, Id),
+) -> Result<Performed, Stop> {
+    let label = match request {
+        Request::Tool { name, arguments, .. } => (&**name, &**arguments),
+        Request::Approval { tool, arguments } => (&**tool, &**arguments),
+        Request::Guard { .. } => ("guardrail", ""),
+        Request::Now => ("now", ""),
+        _ => ("", ""),
+    };
+    let begun = match begin(host, status, (kind, content), label)? {
+        Ok(begun) => begun,
+        Err(response) => return Ok(Performed { response, replayed: true }),
+    };
+    if kind == StepKind::Tool && begun.write.is_none() {
+        // A write that the journal does not know may be a changed form of one that it does.
+        while let Some((unmet, diverged)) = host.replay(|replay| replay.unmet_write())
+            && host.worker().may_write(request)
+        {
+            if !Box::pin(host.await_replay(unmet, CATCH_UP)).await {
+                return Err(diverged);
+            }
+        }
+    }
+    let mut work = match request {
+        Request::Approval { tool, arguments } => {
+            let approval =
+                Approval::new(host.run_id(), begun.step.number, tool, &scrub_secrets(arguments));
+            let Some(response) = Box::pin(host.decision(&begun, &approval)).await? else {
+                host.replay(|replay| replay.put_back(begun.step, None));
+                return Err(Stop::Approval(approval));
+            };
+            return Ok(Performed { response, replayed: false });
+        }
+        Request::Now => Response::Time(host.now()).into(),
+        _ => host.delegate(&begun, request).await?,
+    };
+    if work.response != Response::Done || !work.events.is_empty() {
+        host.record(&begun, &mut work).await?;
+    }
+    if kind == StepKind::Tool && !work.response.is_final() {
+        // A call that stopped the run and is made again at once is still the same step.
+        host.replay(|replay| replay.put_back(begun.step, begun.write));
+    }
+    work.receipt.deliver();
+    Ok(Performed { response: work.response, replayed: false })
+}
+
+/// Finds a step in the journal. The inner error is the response that it already has.
+pub(super) fn begin<'a>(
+    host: &impl Durable,
+    status: RunStatus,
+    (kind, content): (StepKind, Id),
+    (name, arguments): (&'a str, &'a str),
+) -> Result<Result<Begun<'a>, Response>, Stop> {
+    let past = host.replay(|replay| replay.begin(host.run_id(), status, kind, content))?;
+    if !past.is_new {
+        host.note_replay();
+    }
+    let (step, write, is_new) = (past.step, past.write, past.is_new);
+    Ok(match past.response {
+        Some(response) => Err(response),
+        None => Ok(Begun { step, write, started: host.now(), kind, name, arguments, is_new }),
+    })
+}

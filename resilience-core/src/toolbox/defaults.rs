@@ -1,0 +1,79 @@
+use std::time::Duration;
+
+use resilience_rules::{Backoff, BreakerOptions, Effect, Options};
+
+use crate::arguments::Limits;
+use crate::tool::OnError;
+
+/// Settings for a whole toolbox. A tool's own option wins, and no default changes an effect.
+#[derive(Clone, Debug)]
+pub struct Defaults {
+    /// Applies to every tool but a write without `verify`.
+    pub retry: Option<u32>,
+    /// Applies to every tool that retries, and to `verify` and compensations.
+    pub backoff: Option<Backoff>,
+    /// The limit of one attempt.
+    pub timeout: Option<Duration>,
+    /// The limit of a whole call. It does not apply to a tool whose own timeout is longer.
+    pub deadline: Option<Duration>,
+    /// Gives each tool a breaker.
+    pub breaker: Option<BreakerOptions>,
+    /// How many attempts of each tool may run at once.
+    pub concurrency: Option<u32>,
+    /// The bytes after which a result is cut for the model.
+    pub max_output: Option<usize>,
+    /// What becomes of a failure that the policies could not mend.
+    pub on_error: OnError,
+    /// Whether each tool's retries are paid for by its successes. On by default.
+    pub retry_budget: bool,
+    /// How many calls may wait for one tool's `concurrency` or `rate_limit`: 10,000 by default.
+    pub queue: usize,
+    /// The limits on arguments and feedback.
+    pub limits: Limits,
+}
+
+impl Default for Defaults {
+    fn default() -> Self {
+        Self {
+            retry: None,
+            backoff: None,
+            timeout: None,
+            deadline: None,
+            breaker: None,
+            concurrency: None,
+            max_output: None,
+            on_error: OnError::Recover,
+            retry_budget: true,
+            queue: 10_000,
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl Defaults {
+    /// The options that a tool runs with.
+    pub(super) fn fill(&self, stated: &Options) -> Options {
+        let effect = stated.effect();
+        let retry =
+            stated.retry.or(self.retry.filter(|_| effect != Effect::Write || stated.verify));
+        let outlasts =
+            |deadline| stated.timeout.is_some_and(|own| own.is_none_or(|own| own > deadline));
+        let deadline = stated.deadline.or(self.deadline.filter(|deadline| !outlasts(*deadline)));
+        let timeout =
+            self.timeout.map(|timeout| stated.deadline.map_or(timeout, |own| timeout.min(own)));
+        Options {
+            // A stated effect lets a default `retry` past the rule that a name must not sound like a write.
+            effect: stated.effect.or((stated.retry.is_none() && retry.is_some()).then_some(effect)),
+            retry,
+            backoff: stated
+                .backoff
+                .or(self.backoff.filter(|_| retry.is_some_and(|retry| retry > 0))),
+            timeout: stated.timeout.or(timeout.map(Some)),
+            deadline,
+            breaker: stated.breaker.clone().or_else(|| self.breaker.clone()),
+            concurrency: stated.concurrency.or(self.concurrency),
+            max_output: stated.max_output.or(self.max_output),
+            ..stated.clone()
+        }
+    }
+}

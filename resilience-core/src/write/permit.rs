@@ -1,0 +1,182 @@
+//! The right to make one attempt, and what is stored if its holder goes away.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::apply::{Event, apply};
+use super::intent::{Intent, Purpose};
+use super::ledger::{JournalError, Ledger, Stored};
+use super::record::Write;
+use crate::error::{Ending, ToolError};
+use crate::id::Id;
+use crate::output::Output;
+use crate::sync::lock;
+use crate::time::Timestamp;
+
+/// How long the ledger is expected to need, at most, to record that an attempt starts.
+const SLACK: Duration = Duration::from_millis(250);
+
+/// A write as one caller last stored it. The caller's [`Context`](crate::tool::Context) shares it.
+pub(crate) struct Entry {
+    ledger: Arc<dyn Ledger>,
+    write: Mutex<Option<Write>>,
+}
+
+impl Entry {
+    fn new(ledger: &Arc<dyn Ledger>, write: Write) -> Arc<Self> {
+        Arc::new(Self { ledger: Arc::clone(ledger), write: Mutex::new(Some(write)) })
+    }
+
+    /// Applies `event` and submits the result at once. The answer is `false` if another caller was faster.
+    fn store(&self, event: Event<'_>, now: Timestamp) -> Stored<'static, bool> {
+        let mut slot = lock(&self.write);
+        match slot.take().map(|write| apply(write, event, now)) {
+            Some(Ok(mut write)) => {
+                let replaces = write.renew();
+                // The ledger deletes a void write, so no later event can follow it.
+                *slot = (!write.is_void()).then(|| write.clone());
+                self.ledger.put(write, replaces)
+            }
+            unchanged => {
+                *slot = unchanged.and_then(Result::err).map(|illegal| *illegal.0);
+                Box::pin(async { Ok(false) })
+            }
+        }
+    }
+
+    /// Stores the write's snapshot. One that the ledger refuses must not spoil later puts.
+    pub(crate) async fn keep_snapshot(&self, snapshot: String) -> Result<(), JournalError> {
+        let before = lock(&self.write).clone();
+        let stored = self.store(Event::Snapshot(snapshot), Timestamp::now()).await;
+        if stored.is_err() {
+            *lock(&self.write) = before;
+        }
+        stored?.then_some(()).ok_or_else(|| JournalError::new("the attempt has been given up"))
+    }
+}
+
+/// What is left to store once the caller has had a call's outcome, or has gone without it.
+#[derive(Default)]
+pub struct Receipt(Option<Box<Pending>>);
+
+struct Pending {
+    entry: Arc<Entry>,
+    if_delivered: Option<Event<'static>>,
+    if_dropped: Option<Event<'static>>,
+}
+
+impl Receipt {
+    /// Keeps `event` back until the outcome has been delivered, so that a crash cannot use up news.
+    pub(super) fn defer(ledger: &Arc<dyn Ledger>, write: Write, event: Event<'static>) -> Self {
+        let entry = Entry::new(ledger, write);
+        Self(Some(Box::new(Pending { entry, if_delivered: Some(event), if_dropped: None })))
+    }
+
+    /// States that the outcome is in the journal, and that nothing is awaited before the caller has it.
+    pub fn deliver(mut self) {
+        if let Some(pending) = &mut self.0 {
+            pending.if_dropped = pending.if_delivered.take();
+        }
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let Some(event) = self.if_dropped.take() {
+            drop(self.entry.store(event, Timestamp::now()));
+        }
+    }
+}
+
+impl std::fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}
+
+/// The right to make one attempt at a write or its compensation. Dropped, it leaves a doubt.
+pub(crate) struct Permit {
+    id: Id,
+    pending: Box<Pending>,
+}
+
+impl Permit {
+    /// Durably records that an attempt starts, unless another caller was faster.
+    pub(super) async fn obtain(
+        ledger: &Arc<dyn Ledger>,
+        wanted: &Intent<'_>,
+        write: Option<&Write>,
+        limit: Option<Instant>,
+    ) -> Result<Option<Self>, JournalError> {
+        let limit = limit.filter(|_| !ledger.notices_losses());
+        let time = limit.map(|limit| limit.saturating_duration_since(Instant::now()));
+        let (mut now, mut slack) = (Timestamp::now(), SLACK);
+        let ends = |now: Timestamp, slack| time.map(|time| now.after(slack).after(time));
+        let write = write.cloned().unwrap_or_else(|| wanted.draft(now));
+        let (id, entry) = (write.id, Entry::new(ledger, write));
+        // Until the permit is handed out, the function cannot have run.
+        let if_dropped = Some(Event::Failed(Ending::Refused, None));
+        let mut pending = Box::new(Pending { entry, if_delivered: None, if_dropped });
+        let mut event = match wanted.purpose {
+            Purpose::Undo => Event::UndoStarted(wanted, ends(now, slack)),
+            _ => Event::Started(wanted, ends(now, slack)),
+        };
+        loop {
+            if !pending.entry.store(event, now).await? {
+                pending.if_dropped = None;
+                return Ok(None);
+            }
+            // The attempt's clock starts only now. If it could outlast the stored `ends`, another
+            // process would take it for dead, and might run the write again.
+            let submitted = std::mem::replace(&mut now, Timestamp::now());
+            if now.since(submitted) <= slack || time.is_none() {
+                pending.if_dropped = Some(Event::INTERRUPTED);
+                return Ok(Some(Self { id, pending }));
+            }
+            slack = now.since(submitted).saturating_mul(2);
+            event = Event::Extended(ends(now, slack));
+        }
+    }
+
+    /// The write's id, which is its idempotency key.
+    pub(crate) fn id(&self) -> Id {
+        self.id
+    }
+
+    pub(crate) fn entry(&self) -> &Arc<Entry> {
+        &self.pending.entry
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Write) -> T) -> Option<T> {
+        lock(&self.pending.entry.write).as_ref().map(read)
+    }
+
+    /// Stores a success. If that fails, the ledger still says "running", which becomes a doubt.
+    pub(crate) async fn succeed(mut self, result: Option<&Output>) -> Receipt {
+        self.pending.if_dropped = self.read(Event::undelivered);
+        let stored = self.pending.entry.store(Event::Succeeded(result), Timestamp::now()).await;
+        if stored != Ok(true) {
+            let why =
+                stored.err().map_or("another process took it over".to_owned(), |e| e.to_string());
+            tracing::error!(target: "resilience", "the outcome of a write was not stored: {why}");
+        }
+        Receipt(Some(self.pending))
+    }
+
+    /// Stores a failure. `unfit` is a result that failed `check`.
+    pub(crate) async fn fail(
+        mut self,
+        ending: Ending,
+        error: Option<ToolError>,
+        unfit: Option<Output>,
+    ) -> Result<(), JournalError> {
+        self.pending.if_dropped = None;
+        let event = match (unfit, error) {
+            (Some(result), Some(error)) => Event::Unfit(result, error),
+            (_, error) => Event::Failed(ending, error),
+        };
+        self.pending.entry.store(event, Timestamp::now()).await.map(drop)
+    }
+}

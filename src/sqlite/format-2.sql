@@ -1,0 +1,4 @@
+-- From format 1 to format 2. The records gain optional fields, and stay as they are.
+
+ALTER TABLE writes ADD COLUMN family TEXT; -- groups the writes that one `verify` may confuse
+CREATE INDEX writes_by_family ON writes (family, position) WHERE family IS NOT NULL;
