@@ -1,9 +1,11 @@
 //! The path of one call: resolve the name, read the arguments, apply the policies around the
 //! function, and word the outcome.
 
+mod alternatives;
 mod attempt;
 mod bare;
 mod claims;
+mod decision;
 mod execution;
 mod invoke;
 mod lookup;

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use resilience_rules::Effect;
 
-use super::execution::{Execution, Failure};
+use super::execution::{Execution, Failure, Source};
 use super::outcome::{Degraded, Outcome, Status};
 use super::request::Call;
 use crate::arguments::Accepted;
@@ -106,12 +106,11 @@ impl Toolbox {
             .map(|lifetime| (caller.owner.and(name).and(&tool.canonical(arguments)), lifetime));
         let error = match result {
             Ok(output) => {
-                let fallback = execution.answered_by.take().filter(|answerer| answerer != name);
-                let stored = execution.is_stored.then_some(Degraded::Stored);
-                let corrected = execution
-                    .corrected
-                    .take()
-                    .map(|arguments| scrub_secrets(&arguments).into_owned());
+                let Source { tool: answerer, corrected, is_stored } =
+                    std::mem::take(&mut execution.source);
+                let fallback = answerer.filter(|answerer| answerer != name);
+                let stored = is_stored.then_some(Degraded::Stored);
+                let corrected = corrected.map(|arguments| scrub_secrets(&arguments).into_owned());
                 if let Some((key, lifetime)) = stale.filter(|_| corrected.is_none()) {
                     let run = caller.requester.run.as_deref().map(|run| Id::of(&[run]));
                     self.0.shared.stale.put(key, output.clone(), output.text.len(), lifetime, run);

@@ -24,7 +24,7 @@ type Configure = Box<dyn FnOnce(ToolBuilder) -> ToolBuilder + Send>;
 
 /// Turns the tools of an MCP server into ours, with validation, repair and policies.
 ///
-/// They are writes with no retry, until [`configure`](Self::configure) or
+/// They have no retry, and their names decide their effects, until [`configure`](Self::configure) or
 /// [`trust_annotations`](Self::trust_annotations) says otherwise.
 #[must_use]
 pub struct Client {
