@@ -15,12 +15,15 @@ pub struct Id(u128);
 impl Id {
     #[doc(hidden)]
     pub fn random() -> Self {
+        // Each comes from the system, so that a forked process or a cloned machine repeats no key.
         let mut bytes = [0; 16];
-        match getrandom::fill(&mut bytes) {
-            Ok(()) => Self(u128::from_le_bytes(bytes)),
-            // A key that is merely unique is better than a panic in the middle of a run.
-            Err(_) => Self(u128::from(random()) << 64 | u128::from(random())),
-        }
+        getrandom::fill(&mut bytes)
+            .map_or_else(|_| Self::unique(), |()| Self(u128::from_le_bytes(bytes)))
+    }
+
+    /// One that needs no system call, for a request that is harmless to repeat.
+    pub(crate) fn unique() -> Self {
+        Self(u128::from(random()) << 64 | u128::from(random()))
     }
 
     /// A fingerprint of `parts`. Journals store these, so the function must never change.

@@ -27,6 +27,7 @@ pub(super) struct Attempter<'a, 'r> {
     pub(super) lacks_approval: bool,
     /// The fallback or the correction to report, once nothing is in its way.
     pub(super) announcement: Option<Box<(&'a str, EventKind)>>,
+    /// The idempotency key. That of a write comes from the gate.
     pub(super) key: Option<Id>,
     /// What the gate is told in place of an answer of `verify`.
     pub(super) known: Option<Box<Verdict<Output>>>,
@@ -73,7 +74,7 @@ impl<'a> Attempter<'a, '_> {
 
     pub(super) fn hook_context(&mut self, state: &CallState<'_>) -> Context {
         let limit = self.attempts.limit(Instant::now(), state);
-        let key = *self.key.get_or_insert_with(Id::random);
+        let key = *self.key.get_or_insert_with(Id::unique);
         Context::new(self.caller, key, self.attempts.next_number(), limit, None)
     }
 
@@ -97,7 +98,7 @@ impl<'a> Attempter<'a, '_> {
     ) -> Result<Output, ToolError> {
         let (tool, caller, spec) = (self.tool, self.caller, self.tool.spec());
         let has_context = spec.function.wants_context || !spec.policies.is_empty();
-        let key = has_context.then(|| *self.key.get_or_insert_with(Id::random));
+        let key = has_context.then(|| *self.key.get_or_insert_with(Id::unique));
         let start = |number, limit| {
             let context = key.map(|key| Context::new(caller, key, number, limit, write.cloned()));
             invoke(tool, arguments, bound.take(), context, write, fate)

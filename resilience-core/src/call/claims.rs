@@ -1,8 +1,8 @@
 //! Turns a candidate and its arguments into what the gate is asked.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
+use foldhash::HashMap;
 use resilience_rules::{Effect, Hold};
 use serde_json::value::RawValue;
 
