@@ -129,7 +129,10 @@ async fn a_hundred_runs_on_three_workers_that_keep_being_killed() {
                 assert!(matches!(ended, Err(Stop::RolledBack(_))), "{}: {ended:?}", run.id());
                 expected.extend(["undo charge b", "undo post a"]);
             } else {
-                assert_eq!(ended.unwrap(), "did post a\nquoted a\ndid charge b\ndid charge b");
+                let output = ended.unwrap();
+                let results: Vec<_> =
+                    output.lines().filter(|line| !line.contains("stored result")).collect();
+                assert_eq!(results, ["did post a", "quoted a", "did charge b", "did charge b"]);
             }
             assert_eq!(service.applied(run.id()), expected, "{}", run.id());
         });
