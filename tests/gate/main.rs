@@ -4,6 +4,7 @@ mod airline;
 mod crashes;
 mod fallbacks;
 mod gateway;
+mod holds;
 mod honest_work;
 mod http_requests;
 mod memory;

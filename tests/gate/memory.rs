@@ -139,6 +139,21 @@ async fn a_conversation_keeps_its_keys_when_its_runs_are_evicted() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_conversation_keeps_its_keys_when_its_runs_are_pruned() {
+    let (world, disk) = (World::default(), Disk::new());
+    let (journal, mut conversation) = (disk.journal().await, Conversation::default());
+    for _ in 0..3 {
+        conversation = charge_in_a_chat(&world, &journal, conversation).await;
+        tokio::time::sleep(Duration::from_secs(120)).await;
+        assert_eq!(journal.prune(Duration::from_secs(60)).await.unwrap(), 1);
+
+        let file = rusqlite::Connection::open(disk.path()).unwrap();
+        assert_eq!(file.query_row("SELECT count(*) FROM writes", [], |row| row.get(0)), Ok(0));
+    }
+    assert_eq!(world.effects(), ["charge A-17"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_saved_conversation_carries_its_keys_to_another_process() {
     let world = World::default();
     let first = charge_in_a_chat(&world, &Journal::default(), Conversation::default()).await;

@@ -145,3 +145,17 @@ async fn an_agent_whose_reply_ran_two_identical_writes_goes_on_without_a_third()
     let told = told(&answer.conversation);
     assert_eq!([&told[0].text, &told[1].text], ["receipt 1", "receipt 2"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_file_keeps_its_format_until_something_is_stored() {
+    let (_world, runner, disk) = restored().await;
+    let format = || -> u32 {
+        let file = rusqlite::Connection::open(disk.path()).unwrap();
+        file.pragma_query_value(None, "user_version", |row| row.get(0)).unwrap()
+    };
+    let doubts = runner.journal().doubts().await.unwrap();
+    assert_eq!((doubts.is_empty(), format()), (false, 1));
+
+    open(&runner, "a new run").await;
+    assert_eq!((runner.journal().doubts().await.unwrap(), format()), (doubts, 2));
+}
