@@ -51,7 +51,7 @@ pub(super) fn connect(path: &Path, if_missing: IfMissing) -> Result<(Connection,
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(&path, flags)?;
     connection.busy_handler(Some(wait_for_lock))?;
-    // Closing would otherwise move the log into a file that we refuse.
+    // Closing checkpoints the WAL, which would modify a file that `inspect` goes on to refuse.
     connection.set_db_config(KEEP_LOG_ON_CLOSE, has_log)?;
     let is_blank = inspect(&mut connection, metadata.len())?;
     if is_blank && if_missing == IfMissing::Refuse {

@@ -69,7 +69,7 @@ impl Driver {
     fn take_lock(&self) -> io::Result<File> {
         let path = self.lock_file(self.id);
         let lock = create_private(&path)?;
-        // Whoever has been let into the journal must be able to see that we are alive.
+        // Every user who can open the journal must be able to test this lock file.
         let taken = fs::metadata(&self.journal)
             .and_then(|journal| lock.set_permissions(journal.permissions()))
             .and_then(|()| lock.lock());

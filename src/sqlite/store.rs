@@ -157,8 +157,8 @@ impl Store for SqliteStore {
     }
 
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
-        // A power cut can only take the newest of these, and a resumed run does them again without
-        // harm: a write's own record answers for it. Replies and decisions cannot be had again.
+        // These steps skip the fsync: a resumed run can redo them safely, since the ledger guards
+        // every write. A model's reply and a person's decision cannot be reproduced.
         let access = match step.kind {
             StepKind::Tool | StepKind::Guardrail | StepKind::Clock | StepKind::Rollback => {
                 Access::Write

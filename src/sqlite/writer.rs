@@ -193,7 +193,7 @@ impl Database {
             };
             let batch: Vec<_> =
                 first.into_iter().chain(jobs.try_iter().take(LARGEST_BATCH)).collect();
-            // A retry is worth its while after a pause, or after a change that worked.
+            // Failed jobs are retried after an idle pause, or once another change has been committed.
             if batch.is_empty() || self.commit(batch) {
                 let retries = std::mem::take(&mut self.retries);
                 self.commit(retries);
@@ -210,7 +210,7 @@ impl Database {
                 self.answer(batch, None);
                 access != Access::Read
             }
-            // Each change would wait as long again, but reads need no lock.
+            // Retried one by one, each change would wait out the lock timeout again. Reads need no lock.
             Err(error @ Error::Locked) if access != Access::Read => {
                 let (reads, changes) =
                     batch.into_iter().partition(|job| job.access() == Access::Read);
@@ -261,7 +261,7 @@ impl Database {
         work().inspect_err(|_| _ = execute(db, "ROLLBACK", []))?;
         self.is_migrated |= access != Access::Read;
         if access == Access::Shrink {
-            // If a reader is in the way, a later checkpoint cuts the file.
+            // If a reader blocks this checkpoint, a later one truncates the WAL.
             _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         }
         Ok(())

@@ -67,7 +67,7 @@ pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool>
     for hold in gained {
         execute(db, "INSERT OR IGNORE INTO holds VALUES (?, ?)", (hold.id.to_string(), &id))?;
     }
-    // A write that starts again is inserted anew, which makes it the last.
+    // A restarted write gets a new rowid, so that rowids stay in the order of starting.
     if stored.is_some() && (write.is_void() || write.state == WriteState::Running) {
         execute(db, "DELETE FROM writes WHERE id = ?", [&id])?;
     }

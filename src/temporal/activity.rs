@@ -142,7 +142,7 @@ async fn respond(
     context.recall_waits(job.waits);
     Ok(match program.worker().perform(&request, &context, job.step, job.resumes).await {
         Ok(Work { response, events, receipt }) => {
-            // What this puts travels with the response, so the workflow takes both or neither.
+            // The receipt's ledger update travels with the response, so the workflow gets both or neither.
             receipt.deliver();
             (Ok(response), events)
         }

@@ -35,7 +35,7 @@ impl Client {
         let url = url.ok_or_else(|| {
             JournalError::new("Temporal's address must begin with `http://` or `https://`")
         })?;
-        // A server without TLS is a near one, so compression would cost more than it saves.
+        // A server without TLS is on the local network, where compression costs more than it saves.
         let (tls, compression) = match url.scheme() {
             "https" => (Some(TlsOptions::default()), GrpcCompression::default()),
             _ => (None, GrpcCompression::None),

@@ -131,7 +131,7 @@ impl UnderWay<'_> {
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
-        // Its result may have come in together with the interruption.
+        // The activity's result may have arrived in the same workflow task as the interruption.
         if !self.has_ended && self.end(false).now_or_never().is_none() {
             self.result.cancel();
             self.fence();

@@ -190,7 +190,7 @@ impl Handle {
             pause = LAST_PAUSE.min(pause * 3 / 2);
             let description = rpc::describe(&self.workflow).await?;
             let task = description.raw().pending_workflow_task.as_ref();
-            // By its third attempt, other workers have had their turn.
+            // By a workflow task's third attempt, other workers have had the chance to run it.
             let failed = task.map_or(0, |task| task.attempt - 1).max(1);
             if std::mem::replace(&mut failures, failed) < failed {
                 self.check_replay().await?;

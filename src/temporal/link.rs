@@ -119,8 +119,8 @@ impl Ledger for Link {
         };
         let mut outbox = self.outbox();
         outbox.claims = None;
-        // Nobody else can change a running write, and nothing follows a success. So its record can go
-        // along with the activity's result: if that is lost, the write is in doubt, as it was just before.
+        // A success can travel with the activity's result, since nobody else may change a running write.
+        // If that result is lost, the write still reads as running, and so becomes a doubt.
         let can_wait = matches!(write.state, WriteState::Done | WriteState::Undone)
             && outbox.unsent.is_empty()
             && outbox.running == Some(replaces);

@@ -170,7 +170,7 @@ where
                 Either::Right((Ok(output), _)) => output?,
             };
             match run.finish().await {
-                // A workflow that has rolled itself back may still have something to say.
+                // A workflow that has rolled itself back still returns its output.
                 Ok(_) | Err(Stop::RolledBack(_)) => Ok(output),
                 Err(stop) => Err(stop.into()),
             }

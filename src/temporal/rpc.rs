@@ -173,7 +173,7 @@ pub(super) async fn describe(
 
 /// Waits until the workflow has closed.
 pub(super) async fn last_view(workflow: &Execution) -> Result<View, JournalError> {
-    // A wait of hours may meet many outages. Whoever waits gives up through `describe`.
+    // A long wait may meet many outages, so it retries for ever. The caller's `describe` polls time out.
     let result = persist(Duration::MAX, |_| workflow.get_result(Default::default()));
     match found(workflow, result.await?)? {
         Some(view) => Ok(view),

@@ -232,7 +232,7 @@ impl State {
     fn settle(&mut self, id: Id, verdict: Verdict<Output>) -> Result<(), JournalError> {
         let unknown = || JournalError::new(format_args!("the write {id} is not known"));
         let write = self.write(id).ok_or_else(unknown)?;
-        // Without a scope or a timeout, no decision reads the time at which it was settled.
+        // The gate reads the time of a verdict only in a scope or with a timeout, so any time will do.
         let now = write.started;
         self.replace(write.settled(verdict, now)?);
         Ok(())
@@ -300,7 +300,7 @@ impl State {
             if write.run.as_ref() == Some(&self.id) && write.steps.contains(&step) {
                 begun = Some(id);
             }
-            // Another branch may have taken the write up since, and is then still at it.
+            // A newer version means that another branch has restarted the write, and is still running it.
             if write.version == version && write.is_under_way() {
                 self.replace(write.interrupted(now));
             }

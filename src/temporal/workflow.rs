@@ -92,7 +92,8 @@ async fn live(flow: &Flow, opening: &Opening) -> WorkflowResult<Option<View>> {
         if let Some(view) = is_closed.then(|| flow.read(State::view)).filter(fits) {
             return Ok(Some(view));
         }
-        // A wait can outlast the code. An execution that has made no call replays under any other.
+        // A deployment may change the code during a wait. Continue-as-new leaves a history with
+        // no activities, which any version of the code can replay.
         if std::mem::take(&mut has_worked) && !is_closed {
             let (name, input) = (opening.name.clone(), opening.input.clone());
             let next = Opening { name, input, earlier: flow.read(State::hand_over) };

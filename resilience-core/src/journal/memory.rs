@@ -94,8 +94,8 @@ impl MemoryStore {
             return false;
         };
         state.bytes -= kept.bytes;
-        // A conversation brings its own keys and doubts along, so only a scope, or a person who has
-        // yet to hear of a doubt, still needs the run's writes once the conversation is idle.
+        // A `Conversation` carries its own keys and doubts. So once it is idle, the only doubts
+        // to keep are those of a scope, and those that no report has shown yet.
         let is_unreported =
             |write: &Write| write.effect == Effect::Write && !kept.record.status.is_over();
         if self.ledger.unpin(kept.record.thread) {

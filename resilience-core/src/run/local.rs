@@ -82,7 +82,7 @@ impl Local {
         let (ledger, mut writes) =
             (Arc::clone(&store) as Arc<dyn Ledger>, store.writes(&id).await?);
         for write in writes.iter_mut().filter(|write| write.is_under_way()) {
-            // We hold the lease, so whoever was running it is gone.
+            // This process holds the run's lease, so the process that was running the write is gone.
             *write = write.clone().interrupted(Timestamp::now());
             ledger.replace(write.clone()).await?;
         }
@@ -122,7 +122,7 @@ impl Local {
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
         let at = Timestamp::now();
         if !status.is_final() {
-            // Calls may still be under way beside the one that stopped, so this only takes a read.
+            // Other calls may still hold the status lock for reading, so a write lock would wait for them.
             let current = self.status.read().await;
             if current.changes_to(status, &self.id)? {
                 self.watch.status(status);

@@ -238,7 +238,7 @@ impl<H: Host> Run<H> {
         else {
             return Err(unexpected());
         };
-        // Its claims belong to that scope, and would hold nothing back here.
+        // A doubt's claims are made from its scope, so under another scope they would block no repeat.
         foreign.first().map_or(Ok(()), |doubt| {
             Err(Stop::Diverged(format!(
                 "the conversation left a call of `{}` in doubt under another scope; \

@@ -77,11 +77,11 @@ impl Replay {
             if let Response::Tool(_, asked) | Response::Model(_, asked) = &response {
                 waits.merge(asked);
             }
-            // A run that left on a failure, and so began nothing after it, tries that afresh. An
-            // agent does so only for a doubt, since its model can deal with any other failure.
+            // If the run's last step failed, the resumed run repeats that step. An agent repeats
+            // only a step in doubt, since its model can deal with any other failure.
             let is_last = latest <= Some((ended, step.number));
             let is_open = if is_agent { response.has_doubt() } else { response.may_have_passed() };
-            // The ledger knows of a later attempt, so it decides how the step ended.
+            // If an attempt began after this record, the ledger knows better how the step ended.
             let is_outdated = attempted.get(&step.number).is_some_and(|started| *started > ended);
             let afresh = !status.is_final()
                 && (is_last && is_open || is_outdated && response.may_have_passed());

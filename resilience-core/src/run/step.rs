@@ -88,7 +88,7 @@ pub async fn perform_step(
         Err(response) => return Ok(Performed { response, replayed: true }),
     };
     if kind == StepKind::Tool && begun.write.is_none() {
-        // A write that the journal does not know may be a changed form of one that it does.
+        // A new write may be a journalled write with changed arguments, so the replay has to catch up first.
         while let Some((unmet, diverged)) = host.replay(|replay| replay.unmet_write())
             && host.worker().may_write(request)
         {
