@@ -48,7 +48,7 @@ impl Handle {
             self.ending().await.map_err(|stop| at_once(stop, Conversation::default()))?;
         let reason = match ending.result.and_then(|answer| Ok(self.read::<Answer<T>>(answer)?)) {
             Ok(mut answer) => {
-                answer.conversation.keep_doubts(&report);
+                answer.conversation.update(&report);
                 answer.report = report;
                 return Ok(answer);
             }
@@ -56,7 +56,7 @@ impl Handle {
             Err(error) => Stop::Diverged(error.to_string()),
         };
         let mut stopped = at_once(reason, ending.conversation).into_inner();
-        stopped.conversation.keep_doubts(&report);
+        stopped.conversation.update(&report);
         (stopped.usage, stopped.report) = (ending.usage, report);
         Err(stopped.into())
     }

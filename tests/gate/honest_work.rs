@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use resilience::model::Reply;
 use resilience::{Journal, tool, toolbox, tools};
+use serde_json::{Value, json};
 
 use crate::support::{agent, call, result, start, told};
 use crate::world::World;
@@ -61,6 +62,36 @@ impl Catalogue {
     }
 }
 
+struct Editor;
+
+#[tools]
+impl Editor {
+    /// Find none of the texts.
+    #[tool(effect = write)]
+    async fn quote(&self, edits: Vec<String>) -> Result<()> {
+        bail!("old text not found: {}", edits[0])
+    }
+
+    /// Find none of the texts.
+    #[tool(effect = write)]
+    async fn quote_escaped(&self, edits: Vec<String>) -> Result<()> {
+        bail!("{:?} not found", edits[0])
+    }
+
+    /// Fail with a cause, which is spelled out so that it is no argument's text.
+    #[tool(effect = write)]
+    async fn fail(&self, note: String, cause: Vec<char>) -> Result<()> {
+        bail!("cannot save {note}:\n{}", String::from_iter(cause))
+    }
+
+    /// Send a configuration to a service that answers with an error page.
+    #[tool(effect = write)]
+    async fn write_config(&self, text: String) -> Result<Value> {
+        serde_json::from_str::<Value>(&text).context("cannot read the configuration")?;
+        Ok(serde_json::from_str("<html>")?)
+    }
+}
+
 /// Divide one number by another.
 #[tool]
 async fn divide(a: f64, b: f64) -> Result<f64> {
@@ -108,6 +139,54 @@ async fn a_mistyped_sku_does_not_block_the_customers_next_chat() {
     assert_eq!(told(&second.conversation)[0].text, "receipt 1");
     assert_eq!(world.effects(), ["order MUG-4"]);
     assert_eq!(journal.doubts().await.unwrap(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_argument_that_the_error_quotes_is_no_sign_of_a_lost_reply() {
+    for old in ["except TimeoutError:", "Err(\"request timed out\")\n", "=> 502 Bad Gateway,"] {
+        for tool in ["quote", "quote_escaped"] {
+            let run = start(toolbox![Editor]).await;
+            let outcome = call(&run, tool, &json!({"edits": [old]}).to_string()).await;
+            assert!(outcome.text().contains("not found"), "{tool}: {}", outcome.text());
+            assert_eq!(outcome.doubt(), None, "{tool}: {old}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sign_beside_the_quoted_argument_still_counts() {
+    for (note, cause) in [("timed out", "timed out"), ("login timed out", "connection reset")] {
+        let run = start(toolbox![Editor]).await;
+        let arguments = json!({"note": note, "cause": Vec::from_iter(cause.chars())}).to_string();
+        assert!(call(&run, "fail", &arguments).await.doubt().is_some(), "{note}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_test_report_that_quotes_a_lost_reply_holds_nothing_back() {
+    let reports = [
+        "called `unwrap()` on EOF while parsing a value\n\ntest result: FAILED. 0 passed; 1 failed",
+        "E  httpx.ReadTimeout\n=== short test summary info ===\nFAILED test_api.py::test_get",
+        "Error: read ECONNRESET\n\nTest Suites: 1 failed, 1 total",
+        "TimeoutError: timed out\n\nRan 3 tests in 0.1s\n\nFAILED (errors=1)",
+        "3 | Err(\"request timed out\")\n\nerror: could not compile `shop` (lib)",
+    ];
+    for report in reports {
+        let run = start(toolbox![Editor]).await;
+        let arguments = json!({"note": "", "cause": Vec::from_iter(report.chars())}).to_string();
+        assert_eq!(call(&run, "fail", &arguments).await.doubt(), None, "{report}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn broken_json_is_a_lost_reply_unless_it_came_from_an_argument() {
+    let run = start(toolbox![Editor]).await;
+    for text in [r#"{"a": 1,}"#, "[1, 2,]", r#"{"a": "#, "{'a': 1}", r#"{"a" 1}"#] {
+        let broken = call(&run, "write_config", &json!({"text": text}).to_string()).await;
+        assert!(broken.text().contains("not valid JSON"), "{}", broken.text());
+        assert_eq!(broken.doubt(), None);
+    }
+    assert!(call(&run, "write_config", r#"{"text": "{}"}"#).await.doubt().is_some());
 }
 
 #[tokio::test(start_paused = true)]

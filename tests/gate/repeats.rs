@@ -37,6 +37,15 @@ async fn a_label_that_times_out_is_generated_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_busy_file_does_not_prove_that_a_retry_is_safe() {
+    let world = World::default();
+    let busy = std::io::Error::from(std::io::ErrorKind::ResourceBusy);
+    world.fail("room Lisbon", [Fault::LandAndFail(busy.into())]);
+    let outcome = call(&start(shop(&world)).await, "hotel_booking", LISBON).await;
+    assert_eq!((outcome.is_success(), world.effects().len()), (false, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_email_in_doubt_is_not_sent_again_in_other_words() {
     let world = World::default();
     world.leave_in_doubt("email It has shipped.");

@@ -30,9 +30,9 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// Takes in what `report` shows to have been settled or undone since.
-    #[doc(hidden)]
-    pub fn keep_doubts(&mut self, report: &Report) {
+    /// Takes in what a later `report` of its last run, such as that of a rollback, shows to have
+    /// been settled or undone. Without this it learns of that only from a journal that still has the run.
+    pub fn update(&mut self, report: &Report) {
         let is_open = |doubt: &Write| report.doubts.iter().any(|open| open.id == doubt.id);
         let was_in_doubt = |write: &&Write| self.doubts.iter().any(|doubt| doubt.id == write.id);
         self.keys.retain(|key| report.undone.iter().all(|undone| undone.id != key.id));

@@ -130,8 +130,8 @@ impl<'a> Attempter<'a, '_> {
         state: &mut CallState<'_>,
     ) -> Result<Result<(Output, Receipt), Miss>, JournalError> {
         let (tool, fate) = (self.tool, Mutex::default());
-        let write =
-            OpenWrite { entry: Arc::clone(permit.entry()), progress: Progress::new(permit.id()) };
+        let progress = Progress::new(permit.id(), self.arguments);
+        let write = OpenWrite { entry: Arc::clone(permit.entry()), progress };
         // A repeat under the same idempotency key has to be the very same request.
         let other =
             |write: &Write| (write.arguments != self.arguments).then(|| write.arguments.clone());
@@ -167,8 +167,9 @@ impl<'a> Attempter<'a, '_> {
                 }
             }
         };
-        // The gate would refuse such a retry, so the pause before it is spared.
-        let is_stuck = may_have_happened && tool.effect == Effect::Write && !tool.options.verify;
+        // Only a refusal proves that a retry is safe, unless `verify` can be asked first.
+        let is_stuck =
+            ending != Some(Ending::Refused) && tool.effect == Effect::Write && !tool.options.verify;
         Ok(Err(match miss {
             Miss::Failed { error, .. } if is_stuck => Miss::Failed { error, is_retryable: false },
             miss => miss,

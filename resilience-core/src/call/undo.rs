@@ -89,7 +89,10 @@ impl<'a> Undoer<'a> {
     ) -> Result<Result<(), (ToolError, bool)>, JournalError> {
         let (hooks, caller) = (self.tool.map(|tool| &tool.spec().hooks), self.caller);
         let key = compensation_key(write.id);
-        let open = &OpenWrite { entry: Arc::clone(permit.entry()), progress: Progress::new(key) };
+        let open = &OpenWrite {
+            entry: Arc::clone(permit.entry()),
+            progress: Progress::new(key, &write.arguments),
+        };
         let undo = &permit.read(Undo::of);
         let start = |number, limit| async move {
             let lost = || format!("the toolbox has lost the compensation of `{}`", write.tool);

@@ -7,6 +7,7 @@ mod classify;
 pub mod derive;
 #[doc(hidden)]
 pub mod dispatch;
+mod echo;
 mod ending;
 mod evidence;
 #[cfg(feature = "reqwest")]

@@ -22,6 +22,7 @@ thread_local! {
 #[derive(Debug)]
 pub(crate) struct Progress {
     key: Id,
+    arguments: Box<str>,
     has_committed: AtomicBool,
     /// Requests that can change something, and whose outcome is not known.
     unanswered: AtomicUsize,
@@ -31,9 +32,10 @@ pub(crate) struct Progress {
 
 impl Progress {
     /// `key` is the write's idempotency key.
-    pub(crate) fn new(key: Id) -> Arc<Self> {
+    pub(crate) fn new(key: Id, arguments: &str) -> Arc<Self> {
         Arc::new(Self {
             key,
+            arguments: arguments.into(),
             has_committed: AtomicBool::new(false),
             unanswered: AtomicUsize::new(0),
             #[cfg(feature = "reqwest")]
@@ -48,6 +50,10 @@ impl Progress {
 
     pub(crate) fn key(&self) -> Id {
         self.key
+    }
+
+    pub(super) fn arguments(&self) -> &str {
+        &self.arguments
     }
 
     /// Notes that a step has taken effect, so that no later failure counts as a refusal.

@@ -11,7 +11,7 @@ use std::error::Error;
 use tokio::time::error::Elapsed;
 
 use super::causes::downcast;
-use super::{Signal, ToolError};
+use super::{Signal, ToolError, echo};
 
 /// Classifies one link of a chain. `None` leaves the decision to the links below it.
 pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
@@ -27,6 +27,10 @@ pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
         return Some(ToolError::new(Signal::Timeout, elapsed));
     }
     if let Some(error) = downcast::<serde_json::Error>(error) {
+        if echo::is_from_an_argument(error) {
+            let text = format!("an argument is not valid JSON: {error}");
+            return Some(ToolError::new(Signal::InvalidInput, text).refused());
+        }
         // What failed to parse is usually the answer to a request that was carried out.
         return (!error.is_io()).then(|| ToolError::new(Signal::Unknown, error).reply_lost());
     }

@@ -9,6 +9,7 @@ use aho_corasick::AhoCorasick;
 
 use self::phrases::{Meaning, PHRASES, THINGS_THAT_EXPIRE, Voice};
 use self::words::Words;
+use super::echo;
 
 /// Whether `text` says that a request may have been carried out without an answer.
 pub(super) fn tells_of_lost_reply(text: &str) -> bool {
@@ -20,9 +21,21 @@ pub(super) fn quotes_lost_reply(text: &str) -> bool {
     shows_lost_reply(text, |voice| voice == Voice::Client)
 }
 
-fn shows_lost_reply(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
+fn shows_lost_reply(text: &str, counts: impl Fn(Voice) -> bool + Copy) -> bool {
+    // A client may print a bare phrase too, so only a longer argument counts as quoted.
+    let misleads = |argument: &str| has_sign(argument, counts) && !is_bare_phrase(argument);
+    has_sign(text, counts)
+        && echo::without_quotes(text, misleads).is_none_or(|rest| has_sign(&rest, counts))
+}
+
+fn is_bare_phrase(text: &str) -> bool {
+    let mut phrases = PHRASES.iter().flat_map(|(_, _, phrases)| *phrases);
+    phrases.any(|phrase| phrase.trim_matches(['^', '$']).eq_ignore_ascii_case(text.trim()))
+}
+
+fn has_sign(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
     let Some(matcher) = &*MATCHER else { return true };
-    let words = Words::of(text);
+    let (words, mut lost) = (Words::of(text), false);
     let (mut failed, mut never_connected, mut conflict, mut running) = (false, false, false, false);
     for found in matcher.automaton.find_overlapping_iter(words.as_bytes()) {
         let phrase = &matcher.phrases[found.pattern().as_usize()];
@@ -34,9 +47,10 @@ fn shows_lost_reply(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
             continue;
         }
         match phrase.meaning {
-            Meaning::Lost => return true,
+            Meaning::Report => return false,
+            Meaning::Lost => lost = true,
             Meaning::TimedOut if THINGS_THAT_EXPIRE.contains(&words.subject_before(before)) => {}
-            Meaning::TimedOut => return true,
+            Meaning::TimedOut => lost = true,
             Meaning::LostIfLast => failed |= words.is_end(after),
             Meaning::Failed => failed = true,
             Meaning::NeverConnected => never_connected = true,
@@ -44,7 +58,7 @@ fn shows_lost_reply(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
             Meaning::Running => running = true,
         }
     }
-    failed && !never_connected || conflict && running
+    lost || failed && !never_connected || conflict && running
 }
 
 static MATCHER: LazyLock<Option<Matcher>> = LazyLock::new(Matcher::new);

@@ -20,6 +20,8 @@ pub(super) enum Meaning {
     /// A 409. It is lost if the text also says `Running`.
     Conflict,
     Running,
+    /// The text is a test runner's or a compiler's report, which only quotes the errors in it.
+    Report,
 }
 
 /// Who would write a phrase.
@@ -202,6 +204,12 @@ pub(super) const PHRASES: &[(Meaning, Voice, &[&str])] = &[
         "tcp connect error", "client error connect", "dns error", "enotfound", "eai_again",
         "failed to lookup address information", "failed to establish a new connection",
         "name or service not known", "no such host",
+    ]),
+
+    // cargo, pytest, unittest, Jest, Vitest and Maven.
+    (Report, Client, &[
+        "^test result failed", "^error could not compile", "short test summary info",
+        "^failed failures", "^failed errors", "^test suites$", "^test files", "^tests run$",
     ]),
 ];
 
