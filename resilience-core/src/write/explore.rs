@@ -1,1 +1,0 @@
-//! Explores the gate.
