@@ -7,6 +7,7 @@ mod gateway;
 mod honest_work;
 mod http_requests;
 mod memory;
+mod races;
 mod repeats;
 mod saved_conversations;
 mod saved_journal;

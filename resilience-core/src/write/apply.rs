@@ -52,6 +52,20 @@ impl Event<'_> {
     pub(super) fn undelivered(running: &Write) -> Self {
         Self::Undelivered(running.claims.iter().copied().filter(|claim| claim.is_open()).collect())
     }
+
+    /// The same change in puts of their own, for a caller that cannot try again.
+    ///
+    /// Another call may hold the whole tool by now, which must not cost a write its own call.
+    pub(super) fn in_parts(self) -> impl Iterator<Item = Self> {
+        let parts = match self {
+            Self::Undelivered(claims) => {
+                let (wide, narrow): (Vec<_>, _) = claims.iter().partition(|claim| claim.is_wide);
+                (Self::Undelivered(narrow), (!wide.is_empty()).then_some(Self::Undelivered(wide)))
+            }
+            whole => (whole, None),
+        };
+        [parts.0].into_iter().chain(parts.1)
+    }
 }
 
 /// An event that cannot happen to the write, which is handed back unchanged.
@@ -133,10 +147,11 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
             (write.is_unreported, write.is_abandoned) = (false, false);
         }
         (Done, Event::Undelivered(claims)) => {
+            // Its step may have been recorded all the same, so it stays done rather than unreported.
+            write.reserve_for_run(&claims);
             // Another conversation may have taken the open claims meanwhile.
             let thread = write.thread.filter(|_| write.scope.is_some());
             write.add(claims.into_iter().map(|claim| thread.map_or(claim, |to| claim.reserve(to))));
-            write.is_unreported = true;
         }
         (NotDone | Done | Unreported, Event::Released(ids)) => {
             write.claims.retain(|claim| !ids.contains(&claim.id));
@@ -177,14 +192,21 @@ impl Write {
 
     /// Makes it a write of another run. Whoever asked for it before can still get its result.
     fn pass_to(&mut self, intent: &Intent<'_>) {
-        let thread = self.thread.filter(|_| intent.requester.is_stranger_to(self));
-        let party = thread.or_else(|| self.run.as_deref().map(Requester::party_of));
-        let open = self.claims.iter().filter(|claim| claim.is_open());
-        let kept = open.filter(|claim| thread.is_some() || !claim.is_wide);
-        let reserved: Vec<_> = kept.filter_map(|claim| Some(claim.reserve(party?))).collect();
-        self.add(reserved);
+        let open: Vec<_> = self.claims.iter().copied().filter(|claim| claim.is_open()).collect();
+        match self.thread.filter(|_| intent.requester.is_stranger_to(self)) {
+            Some(thread) => self.add(open.iter().map(|claim| claim.reserve(thread))),
+            None => self.reserve_for_run(&open),
+        }
         self.run = intent.requester.run.as_deref().map(str::to_owned);
         (self.thread, self.steps) = (intent.requester.thread, Vec::from_iter(intent.step));
+        self.previous = None;
+    }
+
+    /// Keeps the result for a repeat of the call in its run, whoever else takes it.
+    fn reserve_for_run(&mut self, claims: &[Claim]) {
+        if let Some(run) = self.run.as_deref().map(Requester::party_of) {
+            self.add(claims.iter().filter(|claim| !claim.is_wide).map(|claim| claim.reserve(run)));
+        }
     }
 
     fn add(&mut self, claims: impl IntoIterator<Item = Claim>) {

@@ -64,7 +64,31 @@ pub(super) fn decide<'w>(
         Purpose::Call | Purpose::Alternative => Decision::Start(None),
         _ => Decision::Nothing,
     };
-    holders.iter().filter_map(judge).min_by_key(Decision::rank).unwrap_or(unopposed)
+    let decision = holders.iter().filter_map(judge).min_by_key(Decision::rank).unwrap_or(unopposed);
+    holders.iter().find_map(|other| overrule(&decision, wanted, other)).unwrap_or(decision)
+}
+
+/// What has to come before a `decision` about one write, because of an `other` one.
+fn overrule<'w>(
+    decision: &Decision<'_>,
+    wanted: &Intent<'_>,
+    other: &'w Write,
+) -> Option<Decision<'w>> {
+    use Decision::*;
+    match decision {
+        // The chosen write may come to need these claims, and a claim has only one owner.
+        Answer(write) | Start(Some(write))
+            if write.id != other.id && other.phase() == Phase::NotDone =>
+        {
+            let link = Link::between(wanted, other);
+            (!link.claims.is_empty()).then(|| Record(other, link.make_way()))
+        }
+        // "It was not run" would be untrue of a call whose own attempt is in doubt.
+        Refuse(..) if wanted.own == Some(other.id) && other.is_in_doubt() => {
+            Some(Refuse(other, Refusal::InDoubt))
+        }
+        _ => None,
+    }
 }
 
 fn for_attempt<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Option<Decision<'w>> {
@@ -113,12 +137,14 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
     use {Decision::*, Phase::*};
     let link = Link::between(wanted, write);
     Some(match write.phase() {
-        Running | Repeating if link.is_own => under_way(wanted, write, now),
+        Running | Repeating | Undoing if link.is_own => under_way(wanted, write, now),
         InDoubt if link.is_same && !wanted.has_verified(write) => {
             Verify { write, is_patient: true }
         }
-        InDoubt | Unfit if link.is_same => Refuse(write, Refusal::InDoubt),
-        Done | Unreported if link.is_own || link.is_same && wanted.has_verified(write) => {
+        InDoubt | Unfit | UndoInDoubt if link.is_same => Refuse(write, Refusal::InDoubt),
+        Done | Unreported | OwedUndo
+            if link.is_own || link.is_same && wanted.has_verified(write) =>
+        {
             Answer(write)
         }
         _ => return None,
@@ -128,7 +154,10 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
 fn for_rollback<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Option<Decision<'w>> {
     use {Decision::*, Phase::*};
     let may_undo = wanted.purpose == Purpose::Undo && wanted.compensable && !write.is_shared;
+    let is_of_this_run = write.run.as_deref() == wanted.requester.run.as_deref();
     Some(match write.phase() {
+        // It has passed to another run since the rollback listed it.
+        _ if !is_of_this_run && !write.is_given_up() => return None,
         Running | Repeating | Undoing => under_way(wanted, write, now),
         Unfit => Record(write, Event::Found(write.result.clone()?)),
         InDoubt | UndoInDoubt if !wanted.has_verified(write) => Verify { write, is_patient: true },

@@ -84,7 +84,7 @@ impl Receipt {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        if let Some(event) = self.if_dropped.take() {
+        for event in self.if_dropped.take().into_iter().flat_map(Event::in_parts) {
             drop(self.entry.store(event, Timestamp::now()));
         }
     }

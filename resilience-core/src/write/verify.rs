@@ -31,7 +31,9 @@ pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: T
     match (finding.verdict, finding.objection) {
         (Verdict::CannotTell, _) => Proof::Nothing,
         // A lookup that finds an earlier write may find it first even if this one happened too.
-        (Verdict::Happened(found), _) if !finding.is_exact && is_earlier(write, &found, family) => {
+        (Verdict::Happened(found), _)
+            if !finding.is_exact && is_anothers(write, &found, family) =>
+        {
             if is_early {
                 Proof::TooEarly(write.settles_at())
             } else {
@@ -46,8 +48,8 @@ pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: T
     }
 }
 
-/// Whether an earlier write accounts for what was `found`.
-fn is_earlier(write: &Write, found: &Output, family: &[Write]) -> bool {
+/// Whether another write accounts for what was `found`.
+fn is_anothers(write: &Write, found: &Output, family: &[Write]) -> bool {
     let earlier = || family.iter().filter(|other| other.id != write.id && other.result.is_some());
     let twins = || earlier().filter(|other| other.stands() && other.digest() == write.digest());
     let has_it = |other: &&Write| other.result.as_ref() == Some(found);
@@ -58,6 +60,11 @@ fn is_earlier(write: &Write, found: &Output, family: &[Write]) -> bool {
     let was_surely_refused = write.state == WriteState::NotDone
         && !write.was_settled
         && write.error.as_ref().is_none_or(|error| error.signal() != Signal::Transient);
+    // A twin that has no result yet is still a likelier cause than a write that did not happen.
+    let is_open_twin = |other: &Write| other.is_in_doubt() && other.digest() == write.digest();
+    let has_open_twin = write.state == WriteState::NotDone && family.iter().any(is_open_twin);
     write.state != WriteState::UndoInDoubt
-        && (is_identifying || twins().any(|twin| was_surely_refused || has_it(&twin)))
+        && (is_identifying
+            || has_open_twin
+            || twins().any(|twin| was_surely_refused || has_it(&twin)))
 }
