@@ -8,6 +8,7 @@ mod holds;
 mod honest_work;
 mod http_requests;
 mod memory;
+mod races;
 mod repeats;
 mod saved_conversations;
 mod saved_journal;
