@@ -14,7 +14,7 @@ use crate::support::{Disk, call, insist, result};
 use crate::world::{Fault, World};
 
 /// Completes when its task has been woken `waits` times.
-fn after_waits(mut waits: usize) -> impl Future<Output = ()> {
+pub(crate) fn after_waits(mut waits: usize) -> impl Future<Output = ()> {
     poll_fn(move |_| match waits.checked_sub(1) {
         Some(left) => {
             waits = left;
@@ -27,7 +27,7 @@ fn after_waits(mut waits: usize) -> impl Future<Output = ()> {
 /// Has `scenario` cut its work short at each await point in turn, until it answers that none was left.
 ///
 /// SQLite may answer before anyone waits for it, which hides a point, so each is tried several times.
-async fn sweep(scenario: impl AsyncFn(usize) -> bool) {
+pub(crate) async fn sweep(scenario: impl AsyncFn(usize) -> bool) {
     for waits in 1.. {
         let mut was_cut_short = false;
         for _ in 0..6 {

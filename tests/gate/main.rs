@@ -3,6 +3,7 @@
 mod airline;
 mod crashes;
 mod fallbacks;
+mod found;
 mod gateway;
 mod holds;
 mod honest_work;

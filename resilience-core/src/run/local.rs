@@ -15,6 +15,7 @@ use super::replay::{Recorded, Replay};
 use super::step::{Begun, Durable, perform_step};
 use super::stop::Stop;
 use super::worker::{RunContext, Work, Worker};
+use crate::call::Outcome;
 use crate::error::scrub_secrets;
 use crate::event::EventKind;
 use crate::id::Id;
@@ -215,14 +216,42 @@ impl Durable for Local {
                 .filter(|_| kind == StepKind::Rollback)
                 .map_or(name, |event| &event.name),
         };
-        let name = scrub_secrets(&name[..name.floor_char_boundary(256)]).into_owned();
+        let name = recorded_name(name);
         let is_kept = arguments.len() <= self.worker.tools.limits().argument_bytes;
         let arguments = scrub_secrets(if is_kept { arguments } else { "" }).into_owned();
         let (events, response) = (std::mem::take(&mut work.events), work.response.clone());
         let ended = Timestamp::now();
         let record = StepRecord { step, kind, name, arguments, started, ended, events, response };
-        Ok(self.store.append(&self.id, record).await?)
+        let is_result = record.outcome().is_some_and(Outcome::is_success);
+        let mut unheard = Unheard { host: self, begun: is_result.then_some(begun) };
+        let stored = self.store.append(&self.id, record).await;
+        unheard.begun = None;
+        Ok(stored?)
     }
+}
+
+/// Takes back the record of a result whose caller is dropped while it is stored.
+///
+/// The ledger then keeps that result as news, and may give it to another run. A resumed step has to
+/// get it from the gate, since a replay would neither use up the news nor notice who else has it.
+struct Unheard<'a> {
+    host: &'a Local,
+    begun: Option<&'a Begun<'a>>,
+}
+
+impl Drop for Unheard<'_> {
+    fn drop(&mut self) {
+        if let Some(&Begun { step, kind, name, started, .. }) = self.begun {
+            let (name, arguments, events) = (recorded_name(name), String::new(), Vec::new());
+            let (ended, response) = (Timestamp::now(), Response::Done);
+            let open = StepRecord { step, kind, name, arguments, started, ended, events, response };
+            drop(self.host.store.append(&self.host.id, open));
+        }
+    }
+}
+
+fn recorded_name(name: &str) -> String {
+    scrub_secrets(&name[..name.floor_char_boundary(256)]).into_owned()
 }
 
 impl Sealed for Local {
