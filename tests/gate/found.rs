@@ -1,10 +1,13 @@
 //! Faults that the simulation found, each cut down to a few calls.
 
-use resilience::{Run, Runner};
+use std::future::ready;
+
+use resilience::{Before, Effect, Run, Runner, Toolbox, Undo};
+use serde_json::Value;
 
 use crate::crashes::{after_waits, sweep};
-use crate::shop::{ALICE, BOB, ORDER, shop};
-use crate::support::{Disk, result};
+use crate::shop::{ALICE, BOB, ORDER, keyed_payment, shop};
+use crate::support::{Disk, call, result};
 use crate::world::World;
 
 async fn in_team(runner: &Runner, id: &str) -> Run {
@@ -54,4 +57,30 @@ async fn a_resumed_run_gets_no_result_that_another_run_has_undone_meanwhile() {
         was_dropped
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_before_finds_of_a_rolled_back_doubt_is_not_undone_under_its_taker() {
+    let world = World::default();
+    let (looking, undoing) = (world.clone(), world.clone());
+    let pay = keyed_payment(&world, "pay")
+        .effect(Effect::Idempotent)
+        .verify(|_: Value, _| ready(Ok(resilience::Verdict::<String>::CannotTell)))
+        .before(move |_: Value, _| {
+            ready(Ok(looking.look_up("pay A-17").ok().flatten().map_or(Before::Go, Before::Done)))
+        })
+        .compensate(move |_: Value, _, _: Undo<String>| {
+            undoing.land("undo pay A-17");
+            ready(Ok(()))
+        });
+    let runner = Runner::new(Toolbox::new([pay.build().unwrap()]).unwrap());
+    let first = in_team(&runner, "first").await;
+    world.leave_in_doubt("pay A-17");
+    assert!(call(&first, "pay", ORDER).await.doubt().is_some());
+    first.rollback().await.unwrap();
+
+    world.mend_lookups();
+    assert_eq!(result(&in_team(&runner, "second").await, "pay", ORDER).await, "receipt 1");
+    first.rollback().await.unwrap();
+    assert_eq!(world.effects(), ["pay A-17"]);
 }

@@ -118,7 +118,9 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
             Verify { write, is_patient: true }
         }
         InDoubt | Unfit if link.is_same => Refuse(write, Refusal::InDoubt),
-        Done | Unreported if link.is_own || link.is_same && wanted.has_verified(write) => {
+        Done | Unreported | OwedUndo
+            if link.is_own || link.is_same && wanted.has_verified(write) =>
+        {
             Answer(write)
         }
         _ => return None,
