@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use resilience::{Before, Effect, Run, Runner, Toolbox, Undo};
+use resilience::{Before, Effect, Run, Runner, Toolbox, Undo, Verdict};
 use serde_json::Value;
 
 use crate::crashes::{after_waits, sweep};
@@ -65,7 +65,7 @@ async fn what_before_finds_of_a_rolled_back_doubt_is_not_undone_under_its_taker(
     let (looking, undoing) = (world.clone(), world.clone());
     let pay = keyed_payment(&world, "pay")
         .effect(Effect::Idempotent)
-        .verify(|_: Value, _| ready(Ok(resilience::Verdict::<String>::CannotTell)))
+        .verify(|_: Value, _| ready(Ok(Verdict::<String>::CannotTell)))
         .before(move |_: Value, _| {
             ready(Ok(looking.look_up("pay A-17").ok().flatten().map_or(Before::Go, Before::Done)))
         })
@@ -83,4 +83,19 @@ async fn what_before_finds_of_a_rolled_back_doubt_is_not_undone_under_its_taker(
     assert_eq!(result(&in_team(&runner, "second").await, "pay", ORDER).await, "receipt 1");
     first.rollback().await.unwrap();
     assert_eq!(world.effects(), ["pay A-17"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_spares_a_write_that_another_run_takes_while_it_is_under_way() {
+    let world = World::default();
+    let runner = Runner::new(shop(&world));
+    let (first, second) = (in_team(&runner, "first").await, in_team(&runner, "second").await);
+    world.leave_in_doubt("send alice");
+    let doubt = call(&first, "send", ALICE).await.doubt().unwrap();
+    runner.journal().settle(doubt, Verdict::Happened("receipt 1")).await.unwrap();
+    result(&first, "charge", ORDER).await;
+
+    let (report, taken) = tokio::join!(biased; first.rollback(), result(&second, "send", ALICE));
+    assert_eq!((report.unwrap().undone.len(), taken.as_str()), (1, "receipt 1"));
+    assert_eq!(world.effects(), ["send alice", "charge A-17", "undo charge A-17"]);
 }

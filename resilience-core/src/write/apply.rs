@@ -185,6 +185,7 @@ impl Write {
         self.add(reserved);
         self.run = intent.requester.run.as_deref().map(str::to_owned);
         (self.thread, self.steps) = (intent.requester.thread, Vec::from_iter(intent.step));
+        self.previous = None;
     }
 
     fn add(&mut self, claims: impl IntoIterator<Item = Claim>) {

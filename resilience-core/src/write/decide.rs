@@ -130,7 +130,10 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
 fn for_rollback<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Option<Decision<'w>> {
     use {Decision::*, Phase::*};
     let may_undo = wanted.purpose == Purpose::Undo && wanted.compensable && !write.is_shared;
+    let is_of_this_run = write.run.as_deref() == wanted.requester.run.as_deref();
     Some(match write.phase() {
+        // It has passed to another run since the rollback listed it.
+        _ if !is_of_this_run && !write.is_given_up() => return None,
         Running | Repeating | Undoing => under_way(wanted, write, now),
         Unfit => Record(write, Event::Found(write.result.clone()?)),
         InDoubt | UndoInDoubt if !wanted.has_verified(write) => Verify { write, is_patient: true },

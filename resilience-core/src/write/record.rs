@@ -270,6 +270,11 @@ impl Write {
         self.is_under_way() && self.ends.is_some_and(|ends| ends.after(GRACE) <= now)
     }
 
+    /// Whether the rollback of its run has reached it, so that any run may see to its compensation.
+    pub(super) fn is_given_up(&self) -> bool {
+        self.is_abandoned || self.previous == Some(WriteState::Done)
+    }
+
     /// From when on "did not happen" can be believed.
     pub(super) fn settles_at(&self) -> Timestamp {
         self.ends.unwrap_or(self.started).after(self.settling)
