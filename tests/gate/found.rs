@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::crashes::{after_waits, sweep};
 use crate::shop::{ALICE, BOB, ORDER, keyed_payment, shop};
 use crate::support::{Disk, call, result};
-use crate::world::World;
+use crate::world::{Fault, World, refusal};
 
 async fn in_team(runner: &Runner, id: &str) -> Run {
     runner.start().id(id).scope("team").await.unwrap()
@@ -98,4 +98,19 @@ async fn a_rollback_spares_a_write_that_another_run_takes_while_it_is_under_way(
     let (report, taken) = tokio::join!(biased; first.rollback(), result(&second, "send", ALICE));
     assert_eq!((report.unwrap().undone.len(), taken.as_str()), (1, "receipt 1"));
     assert_eq!(world.effects(), ["send alice", "charge A-17", "undo charge A-17"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_writes_that_did_not_happen_do_not_block_the_call_that_both_were_for() {
+    // Which of the two the ledger lists first can depend on their random ids.
+    for _ in 0..16 {
+        let world = World::default();
+        let runner = Runner::new(shop(&world));
+        let (first, second) = (in_team(&runner, "first").await, in_team(&runner, "second").await);
+        world.fail("send alice", [Fault::Fail(refusal()), Fault::LostRequest]);
+        for run in [&first, &second] {
+            assert!(!call(run, "send", ALICE).await.is_success());
+        }
+        assert_eq!(result(&first, "send", ALICE).await, "receipt 1");
+    }
 }

@@ -64,7 +64,17 @@ pub(super) fn decide<'w>(
         Purpose::Call | Purpose::Alternative => Decision::Start(None),
         _ => Decision::Nothing,
     };
-    holders.iter().filter_map(judge).min_by_key(Decision::rank).unwrap_or(unopposed)
+    let decision = holders.iter().filter_map(judge).min_by_key(Decision::rank).unwrap_or(unopposed);
+    let Decision::Start(Some(chosen)) = decision else { return decision };
+    // Only one write can be taken up, and no other may keep a claim that this one needs.
+    let is_needed = |claim: &Claim| wanted.claims.iter().any(|needed| needed.id == claim.id);
+    let is_rival = |write: &&Write| {
+        write.id != chosen.id
+            && write.phase() == Phase::NotDone
+            && write.claims.iter().any(is_needed)
+    };
+    let make_way = |rival| Decision::Record(rival, Link::between(wanted, rival).make_way());
+    holders.iter().find(is_rival).map_or(decision, make_way)
 }
 
 fn for_attempt<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Option<Decision<'w>> {
