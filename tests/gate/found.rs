@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use resilience::{Before, Effect, Run, Runner, Toolbox, Undo, Verdict};
+use resilience::{Before, Effect, Run, Runner, Signal, ToolError, Toolbox, Undo, Verdict};
 use serde_json::Value;
 
 use crate::crashes::{after_waits, sweep};
@@ -113,4 +113,24 @@ async fn two_writes_that_did_not_happen_do_not_block_the_call_that_both_were_for
         }
         assert_eq!(result(&first, "send", ALICE).await, "receipt 1");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_write_is_not_credited_with_the_effect_of_a_twin_in_doubt() {
+    let world = World::default();
+    let runner = Runner::new(shop(&world));
+    let limited = ToolError::new(Signal::RateLimit, "slow down");
+    world.fail("send alice", [Fault::Fail(limited), Fault::LostReply]);
+    assert!(!call(&in_team(&runner, "first").await, "send", ALICE).await.is_success());
+    world.break_lookups();
+    assert!(call(&in_team(&runner, "second").await, "send", ALICE).await.doubt().is_some());
+
+    world.mend_lookups();
+    assert_eq!(result(&in_team(&runner, "first").await, "send", ALICE).await, "receipt 1");
+    for id in ["first", "second"] {
+        in_team(&runner, id).await.rollback().await.unwrap();
+    }
+    assert_eq!(runner.journal().doubts().await.unwrap(), []);
+    let undos = world.effects().into_iter().filter(|effect| effect.starts_with("undo"));
+    assert_eq!(undos.count(), 1);
 }

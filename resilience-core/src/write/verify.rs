@@ -58,6 +58,11 @@ fn is_earlier(write: &Write, found: &Output, family: &[Write]) -> bool {
     let was_surely_refused = write.state == WriteState::NotDone
         && !write.was_settled
         && write.error.as_ref().is_none_or(|error| error.signal() != Signal::Transient);
+    // A twin that has no result yet is still a likelier cause than a write that did not happen.
+    let is_open_twin = |other: &Write| other.is_in_doubt() && other.digest() == write.digest();
+    let has_open_twin = write.state == WriteState::NotDone && family.iter().any(is_open_twin);
     write.state != WriteState::UndoInDoubt
-        && (is_identifying || twins().any(|twin| was_surely_refused || has_it(&twin)))
+        && (is_identifying
+            || has_open_twin
+            || twins().any(|twin| was_surely_refused || has_it(&twin)))
 }
