@@ -1,5 +1,5 @@
 //! Kills a process with SIGKILL at seeded points of a run, starts it again until the run ends, and
-//! audits what reached a ledger service that outlives it.
+//! audits what reached a ledger service that outlives it. `scenarios` does the same to the simulation.
 //!
 //! `CRASH_KILLS=1000 cargo test --test crash` kills more often, and `CRASH_SEED` at other points.
 
@@ -9,6 +9,11 @@
 mod audit;
 #[path = "crash/killer.rs"]
 mod killer;
+#[path = "simulation/scenario/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the controls of the simulation use the rest")]
+mod scenario;
+#[path = "crash/scenarios.rs"]
+mod scenarios;
 #[path = "crash/service.rs"]
 mod service;
 #[path = "crash/victim.rs"]

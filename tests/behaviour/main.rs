@@ -12,4 +12,3 @@ mod retry;
 mod rollback;
 mod runs;
 mod service;
-mod simulation;

@@ -13,7 +13,7 @@ use crate::audit::{Fault, audit};
 use crate::service::{Ledger, Phase, Request, receive};
 use crate::victim::{Ending, ORDERS, Orders, Protection, Script};
 
-const SIGKILL: i32 = 9;
+pub(crate) const SIGKILL: i32 = 9;
 
 /// After this many kills a run is left to end, since one with no journal starts over each time.
 const MOST_KILLS: usize = 12;
