@@ -6,7 +6,7 @@ use resilience::{Before, Effect, Run, Runner, Signal, ToolError, Toolbox, Undo, 
 use serde_json::Value;
 
 use crate::crashes::{after_waits, sweep};
-use crate::shop::{ALICE, BOB, ORDER, keyed_payment, shop};
+use crate::shop::{ALICE, BOB, ORDER, keyed_payment, payment, shop};
 use crate::support::{Disk, call, result};
 use crate::world::{Fault, World, refusal};
 
@@ -133,4 +133,18 @@ async fn a_refused_write_is_not_credited_with_the_effect_of_a_twin_in_doubt() {
     assert_eq!(runner.journal().doubts().await.unwrap(), []);
     let undos = world.effects().into_iter().filter(|effect| effect.starts_with("undo"));
     assert_eq!(undos.count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_passes_back_from_a_conversation_that_had_a_refusal_of_its_own() {
+    let world = World::default();
+    let pay = payment(&world, "pay").effect(Effect::Idempotent).build().unwrap();
+    let runner = Runner::new(Toolbox::new([pay]).unwrap());
+    let (first, second) = (in_team(&runner, "first").await, in_team(&runner, "second").await);
+    world.fail("pay A-17", [Fault::Fail(refusal()), Fault::LostRequest, Fault::LostRequest]);
+    world.break_lookups();
+    for run in [&first, &second, &first] {
+        assert!(!call(run, "pay", ORDER).await.is_success());
+    }
+    assert_eq!(result(&second, "pay", ORDER).await, "receipt 1");
 }

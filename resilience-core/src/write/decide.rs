@@ -65,16 +65,21 @@ pub(super) fn decide<'w>(
         _ => Decision::Nothing,
     };
     let decision = holders.iter().filter_map(judge).min_by_key(Decision::rank).unwrap_or(unopposed);
-    let Decision::Start(Some(chosen)) = decision else { return decision };
-    // Only one write can be taken up, and no other may keep a claim that this one needs.
-    let is_needed = |claim: &Claim| wanted.claims.iter().any(|needed| needed.id == claim.id);
+    let (Decision::Start(Some(chosen)) | Decision::Answer(chosen)) = decision else {
+        return decision;
+    };
+    // The chosen write needs this caller's claims: the open ones to start, and the reserved ones
+    // when it passes on. No other write that did not happen may keep them.
+    let is_needed =
+        |claim: &Claim| claim.reserved_for.is_some() || matches!(decision, Decision::Start(_));
     let is_rival = |write: &&Write| {
         write.id != chosen.id
             && write.phase() == Phase::NotDone
-            && write.claims.iter().any(is_needed)
+            && Link::between(wanted, write).claims.iter().any(is_needed)
     };
     let make_way = |rival| Decision::Record(rival, Link::between(wanted, rival).make_way());
-    holders.iter().find(is_rival).map_or(decision, make_way)
+    let rival = holders.iter().find(is_rival);
+    rival.map_or(decision, make_way)
 }
 
 fn for_attempt<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Option<Decision<'w>> {
