@@ -148,3 +148,21 @@ async fn a_doubt_passes_back_from_a_conversation_that_had_a_refusal_of_its_own()
     }
     assert_eq!(result(&second, "pay", ORDER).await, "receipt 1");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stored_result_says_so_also_after_a_resume() {
+    sweep(async |waits| {
+        let (world, disk) = (World::default(), Disk::new());
+        let runner = disk.runner(shop(&world)).await;
+        world.leave_in_doubt("charge A-17");
+        assert!(call(&in_team(&runner, "first").await, "charge", ORDER).await.doubt().is_some());
+        world.mend_lookups();
+        let was_dropped =
+            drop_during(in_team(&runner, "second").await, "charge", ORDER, waits).await;
+
+        let outcome = call(&in_team(&runner, "second").await, "charge", ORDER).await;
+        assert!(outcome.is_stored(), "at wait {waits}: {}", outcome.text());
+        was_dropped
+    })
+    .await;
+}

@@ -68,7 +68,7 @@ impl Execution<'_, '_, '_> {
     /// Takes the result of a write that has happened.
     fn answer(&mut self, write: Write) -> Output {
         self.credit(&write);
-        self.source.is_stored = !self.is_own(&write);
+        self.source.is_stored = !self.is_own(&write) || write.is_adopted;
         if self.source.is_stored && self.call.caller.is_anonymous {
             self.source = Source::default();
             let text = "This was already done, so it was not done again.".to_owned();

@@ -129,6 +129,7 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
             write.is_shared |= is_another_run && phase == Done;
             if is_another_run && is_news {
                 write.pass_to(intent);
+                write.is_adopted = true;
             }
             (write.is_unreported, write.is_abandoned) = (false, false);
         }

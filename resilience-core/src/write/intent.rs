@@ -154,6 +154,7 @@ impl<'a> Intent<'a> {
             previous: None,
             was_settled: false,
             is_unreported: false,
+            is_adopted: false,
             is_abandoned: false,
             is_shared: false,
         }

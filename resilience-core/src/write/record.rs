@@ -78,6 +78,9 @@ pub struct Write {
     /// No run has had its result.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) is_unreported: bool,
+    /// Its run and its step only took its result, and made no attempt at it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) is_adopted: bool,
     /// Its run was rolled back while it was in doubt.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) is_abandoned: bool,
