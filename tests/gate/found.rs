@@ -1,13 +1,18 @@
 //! Faults that the simulation found, each cut down to a few calls.
 
 use std::future::ready;
+use std::time::Duration;
 
-use resilience::{Before, Effect, Run, Runner, Signal, ToolError, Toolbox, Undo, Verdict};
+use resilience::model::Reply;
+use resilience::{
+    Before, Effect, Journal, Run, Runner, Signal, Stop, ToolError, Toolbox, Undo, Verdict,
+};
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::crashes::{after_waits, sweep};
 use crate::shop::{ALICE, BOB, ORDER, keyed_payment, payment, shop};
-use crate::support::{Disk, call, result};
+use crate::support::{Disk, agent, call, result, told};
 use crate::world::{Fault, World, refusal};
 
 async fn in_team(runner: &Runner, id: &str) -> Run {
@@ -165,4 +170,18 @@ async fn a_stored_result_says_so_also_after_a_resume() {
         was_dropped
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resume_that_is_cancelled_at_once_still_tells_of_the_finished_writes() {
+    let (world, journal) = (World::default(), Journal::default());
+    world.fail("send bob", [Fault::LostRequest]);
+    let replies = [Reply::call("send", ALICE), Reply::call("send", BOB)];
+    let agent = agent(shop(&world), &journal, replies);
+    timeout(Duration::from_secs(1), agent.run("Send two.").id("chat")).await.unwrap_err();
+
+    let stopped = agent.resume("chat").cancel_on(ready(())).await.unwrap_err();
+    assert_eq!(stopped.reason, Stop::Cancelled);
+    assert_eq!(told(&stopped.conversation)[0].text, "receipt 1");
+    assert_eq!(world.requests(), ["send alice", "send bob"]);
 }

@@ -93,7 +93,7 @@ impl<T> Agent<T> {
         run: &Run<H>,
         input: Input,
         streamed: Streamed,
-        interrupt: Pin<&mut impl Future<Output = Stop>>,
+        mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
         let Input { prompt, images, earlier: Conversation { messages, doubts, keys, .. } } = input;
         let inherited = [doubts, keys].concat();
@@ -113,6 +113,11 @@ impl<T> Agent<T> {
             tokens: 0,
         };
         let mut unrestored = inherited.clone();
+        // A transcript that lacked a finished write would have the next turn ask for it again.
+        let interrupt = pin!(poll_fn(|cx| match run.host.is_replaying() {
+            true => Poll::Pending,
+            false => interrupt.as_mut().poll(cx),
+        }));
         let mut result = unless(interrupt, async {
             run.inherit(inherited.clone()).await?;
             unrestored.clear();

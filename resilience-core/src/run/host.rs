@@ -30,6 +30,11 @@ pub trait Sealed {
 
     /// Awaits `work` once no other work of this run is inside this method. Rollbacks go through it.
     fn exclusively<F: Future>(&self, work: F) -> impl Future<Output = F::Output>;
+
+    /// Whether a resumed run has yet to reach new work, so that it has not heard all of its results.
+    fn is_replaying(&self) -> bool {
+        false
+    }
 }
 
 /// What a run asks of its host.

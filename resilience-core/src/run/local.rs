@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ use crate::journal::{
     missing,
 };
 use crate::policy::{Observer, Waits};
-use crate::sync::{join_all, lock, until};
+use crate::sync::{join_all, lock, until, yield_now};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
 use crate::tool::CallerData;
@@ -46,6 +47,8 @@ pub struct Local {
     context: RunContext,
     replay: Mutex<Replay>,
     replayed: Notify,
+    /// It is an agent's run that was resumed, and has so far only been answered from the journal.
+    is_replaying: AtomicBool,
     /// How often each name has been used for a step of the user's own.
     own_steps: Mutex<HashMap<Id, u64>>,
     exclusive: tokio::sync::Mutex<()>,
@@ -87,6 +90,7 @@ impl Local {
             *write = write.clone().interrupted(Timestamp::now());
             ledger.replace(write.clone()).await?;
         }
+        let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
         let mut context = RunContext::new(&record, ledger, data, observer);
         let records =
             steps.into_iter().map(|StepRecord { step, started, ended, response, .. }| Recorded {
@@ -106,6 +110,7 @@ impl Local {
             own_steps: Mutex::default(),
             exclusive: tokio::sync::Mutex::new(()),
             replayed: Notify::new(),
+            is_replaying,
             status: RwLock::new(record.status),
             watch: super::trace::watch(&record, worker.models.as_ref()),
             _lease: lease,
@@ -201,6 +206,10 @@ impl Durable for Local {
     }
 
     async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {
+        if self.is_replaying.swap(false, Relaxed) {
+            // An interruption that has waited for the replay comes before any new work.
+            yield_now().await;
+        }
         let work = pin!(self.worker.perform(request, &self.context, begun.step, begun.write));
         Ok(self.watch.around(work).await?)
     }
@@ -279,6 +288,10 @@ impl Sealed for Local {
             }
         };
         Ok(Performed { response, replayed: false })
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.is_replaying.load(Relaxed)
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {
