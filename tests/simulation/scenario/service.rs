@@ -192,14 +192,14 @@ impl World {
             lag *= 4;
         }
         let delay = match (fault, ending) {
-            (None | Some(Fault::RefusalAfterCommit), _) => Some(latency),
+            (None | Some(Fault::RefusalAfterCommit), _) => Some(latency / 2),
             (Some(Fault::TooManyRequests), _) if self.suffers(Sabotage::RefusalsLie) => {
-                Some(latency)
+                Some(latency / 2)
             }
             (Some(Fault::Retryable), _) | (_, Ending::Refused | Ending::Answered) => None,
             _ if dice.u8(..3) == 0 => None,
             (_, Ending::Lost) if dice.bool() => Some(TIMEOUT + lag),
-            _ => Some(latency),
+            _ => Some(latency / 2),
         };
         let transit = Transit {
             run: run_of(context),
