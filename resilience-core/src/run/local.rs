@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use super::replay::{Recorded, Replay};
 use super::step::{Begun, Durable, perform_step};
 use super::stop::Stop;
 use super::worker::{RunContext, Work, Worker};
+use crate::call::Outcome;
 use crate::error::scrub_secrets;
 use crate::event::EventKind;
 use crate::id::Id;
@@ -23,7 +25,7 @@ use crate::journal::{
     missing,
 };
 use crate::policy::{Observer, Waits};
-use crate::sync::{join_all, lock, until};
+use crate::sync::{join_all, lock, until, yield_now};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
 use crate::tool::CallerData;
@@ -45,6 +47,8 @@ pub struct Local {
     context: RunContext,
     replay: Mutex<Replay>,
     replayed: Notify,
+    /// It is an agent's run that was resumed, and has so far only been answered from the journal.
+    is_replaying: AtomicBool,
     /// How often each name has been used for a step of the user's own.
     own_steps: Mutex<HashMap<Id, u64>>,
     exclusive: tokio::sync::Mutex<()>,
@@ -86,6 +90,7 @@ impl Local {
             *write = write.clone().interrupted(Timestamp::now());
             ledger.replace(write.clone()).await?;
         }
+        let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
         let mut context = RunContext::new(&record, ledger, data, observer);
         let records =
             steps.into_iter().map(|StepRecord { step, started, ended, response, .. }| Recorded {
@@ -105,6 +110,7 @@ impl Local {
             own_steps: Mutex::default(),
             exclusive: tokio::sync::Mutex::new(()),
             replayed: Notify::new(),
+            is_replaying,
             status: RwLock::new(record.status),
             watch: super::trace::watch(&record, worker.models.as_ref()),
             _lease: lease,
@@ -200,6 +206,10 @@ impl Durable for Local {
     }
 
     async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {
+        if self.is_replaying.swap(false, Relaxed) {
+            // An interruption that has waited for the replay comes before any new work.
+            yield_now().await;
+        }
         let work = pin!(self.worker.perform(request, &self.context, begun.step, begun.write));
         Ok(self.watch.around(work).await?)
     }
@@ -215,14 +225,42 @@ impl Durable for Local {
                 .filter(|_| kind == StepKind::Rollback)
                 .map_or(name, |event| &event.name),
         };
-        let name = scrub_secrets(&name[..name.floor_char_boundary(256)]).into_owned();
+        let name = recorded_name(name);
         let is_kept = arguments.len() <= self.worker.tools.limits().argument_bytes;
         let arguments = scrub_secrets(if is_kept { arguments } else { "" }).into_owned();
         let (events, response) = (std::mem::take(&mut work.events), work.response.clone());
         let ended = Timestamp::now();
         let record = StepRecord { step, kind, name, arguments, started, ended, events, response };
-        Ok(self.store.append(&self.id, record).await?)
+        let is_result = record.outcome().is_some_and(Outcome::is_success);
+        let mut unheard = Unheard { host: self, begun: is_result.then_some(begun) };
+        let stored = self.store.append(&self.id, record).await;
+        unheard.begun = None;
+        Ok(stored?)
     }
+}
+
+/// Takes back the record of a result whose caller is dropped while it is stored.
+///
+/// The ledger then keeps that result as news, and may give it to another run. A resumed step has to
+/// get it from the gate, since a replay would neither use up the news nor notice who else has it.
+struct Unheard<'a> {
+    host: &'a Local,
+    begun: Option<&'a Begun<'a>>,
+}
+
+impl Drop for Unheard<'_> {
+    fn drop(&mut self) {
+        if let Some(&Begun { step, kind, name, started, .. }) = self.begun {
+            let (name, arguments, events) = (recorded_name(name), String::new(), Vec::new());
+            let (ended, response) = (Timestamp::now(), Response::Done);
+            let open = StepRecord { step, kind, name, arguments, started, ended, events, response };
+            drop(self.host.store.append(&self.host.id, open));
+        }
+    }
+}
+
+fn recorded_name(name: &str) -> String {
+    scrub_secrets(&name[..name.floor_char_boundary(256)]).into_owned()
 }
 
 impl Sealed for Local {
@@ -250,6 +288,10 @@ impl Sealed for Local {
             }
         };
         Ok(Performed { response, replayed: false })
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.is_replaying.load(Relaxed)
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {
