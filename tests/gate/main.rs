@@ -8,6 +8,7 @@ mod gateway;
 mod holds;
 mod honest_work;
 mod http_requests;
+mod lookups;
 mod memory;
 mod races;
 mod repeats;

@@ -155,12 +155,13 @@ impl<'a> Attempter<'a, '_> {
                     return Ok(Ok((output, receipt)));
                 }
                 Err(error) => {
-                    permit.fail(Ending::Unclear, Some(error.clone()), Some(output)).await?;
+                    permit.unfit(output, error.clone()).await?;
                     self.unfit(error)
                 }
             },
             (ending, result) => {
-                permit.fail(ending.unwrap_or(Ending::Lost), result.clone().err(), None).await?;
+                let may_land = write.progress.has_committed() || tool.options.settle.is_some();
+                permit.fail(ending.unwrap_or(Ending::Lost), result.clone().err(), may_land).await?;
                 match result {
                     Ok(output) => return Ok(Ok((output, Receipt::default()))),
                     Err(error) => self.failed(error),

@@ -109,7 +109,7 @@ impl<'a> Undoer<'a> {
         };
         let (progress, has_key) = (&*open.progress, write.has_key());
         let ending = Circumstances { progress, has_key, retries_on_trust: false }.ending_of(&error);
-        permit.fail(ending, Some(error.clone()), None).await?;
+        permit.fail(ending, Some(error.clone()), open.progress.has_committed()).await?;
         let can_look = hooks.is_some_and(|hooks| hooks.verify_compensation.is_some());
         Ok(Err((error, can_look || ending == Ending::Refused)))
     }

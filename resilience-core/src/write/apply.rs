@@ -26,6 +26,8 @@ pub(super) enum Event<'a> {
     Succeeded(Option<&'a Output>),
     /// The attempt failed. It has no error if it was cut off or never began.
     Failed(Ending, Option<ToolError>),
+    /// The attempt is unclear, and a step of it may still land.
+    Unfinished(ToolError),
     /// It has this result, which failed `check`.
     Unfit(Output, ToolError),
     /// `verify` or the application says that it, or its compensation, happened.
@@ -111,6 +113,11 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
         (Running | Repeating | Undoing, Event::Failed(ending, error)) => {
             write.fail(ending, error, now);
         }
+        (Running | Repeating | Undoing, Event::Unfinished(error)) => {
+            let settling = write.settling;
+            write.fail(Ending::Unclear, Some(error), now);
+            write.settling = settling;
+        }
         (Running | Repeating | InDoubt | NotDone, Event::Unfit(result, error)) => {
             write.fail(Ending::Unclear, Some(error), now);
             write.result = Some(result).filter(|_| !is_read);
@@ -133,6 +140,7 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
                 write.return_to_previous();
             } else {
                 (write.was_settled, write.result) = (true, None);
+                write.was_unseen |= looked.is_some();
                 write.become_not_done();
             }
         }
@@ -257,7 +265,7 @@ impl Write {
     }
 
     /// Whether the service looked at the request itself, and said no.
-    fn was_turned_down(&self) -> bool {
+    pub(super) fn was_turned_down(&self) -> bool {
         let is_a_no = |error: &ToolError| {
             error.ending() == Ending::Answered
                 || matches!(

@@ -100,6 +100,8 @@ fn for_attempt<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opt
     let can_repeat = is_repeatable && is_same_request && wanted.effect == Effect::Idempotent;
     let can_redirect = is_repeatable && !is_same_request && wanted.purpose == Purpose::Call;
     let is_due_a_lookup = !wanted.has_verified(write);
+    // A service replays its "no" for the same idempotency key, even after the cause is mended.
+    let needs_new_key = !link.is_own && !write.was_settled && write.was_turned_down();
     Some(match write.phase() {
         _ if !link.is_own && link.claims.is_empty() => return None,
         Running | Repeating | Undoing => under_way(wanted, write, now),
@@ -120,7 +122,9 @@ fn for_attempt<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opt
         }
         NotDone if is_due_a_lookup => Verify { write, is_patient: true },
         // The same request keeps its idempotency key, in case an earlier attempt still lands.
-        NotDone if is_same_request && write.asked == wanted.asked => Start(Some(write)),
+        NotDone if is_same_request && write.asked == wanted.asked && !needs_new_key => {
+            Start(Some(write))
+        }
         NotDone if !link.claims.is_empty() => Record(write, link.make_way()),
         NotDone | Undone => return None,
 

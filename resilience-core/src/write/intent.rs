@@ -153,6 +153,7 @@ impl<'a> Intent<'a> {
             settling: Duration::ZERO,
             previous: None,
             was_settled: false,
+            was_unseen: false,
             is_unreported: false,
             is_adopted: false,
             is_abandoned: false,

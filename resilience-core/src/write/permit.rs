@@ -165,18 +165,28 @@ impl Permit {
         Receipt(Some(self.pending))
     }
 
-    /// Stores a failure. `unfit` is a result that failed `check`.
+    /// Stores a failure. If it is unclear and `may_land`, it keeps its settling time.
     pub(crate) async fn fail(
-        mut self,
+        self,
         ending: Ending,
         error: Option<ToolError>,
-        unfit: Option<Output>,
+        may_land: bool,
     ) -> Result<(), JournalError> {
+        match error {
+            Some(error) if may_land && ending == Ending::Unclear => {
+                self.end(Event::Unfinished(error)).await
+            }
+            error => self.end(Event::Failed(ending, error)).await,
+        }
+    }
+
+    /// Stores a result that failed `check`.
+    pub(crate) async fn unfit(self, result: Output, error: ToolError) -> Result<(), JournalError> {
+        self.end(Event::Unfit(result, error)).await
+    }
+
+    async fn end(mut self, event: Event<'_>) -> Result<(), JournalError> {
         self.pending.if_dropped = None;
-        let event = match (unfit, error) {
-            (Some(result), Some(error)) => Event::Unfit(result, error),
-            (_, error) => Event::Failed(ending, error),
-        };
         self.pending.entry.store(event, Timestamp::now()).await.map(drop)
     }
 }

@@ -75,6 +75,9 @@ pub struct Write {
     /// It was once in doubt. A saved conversation may still say so, so the record has to stay.
     #[serde(default)]
     pub(super) was_settled: bool,
+    /// `verify` once saw no trace of it, so that lookup does not find the writes of other calls.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) was_unseen: bool,
     /// No run has had its result.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) is_unreported: bool,
@@ -215,11 +218,13 @@ impl Write {
         self.claims.is_empty() && !self.is_in_doubt() && !(is_history && has_reader)
     }
 
-    /// Whether a later run of its conversation has to know of it: it is in doubt, or answers repeats.
+    /// Whether a later run of its conversation has to know of it: it is in doubt, answers
+    /// repeats, or may be what `verify` finds.
     pub(crate) fn outlasts_its_run(&self) -> bool {
         let answers =
             |claim: &Claim| claim.reserved_for.is_none_or(|party| self.thread == Some(party));
-        self.is_in_doubt() || self.state == WriteState::Done && self.claims.iter().any(answers)
+        let is_needed = self.family.is_some() || self.claims.iter().any(answers);
+        self.is_in_doubt() || self.state == WriteState::Done && is_needed
     }
 
     /// Whether it belongs to another conversation than that of this run, as is possible in a scope.

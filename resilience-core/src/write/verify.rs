@@ -1,8 +1,10 @@
 //! What an answer of `verify` proves.
 
+use std::collections::HashSet;
+
 use super::apply::Event;
 use super::record::{Write, WriteState};
-use crate::error::{Signal, ToolError};
+use crate::error::{Ending, ToolError};
 use crate::output::{Output, Verdict};
 use crate::time::Timestamp;
 
@@ -50,21 +52,34 @@ pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: T
 
 /// Whether another write accounts for what was `found`.
 fn is_anothers(write: &Write, found: &Output, family: &[Write]) -> bool {
-    let earlier = || family.iter().filter(|other| other.id != write.id && other.result.is_some());
-    let twins = || earlier().filter(|other| other.stands() && other.digest() == write.digest());
+    let others = || family.iter().filter(|other| other.id != write.id);
+    let twins = || others().filter(|other| other.digest() == write.digest());
     let has_it = |other: &&Write| other.result.as_ref() == Some(found);
-    // "ok" says nothing about which write it came from, and neither does a result that several had.
-    let is_identifying = found.text().contains(|letter: char| letter.is_ascii_digit())
-        && earlier().filter(has_it).count() == 1;
-    // A record can change between a write and a lookup, so after a sure refusal any result is the twin's.
-    let was_surely_refused = write.state == WriteState::NotDone
-        && !write.was_settled
-        && write.error.as_ref().is_none_or(|error| error.signal() != Signal::Transient);
-    // A twin that has no result yet is still a likelier cause than a write that did not happen.
-    let is_open_twin = |other: &Write| other.is_in_doubt() && other.digest() == write.digest();
-    let has_open_twin = write.state == WriteState::NotDone && family.iter().any(is_open_twin);
-    write.state != WriteState::UndoInDoubt
-        && (is_identifying
-            || has_open_twin
-            || twins().any(|twin| was_surely_refused || has_it(&twin)))
+    let (given, named) = (serials(&write.arguments), serials(found.text()));
+    // "ok" does not say which write it came from, nor does an echo or a result that several had.
+    let is_identifying = !write.has_key()
+        && !write.was_unseen
+        && !named.is_subset(&given)
+        && others().filter(has_it).count() == 1;
+    // A record can change between a write and a lookup, but it keeps its ids.
+    let is_named = |twin: &Write| {
+        let own = &serials(twin.result.as_ref().map_or("", Output::text)) - &given;
+        !own.is_empty() && own.is_subset(&named)
+    };
+    let is_not_done = write.state == WriteState::NotDone;
+    let is_a_no = |error: &ToolError| matches!(error.ending(), Ending::Refused | Ending::Answered);
+    let was_surely_refused =
+        is_not_done && !write.was_settled && write.error.as_ref().is_none_or(is_a_no);
+    let accounts_for_it = |twin: &Write| match twin.result {
+        Some(_) if twin.stands() => was_surely_refused || has_it(&twin) || is_named(twin),
+        // A twin in doubt is still a likelier cause than a write that did not happen.
+        _ => is_not_done && twin.is_in_doubt(),
+    };
+    write.state != WriteState::UndoInDoubt && (is_identifying || twins().any(accounts_for_it))
+}
+
+/// The words of `text` that hold a digit, as ids and receipt numbers do.
+fn serials(text: &str) -> HashSet<&str> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
+    words.filter(|word| word.contains(|letter: char| letter.is_ascii_digit())).collect()
 }
