@@ -11,7 +11,10 @@ pub(super) fn single_object(schema: &Value) -> Keywords {
     let is_combined =
         ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some());
     let root = if is_combined { normalise(schema) } else { schema.as_object().cloned() };
-    merged(root.unwrap_or_default())
+    let mut root = root.unwrap_or_default();
+    // A reference that is still there leads nowhere, or only to itself.
+    root.remove("$ref");
+    merged(root)
 }
 
 /// Merges the branches of a root in normal form into one object, whose description says how they
