@@ -1,8 +1,9 @@
 //! Our tools in a rig agent, and then rig's model in our agent.
 //!
-//! `OPENAI_API_KEY=... cargo run --example rig_agent --features rig`
-//! `OPENAI_BASE_URL` and `MODEL` choose another server and model.
+//! `OPENAI_API_KEY=... MODEL=... cargo run --example rig_agent --features rig`
+//! `OPENAI_BASE_URL` chooses another server.
 
+use anyhow::Context as _;
 use resilience::rig::{AgentBuilderExt, Provider, SharedRun};
 use resilience::{Agent, Context, Runner, Signal, ToolError, register_secret, tool, toolbox};
 use rig_agent::AgentBuilder;
@@ -22,8 +23,8 @@ const QUESTION: &str = "What is the weather in Paris?";
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     register_secret(std::env::var("OPENAI_API_KEY").unwrap_or_default());
-    let name = std::env::var("MODEL").unwrap_or_else(|_| "gpt-5-mini".to_owned());
-    let model = OpenAI::from_env()?.chat(name).erase();
+    let name = std::env::var("MODEL").context("MODEL is not set")?;
+    let model = OpenAI::from_env()?.completion(name).erase();
     let tools = toolbox![get_weather];
 
     // One agent serves everyone, and each task gets a run of its own.

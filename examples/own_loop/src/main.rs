@@ -1,7 +1,7 @@
 //! A model loop of your own, on async-openai. It takes from `resilience` only the schemas and a run.
 //!
-//! `OPENAI_API_KEY=... cargo run -p own-loop`
-//! `OPENAI_BASE_URL` and `MODEL` choose another server and model.
+//! `OPENAI_API_KEY=... MODEL=... cargo run -p own-loop`
+//! The model has to call tools in chat completions. `OPENAI_BASE_URL` chooses another server.
 
 use anyhow::{Context as _, bail};
 use async_openai::Client;
@@ -31,7 +31,7 @@ async fn main() -> anyhow::Result<()> {
     let tools = toolbox![get_weather];
     let schemas = tools.definitions().iter().map(|tool| tool.export(Dialect::OpenAi)).collect();
     let mut request = CreateChatCompletionRequest {
-        model: std::env::var("MODEL").unwrap_or_else(|_| "gpt-5-mini".to_owned()),
+        model: std::env::var("MODEL").context("MODEL is not set")?,
         messages: vec![
             ChatCompletionRequestUserMessage::from("What is the weather in Paris?").into(),
         ],

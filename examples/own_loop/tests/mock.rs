@@ -33,6 +33,7 @@ fn the_model_gets_the_schema_then_feedback_then_a_retried_result() {
     let server = std::thread::spawn(move || script.map(|message| answer(&listener, message)));
 
     let mut example = Command::new(env!("CARGO_BIN_EXE_own-loop"));
+    example.env("MODEL", "any");
     let output =
         example.env("OPENAI_BASE_URL", url).env("OPENAI_API_KEY", "none").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("\nSunny.\n"), "{output:?}");
