@@ -282,13 +282,12 @@ async fn a_provider_drives_our_agent_and_completes_no_cut_off_call() {
 async fn a_provider_never_gets_the_users_words_straight_after_results() {
     let mock = Mock::new([charges(1), says("Done.")]).await;
     let (model, mut messages) = (Provider::new(mock.model()), vec![Message::user("Go.")]);
-    let reply =
-        model.complete(Request { messages: &messages, ..Request::default() }).await.unwrap();
+    let reply = model.complete(Request::new(&messages)).await.unwrap();
     let ToolCall { id, name, .. } = reply.calls[0].clone();
     let result = ToolResult { id, name, text: "receipt 1".to_owned(), is_error: false };
     messages.extend([Message::Assistant(reply), Message::Tool(result), Message::user("Stop.")]);
     let tools = toolbox(charge(&[]).0);
-    let request = Request { messages: &messages, tools: tools.definitions(), ..Request::default() };
+    let request = Request::new(&messages).with_tools(tools.definitions());
     model.complete(request).await.unwrap();
 
     let sent = mock.request(1);
@@ -356,10 +355,7 @@ async fn the_failures_of_a_provider_are_classified() {
     let mock = Mock::new(cases.clone().map(|(response, _)| response)).await;
     let (model, messages) = (Provider::new(mock.model()), [Message::user("Hi.")]);
     for (response, signal) in cases {
-        let error = model
-            .complete(Request { messages: &messages, ..Request::default() })
-            .await
-            .unwrap_err();
+        let error = model.complete(Request::new(&messages)).await.unwrap_err();
         assert_eq!(error.signal(), signal, "{response}: {error}");
         assert_eq!(
             error.retry_after(),

@@ -9,9 +9,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use super::protocol::{Exchange, Protocol};
-use super::response;
-use super::settings::{Reasoning, Settings};
+use super::known;
+use super::protocol::Protocol;
+use super::rejection::Rejected;
+use super::settings::{Reasoning, Settings, ToolChoice};
 use crate::remote::misconfigured;
 
 /// The default limit on a reply's size. It is generous because a stream takes a few hundred bytes
@@ -27,10 +28,11 @@ pub struct Client<P> {
     pub(super) protocol: P,
     pub(super) model: String,
     pub(super) endpoint: Endpoint,
-    pub(super) settings: Settings,
+    settings: Settings,
     capabilities: Capabilities,
-    extra_body: Vec<Value>,
-    max_reply_bytes: usize,
+    pub(super) extra_body: Vec<Value>,
+    pub(super) max_reply_bytes: usize,
+    pub(super) rejected: Rejected,
 }
 
 #[expect(private_bounds, reason = "the set of protocols is closed")]
@@ -83,6 +85,7 @@ impl<P: Protocol> Client<P> {
             capabilities: Capabilities::default(),
             extra_body: Vec::new(),
             max_reply_bytes: MAX_REPLY_BYTES,
+            rejected: Rejected::default(),
         })
     }
 }
@@ -127,14 +130,14 @@ impl<P> Client<P> {
         self
     }
 
-    /// Adds a text at which a reply ends.
+    /// Adds a text at which a reply ends. The Responses API has no such parameter.
     #[must_use]
     pub fn stop(mut self, sequence: impl Into<String>) -> Self {
         self.settings.stop.get_or_insert_default().push(sequence.into());
         self
     }
 
-    /// Asks for repeatable sampling. Anthropic has no such parameter.
+    /// Asks for repeatable sampling. Anthropic and the Responses API have no such parameter.
     #[must_use]
     pub fn seed(mut self, seed: i64) -> Self {
         self.settings.seed = Some(seed);
@@ -145,6 +148,13 @@ impl<P> Client<P> {
     #[must_use]
     pub fn reasoning(mut self, reasoning: Reasoning) -> Self {
         self.settings.reasoning = Some(reasoning);
+        self
+    }
+
+    /// Makes the model call a tool, or keeps it from calling any.
+    #[must_use]
+    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
+        self.settings.tool_choice = Some(choice);
         self
     }
 
@@ -169,6 +179,14 @@ impl<P> Client<P> {
     pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
         self.max_reply_bytes = bytes;
         self
+    }
+
+    /// The settings that apply to this request, in a form that the model is not known to reject.
+    pub(super) fn settings_for(&self, request: Request<'_>) -> Settings {
+        let mut settings = self.settings.clone();
+        settings.tool_choice.take_if(|choice| !choice.applies_to(request));
+        known::fit(&self.model, &mut settings);
+        settings
     }
 
     /// Identifies the model and its server. Reasoning and signatures are replayed only to the same
@@ -207,13 +225,7 @@ impl<P: Protocol> Model for Client<P> {
     }
 
     async fn complete(&self, request: Request<'_>) -> Result<Reply, ToolError> {
-        let Exchange { url, mut body, decoder } = P::prepare(self, request);
-        for fields in &self.extra_body {
-            json_patch::merge(&mut body, fields);
-        }
-        let response = self.endpoint.post(url, body).await?;
-        let mut reply =
-            response::read(response, decoder, request.stream, self.max_reply_bytes).await?;
+        let mut reply = P::ask(self, request).await?;
         reply.cut_off |= self.ends_inside_a_call(&reply);
         Ok(reply)
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use bytes::Bytes;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{ClientBuilder, Response, Url, redirect};
 use resilience_core::error::ToolError;
-use serde_json::Value;
 
 use crate::remote::{http_client, http_settings, misconfigured, register_if_credential};
 
@@ -73,12 +73,9 @@ impl Endpoint {
         (!last.starts_with("v1")).then_some(version)
     }
 
-    pub(super) async fn post(&self, url: Url, body: Value) -> Result<Response, ToolError> {
-        let request = self.http()?.post(url).json(&body).headers(self.headers.clone());
-        // Free the JSON tree before the long wait for the reply. The request holds its own
-        // serialised copy.
-        drop(body);
-        Ok(request.send().await?)
+    pub(super) async fn post(&self, url: Url, json: Bytes) -> Result<Response, ToolError> {
+        let request = self.http()?.post(url).header(CONTENT_TYPE, "application/json");
+        Ok(request.headers(self.headers.clone()).body(json).send().await?)
     }
 
     fn http(&self) -> Result<&reqwest::Client, ToolError> {

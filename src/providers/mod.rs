@@ -1,11 +1,15 @@
 #![doc = include_str!("../../docs/providers.md")]
 
 mod anthropic;
+mod body;
 mod client;
 mod endpoint;
+mod exchange;
 mod gemini;
+mod known;
 mod openai;
 mod protocol;
+mod rejection;
 mod response;
 mod settings;
 mod transcript;
@@ -13,5 +17,5 @@ mod transcript;
 pub use anthropic::{Anthropic, Messages};
 pub use client::Client;
 pub use gemini::{Gemini, GenerateContent};
-pub use openai::{ChatCompletions, OpenAi, Vendor};
-pub use settings::Reasoning;
+pub use openai::{OpenAi, OpenAiApis, Vendor};
+pub use settings::{Reasoning, ToolChoice};

@@ -1,10 +1,8 @@
 //! What differs from one provider's API to the next.
 
-use reqwest::Url;
 use resilience_core::error::{Signal, ToolError};
-use resilience_core::model::{Reply, Request};
+use resilience_core::model::{Reply, Request, Usage};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::Client;
 
@@ -27,15 +25,11 @@ pub(super) trait Protocol: Default + Send + Sync + Sized + 'static {
     /// The provider's name in the OpenTelemetry conventions.
     fn provider(client: &Client<Self>) -> &'static str;
 
-    /// Renders a request.
-    fn prepare(client: &Client<Self>, request: Request<'_>) -> Exchange<impl Decoder>;
-}
-
-/// One request, and the reader of its reply.
-pub(super) struct Exchange<D> {
-    pub(super) url: Url,
-    pub(super) body: Value,
-    pub(super) decoder: D,
+    /// Renders a request, has `client` send it, and reads the reply.
+    fn ask(
+        client: &Client<Self>,
+        request: Request<'_>,
+    ) -> impl Future<Output = Result<Reply, ToolError>> + Send;
 }
 
 /// Builds a reply from a whole body, or from the events of a stream.
@@ -48,6 +42,9 @@ pub(super) trait Decoder: Send {
 
     /// How much of the reply has arrived.
     fn stage(&self) -> Stage;
+
+    /// The tokens that have been reported so far.
+    fn usage(&self) -> Usage;
 
     /// The reply, or the failure that it turned out to be.
     fn finish(self) -> Result<Reply, ToolError>;

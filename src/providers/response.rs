@@ -7,18 +7,13 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use resilience_core::error::{Signal, ToolError};
-use resilience_core::model::Reply;
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 
 use super::protocol::{Decoder, Progress, Stage};
 
-pub(super) async fn read(
-    response: Response,
-    mut decoder: impl Decoder,
-    stream: Option<Progress<'_>>,
-    max_bytes: usize,
-) -> Result<Reply, ToolError> {
+/// The failure that a response's status announces, if any.
+pub(super) async fn check(response: Response) -> Result<Response, ToolError> {
     let status = response.status();
     if status.is_redirection() {
         let message = format!(
@@ -26,16 +21,21 @@ pub(super) async fn read(
         );
         return Err(ToolError::new(Signal::Unknown, message));
     }
-    if !status.is_success() {
-        return Err(ToolError::from_response(response).await);
-    }
+    if status.is_success() { Ok(response) } else { Err(ToolError::from_response(response).await) }
+}
+
+pub(super) async fn read(
+    response: Response,
+    decoder: &mut impl Decoder,
+    stream: Option<Progress<'_>>,
+    max_bytes: usize,
+) -> Result<(), ToolError> {
     let progress = stream.unwrap_or(&|_| {});
     if is_event_stream(&response).unwrap_or(stream.is_some()) {
-        read_events(bounded(response, max_bytes), &mut decoder, progress).await?;
+        read_events(bounded(response, max_bytes), decoder, progress).await
     } else {
-        read_whole(bounded(response, max_bytes), &mut decoder, progress).await?;
+        read_whole(bounded(response, max_bytes), decoder, progress).await
     }
-    decoder.finish()
 }
 
 /// Whether the response is a stream, going by its content type. A server may ignore what the
@@ -82,7 +82,9 @@ async fn read_events(
     while let Some(event) = events.try_next().await.map_err(stream_failure)? {
         match (event.event.as_deref(), event.data.as_deref().unwrap_or_default().trim()) {
             (Some("error"), data) => return Err(announced_failure(data)),
-            (Some("ping"), _) | (_, "") => {}
+            // Once the reply has begun, a ping is the only sign of a model whose thinking is hidden.
+            (Some("ping" | "keepalive"), _) if decoder.stage() > Stage::Waiting => progress(""),
+            (Some("ping" | "keepalive"), _) | (_, "") => {}
             (_, "[DONE]") if decoder.stage() > Stage::Waiting => return Ok(()),
             (_, "[DONE]") => break,
             (_, data) => read_payload(data, decoder, progress)?,
@@ -102,12 +104,17 @@ fn read_payload(
     decoder: &mut impl Decoder,
     progress: Progress<'_>,
 ) -> Result<(), ToolError> {
-    if let Some(failure) = failure_in(text) {
+    // Parsed from the text, because a `Value` would not keep arguments as they were written.
+    let payload = serde_json::from_str(text);
+    // Looking for a failure parses the text again, which most events of a stream are spared.
+    let may_be_failure =
+        decoder.stage() == Stage::Waiting || text.contains("error") || text.contains("failed");
+    if let Some(failure) = may_be_failure.then(|| failure_in(text)).flatten() {
+        // It may still state its usage.
+        _ = payload.map(|payload| decoder.read(payload, &|_| {}));
         return Err(failure);
     }
-    // Parsed from the text once more, because a `Value` would not keep arguments as they were written.
-    let payload = serde_json::from_str(text)
-        .map_err(|error| broken(format!("the reply cannot be read: {error}")))?;
+    let payload = payload.map_err(|error| broken(format!("the reply cannot be read: {error}")))?;
     decoder.read(payload, progress)
 }
 

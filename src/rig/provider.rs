@@ -26,7 +26,7 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// Wraps a model such as `OpenAI::from_env()?.completion("gpt-5")`.
+    /// Wraps a model such as `OpenAI::from_env()?.completion(name)`.
     pub fn new(model: impl Into<DynModel<Completion>>) -> Self {
         Self {
             model: model.into(),
@@ -92,7 +92,11 @@ impl Model for Provider {
             None => self.model.call(translated).await,
         };
         let response = response.map_err(|error| failure::of_request(&error))?;
-        failure::of_turn(&response).map_or_else(|| Ok(transcript::reply(&response)), Err)
+        if let Some(failure) = failure::of_turn(&response) {
+            request.count_wasted(transcript::usage(&response.usage));
+            return Err(failure);
+        }
+        Ok(transcript::reply(&response))
     }
 }
 

@@ -129,10 +129,17 @@ pub(super) fn reply(response: &CompletionResponse) -> Reply {
         text: text(&turn),
         calls: calls.collect(),
         cut_off: response.finish_reason() == Some(FinishReason::Length),
-        usage: Usage {
-            input_tokens: response.usage.input_tokens.unwrap_or_default(),
-            output_tokens: response.usage.output_tokens.unwrap_or_default(),
-        },
+        usage: usage(&response.usage),
         native: native.map(|data| Box::new(Native { origin: ORIGIN.to_owned(), data })),
+        ..Reply::default()
     }
+}
+
+pub(super) fn usage(counted: &rig_core::completion::Usage) -> Usage {
+    let mut usage =
+        Usage::new(counted.input_tokens.unwrap_or(0), counted.output_tokens.unwrap_or(0));
+    usage.cached_tokens = counted.cached_input_tokens.unwrap_or(0);
+    usage.cache_write_tokens = counted.cache_creation_input_tokens.unwrap_or(0);
+    usage.reasoning_tokens = counted.reasoning_tokens.unwrap_or(0);
+    usage
 }

@@ -22,8 +22,7 @@ fn agent(
 
 /// A model that makes this call forever.
 fn looping(name: &'static str, tool: ToolBuilder) -> AgentBuilder {
-    let reply =
-        Reply { usage: Usage { input_tokens: 90, output_tokens: 10 }, ..Reply::call(name, A) };
+    let reply = Reply { usage: Usage::new(90, 10), ..Reply::call(name, A) };
     Agent::builder(ScriptedModel::from_fn(move |_| Ok(reply.clone()))).tools(toolbox([tool]))
 }
 

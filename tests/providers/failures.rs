@@ -53,9 +53,12 @@ async fn every_recorded_failure_gets_its_signal() {
 
 #[tokio::test]
 async fn a_stream_that_ends_early_is_transient() {
-    for (api, terminal) in
-        [(Api::OpenAi, r#":"tool_calls""#), (Api::Anthropic, "message_stop"), (Api::Gemini, "STOP")]
-    {
+    for (api, terminal) in [
+        (Api::OpenAi, r#":"tool_calls""#),
+        (Api::Responses, "response.completed"),
+        (Api::Anthropic, "message_stop"),
+        (Api::Gemini, "STOP"),
+    ] {
         let events = api.events();
         let end = events.rfind(terminal).unwrap();
         for length in (0..end).step_by(37).chain([end]) {
@@ -107,10 +110,14 @@ async fn a_stop_reason_can_be_a_failure() {
         (Api::OpenAi, "content_filter", Signal::ContentFilter),
         (Api::OpenAi, "error", Signal::Transient),
         (Api::OpenAi, "insufficient_system_resource", Signal::Transient),
+        (Api::Responses, "content_filter", Signal::ContentFilter),
         (Api::Anthropic, "refusal", Signal::ContentFilter),
         (Api::Anthropic, "model_context_window_exceeded", Signal::ContextOverflow),
         (Api::Gemini, "SAFETY", Signal::ContentFilter),
         (Api::Gemini, "RECITATION", Signal::ContentFilter),
+        (Api::Gemini, "MODEL_ARMOR", Signal::ContentFilter),
+        (Api::Gemini, "ESCALATION", Signal::ContentFilter),
+        (Api::Gemini, "PUP_LIMITED_DISABLED", Signal::Auth),
         (Api::Gemini, "UNEXPECTED_TOOL_CALL", Signal::BadGeneration),
         (Api::Gemini, "MISSING_THOUGHT_SIGNATURE", Signal::BadGeneration),
     ] {

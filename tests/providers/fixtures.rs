@@ -29,12 +29,14 @@ pub(crate) fn gemini(server: &Server) -> Gemini {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Api {
     OpenAi,
+    Responses,
     Anthropic,
     Gemini,
 }
 
 impl Api {
-    pub(crate) const ALL: [Self; 3] = [Self::OpenAi, Self::Anthropic, Self::Gemini];
+    pub(crate) const ALL: [Self; 4] =
+        [Self::OpenAi, Self::Responses, Self::Anthropic, Self::Gemini];
 
     pub(crate) async fn complete(
         self,
@@ -43,6 +45,7 @@ impl Api {
     ) -> Result<Reply, ToolError> {
         match self {
             Self::OpenAi => openai(server).complete(request).await,
+            Self::Responses => openai(server).responses().complete(request).await,
             Self::Anthropic => anthropic(server).complete(request).await,
             Self::Gemini => gemini(server).complete(request).await,
         }
@@ -60,9 +63,8 @@ impl Api {
     ) -> (Result<Reply, ToolError>, Vec<String>) {
         let (server, pieces) = (Server::start([response]).await, Mutex::new(Vec::new()));
         let collect = |piece: &str| pieces.lock().unwrap().push(piece.to_owned());
-        let reply = self
-            .complete(&server, Request { stream: Some(&collect), ..asking(&[Message::user("Hi")]) })
-            .await;
+        let reply =
+            self.complete(&server, asking(&[Message::user("Hi")]).with_stream(&collect)).await;
         (reply, pieces.into_inner().unwrap())
     }
 
@@ -78,6 +80,10 @@ impl Api {
                     ],
                 }}],
                 "usage": {"prompt_tokens": 30, "completion_tokens": 12, "total_tokens": 42},
+            }),
+            Self::Responses => json!({
+                "object": "response", "status": "completed", "error": null, "output": items(),
+                "usage": {"input_tokens": 30, "output_tokens": 12, "total_tokens": 42},
             }),
             Self::Anthropic => json!({
                 "type": "message", "role": "assistant", "stop_reason": "tool_use",
@@ -130,6 +136,36 @@ impl Api {
                     json!({"choices": [], "usage": {"prompt_tokens": 30, "completion_tokens": 12}}),
                 ];
                 sse(chunks) + "data: [DONE]\n\n"
+            }
+            Self::Responses => {
+                let [reasoning, message, weather, clock] = items();
+                let added = |index, item| json!({"type": "response.output_item.added", "output_index": index, "item": item});
+                let done = |index, item| json!({"type": "response.output_item.done", "output_index": index, "item": item});
+                let add = |index, kind, delta| json!({"type": format!("response.{kind}.delta"), "output_index": index, "delta": delta});
+                let usage = json!({"input_tokens": 30, "output_tokens": 12});
+                sse([
+                    json!({"type": "response.created", "response": {"status": "in_progress", "error": null, "output": []}}),
+                    added(
+                        0,
+                        json!({"type": "reasoning", "id": "rs_1", "encrypted_content": "PRIV"}),
+                    ),
+                    add(0, "reasoning_summary_text", "Hmm."),
+                    done(0, reasoning),
+                    added(1, json!({"type": "message", "id": "msg_1", "content": []})),
+                    add(1, "output_text", text),
+                    add(1, "output_text", more_text),
+                    done(1, message),
+                    json!({"type": "response.an_event_of_the_future", "delta": {}}),
+                    added(
+                        2,
+                        json!({"type": "function_call", "call_id": "id1", "name": "weather", "arguments": ""}),
+                    ),
+                    add(2, "function_call_arguments", arguments),
+                    add(2, "function_call_arguments", more_arguments),
+                    done(2, weather),
+                    done(3, clock),
+                    json!({"type": "response.completed", "response": {"status": "completed", "output": [], "usage": usage}}),
+                ])
             }
             Self::Anthropic => {
                 let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
@@ -186,6 +222,10 @@ impl Api {
             Self::OpenAi => {
                 json!({"choices": [{"message": {"content": "So"}, "finish_reason": reason}]})
             }
+            Self::Responses => json!({
+                "status": "incomplete", "incomplete_details": {"reason": reason},
+                "output": [{"type": "message", "content": [{"type": "output_text", "text": "So"}]}],
+            }),
             Self::Anthropic => {
                 json!({"type": "message", "content": [{"type": "text", "text": "So"}], "stop_reason": reason})
             }
@@ -194,6 +234,17 @@ impl Api {
             }
         })
     }
+}
+
+/// The output of the Responses API for the turn.
+pub(crate) fn items() -> [Value; 4] {
+    let content = json!([{"type": "output_text", "text": TEXT, "annotations": []}]);
+    [
+        json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "PRIVATE"}),
+        json!({"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": "commentary", "content": content}),
+        json!({"type": "function_call", "id": "fc_1", "call_id": "id1", "name": "weather", "arguments": ARGUMENTS}),
+        json!({"type": "function_call", "id": "fc_2", "call_id": "id2", "name": "clock", "arguments": "{}"}),
+    ]
 }
 
 /// A chunk of a chat completion.
@@ -212,7 +263,7 @@ pub(crate) fn sse(events: impl IntoIterator<Item = Value>) -> String {
 }
 
 pub(crate) fn asking(messages: &[Message]) -> Request<'_> {
-    Request { messages, ..Request::default() }
+    Request::new(messages)
 }
 
 pub(crate) fn weather() -> Definition {

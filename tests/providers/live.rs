@@ -74,6 +74,13 @@ async fn openai_finishes_a_round_trip_whole_and_streamed() {
 
 #[tokio::test]
 #[ignore = "needs a real model"]
+async fn responses_finishes_a_round_trip_whole_and_streamed() {
+    round_trip(Agent::builder(openai().responses()), false).await;
+    round_trip(Agent::builder(openai().responses()), true).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real model"]
 async fn anthropic_finishes_a_round_trip_whole_and_streamed() {
     round_trip(Agent::builder(anthropic()), false).await;
     round_trip(Agent::builder(anthropic()), true).await;

@@ -1,6 +1,6 @@
 //! Reasoning and signatures go back to their maker, and to nobody else.
 
-use resilience::model::{Message, Model, Reply, Request};
+use resilience::model::{Message, Model, Reply};
 use resilience::providers::{Reasoning, Vendor};
 use serde_json::{Value, json};
 
@@ -69,8 +69,8 @@ async fn anthropic_thinking_keeps_its_place_while_all_before_it_is_unchanged() {
         (asking(&messages), &with[..], &with[..]),
         (asking(&shrunk), &with, &without),
         (asking(&redacted), &without, &without),
-        (Request { system: Some("New rules."), ..asking(&messages) }, &without, &without),
-        (Request { tools: &tools, ..asking(&messages) }, &without, &without),
+        (asking(&messages).with_system("New rules."), &without, &without),
+        (asking(&messages).with_tools(&tools), &without, &without),
     ] {
         model.complete(request).await.unwrap();
         let sent = &server.last().body["messages"];
@@ -139,7 +139,7 @@ async fn deepseek_always_gets_reasoning_content_and_groq_never() {
         (Vendor::Groq, &own, Value::Null),
         (Vendor::OpenAi, &foreign_step(), Value::Null),
     ] {
-        openai(&server).vendor(vendor).complete(asking(messages)).await.unwrap();
+        openai(&server).vendor(vendor).chat_completions().complete(asking(messages)).await.unwrap();
         assert_eq!(server.last().body["messages"][1]["reasoning_content"], expected);
     }
 }
@@ -157,4 +157,24 @@ async fn a_gateway_gets_its_streamed_reasoning_back_whole() {
     let turn = &server.last().body["messages"][1];
     assert_eq!(turn["reasoning_details"], json!([detail("Hmm.", "s")]));
     assert_eq!(turn["tool_calls"][0]["extra_content"], signature);
+}
+
+#[tokio::test]
+async fn vllm_and_mistral_get_their_reasoning_back_in_their_own_form() {
+    let thinking = |text| json!({"type": "thinking", "thinking": [{"type": "text", "text": text}]});
+    for (pieces, expected) in [
+        (
+            [json!({"reasoning": "Hm"}), json!({"reasoning": "m."})],
+            json!({"role": "assistant", "reasoning": "Hmm.", "content": "So"}),
+        ),
+        (
+            [json!({"content": [thinking("Hm")]}), json!({"content": [thinking("m.")]})],
+            json!({"role": "assistant", "content": [thinking("Hmm."), {"type": "text", "text": "So"}]}),
+        ),
+    ] {
+        let events = sse(pieces.map(delta)) + &sse([delta(json!({"content": "So"}))]);
+        let server = Server::start([Response::sse(events + "data: [DONE]\n\n")]).await;
+        openai(&server).complete(asking(&one_step(Api::OpenAi, &server).await)).await.unwrap();
+        assert_eq!(server.last().body["messages"][1], expected);
+    }
 }

@@ -1,6 +1,6 @@
 //! Reading good replies.
 
-use resilience::model::{Message, Model, Reply, Request, Usage};
+use resilience::model::{Message, Model, Reply};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -14,7 +14,7 @@ fn calls(reply: &Reply) -> Vec<[&str; 3]> {
 fn assert_is_the_fixture(reply: &Reply) {
     assert_eq!(reply.text, TEXT);
     assert_eq!(calls(reply), [["id1", "weather", ARGUMENTS], ["id2", "clock", "{}"]]);
-    assert_eq!(reply.usage, Usage { input_tokens: 30, output_tokens: 12 });
+    assert_eq!((reply.usage.input_tokens, reply.usage.output_tokens), (30, 12));
     assert!(!reply.cut_off);
     assert!(reply.native.as_ref().unwrap().data.to_string().contains("PRIVATE"));
 }
@@ -68,7 +68,7 @@ async fn text_is_passed_on_before_the_stream_ends() {
             }
         };
         tokio::select! {
-            reply = api.complete(&server, Request { stream: Some(&notify), ..asking(&messages) }) => panic!("{reply:?}"),
+            reply = api.complete(&server, asking(&messages).with_stream(&notify)) => panic!("{reply:?}"),
             () = arrived.notified() => {}
         }
     }
@@ -76,7 +76,7 @@ async fn text_is_passed_on_before_the_stream_ends() {
 
 #[tokio::test]
 async fn the_last_event_ends_a_stream_that_stays_open() {
-    for api in [Api::OpenAi, Api::Anthropic] {
+    for api in [Api::OpenAi, Api::Responses, Api::Anthropic] {
         assert_is_the_fixture(
             &api.stream(Response::sse(api.events()).ending(Ending::Hanging)).await.0.unwrap(),
         );
@@ -96,9 +96,12 @@ async fn keep_alives_are_not_progress() {
 
 #[tokio::test]
 async fn the_token_limit_marks_a_reply_as_cut_off() {
-    for (api, reason) in
-        [(Api::OpenAi, "length"), (Api::Anthropic, "max_tokens"), (Api::Gemini, "MAX_TOKENS")]
-    {
+    for (api, reason) in [
+        (Api::OpenAi, "length"),
+        (Api::Responses, "max_output_tokens"),
+        (Api::Anthropic, "max_tokens"),
+        (Api::Gemini, "MAX_TOKENS"),
+    ] {
         assert!(api.read(api.stopping(reason)).await.unwrap().cut_off);
     }
     let events = Api::Anthropic

@@ -20,13 +20,9 @@ async fn sent(server: &Server, model: impl Model, request: Request<'_>) -> Value
 #[tokio::test]
 async fn each_provider_gets_its_own_spelling() {
     let (messages, tools) = ([Message::user("Hi")], [weather()]);
-    let request = Request {
-        system: Some("Be brief."),
-        tools: &tools,
-        stream: Some(&|_| {}),
-        ..asking(&messages)
-    };
-    let server = Server::start(Api::ALL.map(Api::whole)).await;
+    let request =
+        asking(&messages).with_system("Be brief.").with_tools(&tools).with_stream(&|_| {});
+    let server = Server::start([Api::OpenAi, Api::Anthropic, Api::Gemini].map(Api::whole)).await;
     assert_eq!(
         sent(&server, tuned(openai(&server)), request).await,
         json!({
@@ -40,7 +36,7 @@ async fn each_provider_gets_its_own_spelling() {
         json!({
             "model": "birch", "temperature": 0.2, "max_tokens": 50, "stop_sequences": ["END"],
             "system": "Be brief.", "messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}],
-            "tools": [tools[0].export(Dialect::Anthropic)], "stream": true,
+            "tools": [tools[0].export(Dialect::Anthropic)], "stream": true, "cache_control": {"type": "ephemeral"},
         })
     );
     assert_eq!(server.last().headers["anthropic-version"], "2023-06-01");
@@ -71,15 +67,16 @@ async fn only_what_was_set_is_sent_and_the_extra_body_has_the_last_word() {
 #[tokio::test]
 async fn openai_itself_gets_the_new_token_limit_and_strict_tools() {
     let (server, tools) = (Server::start([Api::OpenAi.whole()]).await, [weather()]);
-    let model = openai(&server).vendor(Vendor::OpenAi).max_tokens(9).strict_tools();
-    let body = sent(&server, model, Request { tools: &tools, ..asking(&[]) }).await;
+    let model =
+        openai(&server).vendor(Vendor::OpenAi).chat_completions().max_tokens(9).strict_tools();
+    let body = sent(&server, model, asking(&[]).with_tools(&tools)).await;
     assert_eq!((&body["max_completion_tokens"], body.get("max_tokens")), (&json!(9), None));
     assert_eq!(body["tools"][0]["function"]["strict"], true);
 }
 
 #[tokio::test]
 async fn reasoning_is_spelled_per_provider() {
-    let server = Server::start(Api::ALL.map(Api::whole)).await;
+    let server = Server::start([Api::OpenAi, Api::Anthropic, Api::Gemini].map(Api::whole)).await;
     for (reasoning, effort, thinking, config) in [
         (Reasoning::Off, "none", json!({"type": "disabled"}), json!({"thinkingBudget": 0})),
         (Reasoning::High, "high", json!({"type": "adaptive"}), json!({"thinkingLevel": "high"})),
@@ -146,7 +143,7 @@ async fn images_go_inline_or_by_url() {
     let inline = Image::Base64 { media_type: "image/webp".into(), data: "AAAA".into() };
     let images = vec![Image::Url(url.into()), inline, Image::Url(data_url.into())];
     let messages = [Message::User { text: "Look".into(), images }];
-    let server = Server::start(Api::ALL.map(Api::whole)).await;
+    let server = Server::start([Api::OpenAi, Api::Anthropic, Api::Gemini].map(Api::whole)).await;
     let text = json!({"type": "text", "text": "Look"});
 
     let image = |url| json!({"type": "image_url", "image_url": {"url": url}});
@@ -170,8 +167,8 @@ async fn images_go_inline_or_by_url() {
 #[tokio::test]
 async fn a_typed_answer_is_enforced_only_where_tools_still_work() {
     let (output, tools) = (weather(), [weather()]);
-    let alone = Request { output: Some(&output), ..asking(&[]) };
-    let with_tools = Request { tools: &tools, ..alone };
+    let alone = asking(&[]).with_output(&output);
+    let with_tools = alone.with_tools(&tools);
     for (api, pointer) in [
         (Api::OpenAi, "/response_format/json_schema/schema/properties/city"),
         (Api::Anthropic, "/output_config/format/schema/properties/city"),
@@ -184,7 +181,8 @@ async fn a_typed_answer_is_enforced_only_where_tools_still_work() {
         }
     }
     let server = Server::start([Api::OpenAi.whole()]).await;
-    let body = sent(&server, openai(&server).vendor(Vendor::OpenAi), with_tools).await;
+    let body =
+        sent(&server, openai(&server).vendor(Vendor::OpenAi).chat_completions(), with_tools).await;
     assert_eq!(body["response_format"]["json_schema"]["strict"], true);
     let body = sent(&server, openai(&server).vendor(Vendor::DeepSeek), alone).await;
     assert_eq!(body["response_format"], json!({"type": "json_object"}));
@@ -196,9 +194,7 @@ async fn anthropic_gets_only_an_answer_schema_that_it_can_compile() {
     let fitted = async |fields: Value| {
         let output =
             Definition { schema: json!({"type": "object", "properties": fields}), ..weather() };
-        let body =
-            sent(&server, anthropic(&server), Request { output: Some(&output), ..asking(&[]) })
-                .await;
+        let body = sent(&server, anthropic(&server), asking(&[]).with_output(&output)).await;
         body.pointer("/output_config/format/schema").cloned()
     };
     assert_eq!(

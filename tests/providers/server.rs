@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -14,6 +15,7 @@ pub(crate) struct Response {
     headers: Vec<(String, String)>,
     body: Vec<u8>,
     chunk_bytes: usize,
+    pause: Duration,
     ending: Ending,
 }
 
@@ -31,6 +33,7 @@ impl Response {
             headers: Vec::new(),
             body: body.into(),
             chunk_bytes: usize::MAX,
+            pause: Duration::ZERO,
             ending: Ending::Clean,
         }
     }
@@ -52,6 +55,11 @@ impl Response {
         Self { chunk_bytes, ..self }
     }
 
+    /// Waits this long after each chunk.
+    pub(crate) fn pausing(self, pause: Duration) -> Self {
+        Self { pause, ..self }
+    }
+
     pub(crate) fn ending(self, ending: Ending) -> Self {
         Self { ending, ..self }
     }
@@ -68,6 +76,9 @@ impl Response {
             socket
                 .write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())
                 .await?;
+            if !self.pause.is_zero() {
+                tokio::time::sleep(self.pause).await;
+            }
         }
         match self.ending {
             Ending::Clean => socket.write_all(b"0\r\n\r\n").await,
@@ -82,6 +93,8 @@ pub(crate) struct Received {
     pub(crate) target: String,
     pub(crate) headers: HashMap<String, String>,
     pub(crate) body: Value,
+    /// The body as it was on the wire.
+    pub(crate) bytes: Vec<u8>,
 }
 
 pub(crate) struct Server {
@@ -114,6 +127,10 @@ impl Server {
         self.received.lock().unwrap().last().cloned().expect("no request arrived")
     }
 
+    pub(crate) fn received(&self) -> Vec<Received> {
+        self.received.lock().unwrap().clone()
+    }
+
     pub(crate) fn requests(&self) -> usize {
         self.received.lock().unwrap().len()
     }
@@ -137,5 +154,5 @@ async fn receive(socket: &mut TcpStream) -> Received {
     }
     let mut body = vec![0; headers["content-length"].parse().unwrap()];
     lines.into_inner().read_exact(&mut body).await.unwrap();
-    Received { target, headers, body: serde_json::from_slice(&body).unwrap() }
+    Received { target, headers, body: serde_json::from_slice(&body).unwrap(), bytes: body }
 }

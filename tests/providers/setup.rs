@@ -2,7 +2,7 @@
 
 use std::env;
 
-use resilience::model::{Capabilities, Model, Request};
+use resilience::model::{Capabilities, Model};
 use resilience::providers::{Anthropic, Gemini, OpenAi};
 use resilience::{Signal, scrub_secrets};
 use serde_json::json;
@@ -15,6 +15,7 @@ use crate::server::{Response, Server};
 async fn the_key_travels_in_one_header() {
     for (api, header, whole, streamed) in [
         (Api::OpenAi, "authorization", "/v1/chat/completions", "/v1/chat/completions"),
+        (Api::Responses, "authorization", "/v1/responses", "/v1/responses"),
         (Api::Anthropic, "x-api-key", "/v1/messages", "/v1/messages"),
         (
             Api::Gemini,
@@ -26,7 +27,7 @@ async fn the_key_travels_in_one_header() {
         let server = Server::start([api.whole()]).await;
         api.complete(&server, asking(&[])).await.unwrap();
         assert_eq!(server.last().target, whole);
-        api.complete(&server, Request { stream: Some(&|_| {}), ..asking(&[]) }).await.unwrap();
+        api.complete(&server, asking(&[]).with_stream(&|_| {})).await.unwrap();
         let received = server.last();
         assert_eq!(received.target, streamed);
         assert!(received.headers[header].ends_with(KEY));
@@ -36,9 +37,9 @@ async fn the_key_travels_in_one_header() {
 
 #[tokio::test]
 async fn azure_takes_a_resource_or_a_whole_deployment() {
-    let server = Server::start([Api::OpenAi.whole()]).await;
+    let server = Server::start([Api::Responses.whole(), Api::OpenAi.whole()]).await;
     for (path, target) in [
-        ("/", "/openai/v1/chat/completions"),
+        ("/", "/openai/v1/responses"),
         (
             "/openai/deployments/d?api-version=2024-10-21",
             "/openai/deployments/d/chat/completions?api-version=2024-10-21",

@@ -126,6 +126,28 @@ fn check_openai(body: &Value, accepts_id: fn(&str) -> bool) -> Vec<&str> {
     results
 }
 
+fn check_responses(body: &Value) -> Vec<&str> {
+    let (mut ids, mut pending, mut results) = (HashSet::new(), Vec::new(), Vec::new());
+    for item in list(&body["input"]) {
+        assert!(item.get("id").is_none(), "the server has stored no item");
+        match text(&item["type"]) {
+            "function_call" => {
+                let id = text(&item["call_id"]);
+                assert!(id.len() <= 64 && ids.insert(id), "{id}");
+                check_call(&item["name"], &serde_json::from_str(text(&item["arguments"])).unwrap());
+                pending.push(id);
+            }
+            "function_call_output" => {
+                assert_eq!(item["call_id"], pending.remove(0));
+                results.push(text(&item["output"]));
+            }
+            _ => assert!(pending.is_empty()),
+        }
+    }
+    assert!(pending.is_empty());
+    results
+}
+
 fn check_anthropic(body: &Value) -> Vec<&str> {
     let (mut ids, mut pending, mut results) = (HashSet::new(), Vec::new(), Vec::new());
     check_alternation(list(&body["messages"]), "assistant");
@@ -179,9 +201,10 @@ fn check_gemini(body: &Value) -> Vec<&str> {
 
 #[tokio::test]
 async fn any_transcript_renders_by_each_providers_rules() {
-    let server =
-        Server::start([Api::OpenAi, Api::OpenAi, Api::Anthropic, Api::Gemini].map(Api::whole))
-            .await;
+    let server = Server::start(
+        [Api::OpenAi, Api::OpenAi, Api::Responses, Api::Anthropic, Api::Gemini].map(Api::whole),
+    )
+    .await;
     for seed in 0..200 {
         let (messages, expected) = conversation(&mut Rng::with_seed(seed), seed % 4 != 0);
         println!("seed {seed}");
@@ -199,6 +222,8 @@ async fn any_transcript_renders_by_each_providers_rules() {
         });
         Api::OpenAi.complete(&server, asking(&messages)).await.unwrap();
         check(|body| check_openai(body, |id| id.len() <= 40));
+        Api::Responses.complete(&server, asking(&messages)).await.unwrap();
+        check(check_responses);
         Api::Anthropic.complete(&server, asking(&messages)).await.unwrap();
         check(check_anthropic);
         Api::Gemini.complete(&server, asking(&messages)).await.unwrap();

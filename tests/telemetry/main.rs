@@ -49,7 +49,7 @@ fn tools() -> Toolbox {
 
 /// Asks for the weather in Oslo, and answers.
 fn forecaster() -> ScriptedModel {
-    let usage = Usage { input_tokens: 10, output_tokens: 2 };
+    let usage = Usage::new(10, 2);
     let replies = [Reply::call("weather", r#"{"city": "Oslo"}"#), Reply::text("Take an umbrella.")];
     ScriptedModel::new(replies.map(|reply| Reply { usage, ..reply })).named("small")
 }

@@ -335,7 +335,7 @@ impl<T, H: Host> Driver<'_, T, H> {
     /// Moves the open turn into the transcript. Returns whether the model is stuck on a failing call.
     fn close_turn(&mut self) -> bool {
         let Some((mut reply, slots)) = self.open.take() else { return false };
-        let mut is_stuck = false;
+        let (signed_calls, mut is_stuck) = (reply.signed_calls, false);
         let has_failed =
             |slot: &Slot| !matches!(slot, Slot::Ended(step) if step.outcome.is_success());
         let failures: Vec<_> = if self.originals.is_empty() {
@@ -361,7 +361,7 @@ impl<T, H: Host> Driver<'_, T, H> {
                     );
                 }
             };
-            if let Some(details) = outcome.details() {
+            if let Some(details) = outcome.details().filter(|_| index >= signed_calls) {
                 details.name.iter().for_each(|name| call.name.clone_from(name));
                 details.arguments.iter().for_each(|arguments| call.arguments.clone_from(arguments));
             }

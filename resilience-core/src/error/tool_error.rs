@@ -36,6 +36,9 @@ struct Inner {
     /// The server asked that the request not be sent again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     no_retry: bool,
+    /// This model cannot do what the request needs, though another may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unsupported: bool,
 }
 
 /// What the error itself has to say to the model.
@@ -73,6 +76,7 @@ impl ToolError {
             wait: None,
             status: None,
             no_retry: false,
+            unsupported: false,
         }))
     }
 
@@ -142,6 +146,20 @@ impl ToolError {
     #[must_use]
     pub fn reply_lost(self) -> Self {
         self.with_evidence(Evidence::LostReply)
+    }
+
+    /// States that this model cannot do what the request needs, and what its user can do about that.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unsupported(self, cure: &str) -> Self {
+        let cause = format!("{cure}. The server said: {self}");
+        // Some servers answer such a request with a 500.
+        let signal = if self.is_retryable() { Signal::InvalidInput } else { self.signal() };
+        self.with_signal(signal).with_cause(&cause).edit(|inner| inner.unsupported = true)
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.0.unsupported
     }
 
     /// The kind of failure.
@@ -230,7 +248,7 @@ impl ToolError {
         self.edit(|inner| inner.status = Some(status))
     }
 
-    pub(super) fn without_retry(self) -> Self {
+    pub(crate) fn without_retry(self) -> Self {
         self.edit(|inner| inner.no_retry = true)
     }
 

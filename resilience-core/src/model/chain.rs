@@ -115,9 +115,9 @@ impl Chain {
                 if !error.is_retryable() {
                     not_retryable.push(index);
                 }
-                let signal = error.signal();
+                let may_fall_back = falls_back(error.signal()) || error.is_unsupported();
                 last = Some((link, error));
-                if !falls_back(signal) {
+                if !may_fall_back {
                     break 'rounds;
                 }
             }

@@ -1,15 +1,16 @@
 //! The trait that a model implements, and the request that it receives.
 
 use std::fmt;
+use std::sync::Mutex;
 
-use super::{Message, Reply};
+use super::{Message, Reply, Usage};
 use crate::arguments::Definition;
 use crate::error::ToolError;
-use crate::sync::BoxFuture;
+use crate::sync::{BoxFuture, lock};
 
 /// A language model. One call is one attempt: retries, timeouts and fallback are the agent's job.
 pub trait Model: Send + Sync + 'static {
-    /// The model's name, such as `gpt-5`.
+    /// The model's name, as its provider spells it.
     fn name(&self) -> &str;
 
     /// The provider's name in the OpenTelemetry GenAI conventions, such as `openai`.
@@ -48,6 +49,7 @@ impl Default for Capabilities {
 
 /// One request to a model.
 #[derive(Clone, Copy, Default)]
+#[non_exhaustive]
 pub struct Request<'a> {
     /// The system prompt.
     pub system: Option<&'a str>,
@@ -58,8 +60,48 @@ pub struct Request<'a> {
     /// The schema of a typed final answer, whose root is an object. The system prompt states it too.
     pub output: Option<&'a Definition>,
     /// When present, the reply is streamed and each piece of its text is passed here.
-    /// Pass `""` for any other progress, such as reasoning or a tool call, but not for a keep-alive.
+    /// Pass `""` for any other sign that the model is at work, such as reasoning or a tool call.
     pub stream: Option<&'a (dyn Fn(&str) + Send + Sync)>,
+    /// Where the agent adds up the tokens of its attempts.
+    pub(crate) spent: Option<&'a Mutex<Usage>>,
+}
+
+impl<'a> Request<'a> {
+    /// A request for the next turn of this conversation.
+    pub fn new(messages: &'a [Message]) -> Self {
+        Self { messages, ..Self::default() }
+    }
+
+    /// Sets the system prompt.
+    #[must_use]
+    pub fn with_system(self, system: &'a str) -> Self {
+        Self { system: Some(system), ..self }
+    }
+
+    /// Offers tools.
+    #[must_use]
+    pub fn with_tools(self, tools: &'a [Definition]) -> Self {
+        Self { tools, ..self }
+    }
+
+    /// Asks for a typed answer.
+    #[must_use]
+    pub fn with_output(self, output: &'a Definition) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    /// Asks for a stream.
+    #[must_use]
+    pub fn with_stream(self, stream: &'a (dyn Fn(&str) + Send + Sync)) -> Self {
+        Self { stream: Some(stream), ..self }
+    }
+
+    /// Adds tokens that no [`Reply`] will carry, such as those of a refusal, to the run's usage.
+    pub fn count_wasted(&self, usage: Usage) {
+        if let Some(spent) = self.spent {
+            *lock(spent) += usage;
+        }
+    }
 }
 
 impl fmt::Debug for Request<'_> {

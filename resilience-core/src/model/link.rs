@@ -57,7 +57,8 @@ impl Link {
         };
         loop {
             let messages = shrink(request.messages, *shrunk);
-            let (shorter, announce) = (Request { messages: &messages, ..request }, &announce);
+            let shorter = Request { messages: &messages, spent: Some(usage), ..request };
+            let announce = &announce;
             let attempt = |_, _| async move {
                 let Self { first_token, idle, .. } = *self;
                 let reply = match streamed {
@@ -77,7 +78,7 @@ impl Link {
                     if !reply.text.is_empty() {
                         announce(EventKind::TextDropped);
                     }
-                    return Err(ToolError::new(Signal::BadGeneration, "the reply was empty"));
+                    return Err(empty(&reply));
                 }
                 Ok(reply)
             };
@@ -94,4 +95,14 @@ impl Link {
             state.emit(&self.label, EventKind::Shrunk);
         }
     }
+}
+
+fn empty(reply: &Reply) -> ToolError {
+    if !reply.cut_off {
+        return ToolError::new(Signal::BadGeneration, "the reply was empty");
+    }
+    // Another sample would think as long, and cost as much.
+    let cure = "the model reached its token limit before it began to answer: \
+                raise the client's `max_tokens`, or lower its `reasoning`";
+    ToolError::new(Signal::BadGeneration, cure).without_retry()
 }

@@ -1,7 +1,7 @@
-use std::ops::AddAssign;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::usage::{Usage, is_zero};
 
 /// One turn of a conversation, in no provider's format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,10 @@ pub struct Reply {
     /// The tools that it asks for, in its order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
+    /// How many of the first calls a signature in `native` covers. The agent runs them repaired,
+    /// but leaves them in the transcript as they were written.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub signed_calls: usize,
     /// Whether the token limit cut the turn short.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
@@ -117,27 +121,4 @@ pub struct ToolResult {
     pub text: String,
     /// Whether the call failed.
     pub is_error: bool,
-}
-
-/// Tokens spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Tokens read, cached ones included.
-    pub input_tokens: u64,
-    /// Tokens written, reasoning included.
-    pub output_tokens: u64,
-}
-
-impl Usage {
-    /// Tokens read and written.
-    pub fn total(self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-    }
 }

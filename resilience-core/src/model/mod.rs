@@ -10,12 +10,14 @@ mod settings;
 mod shrink;
 mod stream;
 mod trace;
+mod usage;
 
 pub(crate) use chain::Chain;
 pub use completion::{Completion, Route};
 pub(crate) use interface::AnyModel;
 pub use interface::{Capabilities, Model, Request};
-pub use message::{Image, Message, Native, Reply, ToolCall, ToolResult, Usage};
+pub use message::{Image, Message, Native, Reply, ToolCall, ToolResult};
 pub use scripted::ScriptedModel;
 pub(crate) use settings::ModelSettings;
 pub use stream::Streamed;
+pub use usage::Usage;

@@ -149,7 +149,8 @@ impl Worker {
                     .ok_or_else(|| JournalError::new("this worker has no model"))?;
                 let (system, tools, output) =
                     (self.system.as_deref(), self.tools.definitions(), self.output.as_ref());
-                let request = model::Request { system, messages, tools, output, stream: None };
+                let request =
+                    model::Request { system, tools, output, ..model::Request::new(messages) };
                 let completion =
                     Box::pin(models.complete(request, *streamed, *route, &mut state)).await;
                 Response::Model(Box::new(completion), state.waits.take_current())

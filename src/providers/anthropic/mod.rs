@@ -1,14 +1,18 @@
 //! Anthropic's Messages API.
 
 mod kept;
+mod keys;
 mod output;
 mod reply;
 mod request;
 
-use resilience_core::model::Request;
+use resilience_core::error::ToolError;
+use resilience_core::model::{Reply, Request};
 
+use self::keys::Spellings;
 use super::Client;
-use super::protocol::{Decoder, Exchange, Protocol};
+use super::exchange::Exchange;
+use super::protocol::Protocol;
 
 const VERSION_HEADER: &str = "anthropic-version";
 
@@ -32,11 +36,15 @@ impl Protocol for Messages {
         "anthropic"
     }
 
-    fn prepare(client: &Anthropic, request: Request<'_>) -> Exchange<impl Decoder> {
-        let (body, prefix) = request::body(client, request);
+    async fn ask(client: &Anthropic, request: Request<'_>) -> Result<Reply, ToolError> {
+        let (tools, spellings) = Spellings::export(request.tools);
+        let (body, prefix) = request::body(client, request, tools, &spellings);
         let url = client
             .endpoint
             .url(client.endpoint.missing_version("v1").into_iter().chain(["messages"]));
-        Exchange { url, body, decoder: reply::Reader::new(client.origin(), prefix) }
+        let reader = reply::Reader::new(client.origin(), prefix);
+        let mut reply = Exchange::new(client, request, reader).once(url, body).await?;
+        reply.calls.iter_mut().for_each(|call| spellings.read_back(call));
+        Ok(reply)
     }
 }

@@ -5,6 +5,8 @@
 use resilience_core::arguments::{Definition, Dialect};
 use serde_json::{Map, Value, json};
 
+use super::keys;
+
 const MAX_OPTIONAL_FIELDS: usize = 24;
 const MAX_UNIONS: usize = 16;
 
@@ -34,6 +36,9 @@ impl Allowance {
                     "anyOf",
                     value.as_array()?.iter().map(|case| self.fit(case)).collect::<Option<_>>()?,
                 ),
+                "properties" if !value.as_object()?.keys().all(|key| keys::is_allowed(key)) => {
+                    return None;
+                }
                 "properties" => {
                     let fields = value
                         .as_object()?

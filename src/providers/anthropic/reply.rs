@@ -3,10 +3,10 @@ use std::collections::HashMap;
 use resilience_core::error::{Signal, ToolError};
 use resilience_core::model::{Native, Reply, ToolCall, Usage};
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::kept::{Kept, Slot};
+use super::kept::{Kept, Slot, signed_calls};
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole message, or one event of a stream.
@@ -16,6 +16,7 @@ pub(super) struct Event {
     kind: Option<String>,
     content: Option<Vec<Block>>,
     stop_reason: Option<String>,
+    stop_details: Option<Value>,
     usage: Option<Tokens>,
     message: Option<Box<Event>>,
     index: Option<usize>,
@@ -37,6 +38,7 @@ struct Block {
     signature: Option<String>,
     data: Option<String>,
     stop_reason: Option<String>,
+    stop_details: Option<Value>,
 }
 
 impl Block {
@@ -68,6 +70,7 @@ struct Tokens {
     cache_creation_input_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     output_tokens: Option<u64>,
+    output_tokens_details: Option<Value>,
 }
 
 impl Tokens {
@@ -79,13 +82,20 @@ impl Tokens {
         self.cache_read_input_tokens =
             known(later.cache_read_input_tokens).or(self.cache_read_input_tokens);
         self.output_tokens = known(later.output_tokens).or(self.output_tokens);
+        self.output_tokens_details =
+            later.output_tokens_details.or(self.output_tokens_details.take());
     }
 
     fn usage(&self) -> Usage {
         let read =
             [self.input_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens];
         let input_tokens = read.into_iter().flatten().fold(0, u64::saturating_add);
-        Usage { input_tokens, output_tokens: self.output_tokens.unwrap_or(0) }
+        let details = self.output_tokens_details.as_ref();
+        let mut usage = Usage::new(input_tokens, self.output_tokens.unwrap_or(0));
+        usage.cached_tokens = self.cache_read_input_tokens.unwrap_or(0);
+        usage.cache_write_tokens = self.cache_creation_input_tokens.unwrap_or(0);
+        usage.reasoning_tokens = details.and_then(|it| it["thinking_tokens"].as_u64()).unwrap_or(0);
+        usage
     }
 }
 
@@ -123,9 +133,9 @@ impl Reader {
         self.blocks.get_mut(*self.open_blocks.get(&index)?)
     }
 
-    fn stop(&mut self, reason: Option<String>) -> Result<(), ToolError> {
+    fn stop(&mut self, reason: Option<String>, details: Option<Value>) -> Result<(), ToolError> {
         match reason.as_deref() {
-            Some(reason @ "refusal") => return Err(stopped(Signal::ContentFilter, reason)),
+            Some("refusal") => return Err(refusal(&details.unwrap_or_default())),
             Some(reason @ "schema_enforcement_failed") => {
                 return Err(stopped(Signal::BadGeneration, reason));
             }
@@ -147,7 +157,7 @@ impl Decoder for Reader {
         let index = event.index.unwrap_or(0);
         match event.kind.as_deref().unwrap_or("message") {
             "message" => {
-                self.stop(event.stop_reason)?;
+                self.stop(event.stop_reason, event.stop_details)?;
                 if let Some(content) = event.content {
                     self.stage = Stage::Started;
                     content
@@ -171,7 +181,12 @@ impl Decoder for Reader {
                     || ToolError::new(Signal::Transient, "the stream skipped the start of a block");
                 self.block(index).ok_or_else(unopened)?.extend(delta);
             }
-            "message_delta" => self.stop(event.delta.and_then(|delta| delta.stop_reason))?,
+            "message_delta" => {
+                let delta = event.delta.unwrap_or_default();
+                self.stop(delta.stop_reason, delta.stop_details)?;
+            }
+            // While its thinking is hidden, Claude sends nothing else.
+            "ping" if self.stage > Stage::Waiting => progress(""),
             "message_stop" => self.stage = Stage::Closed,
             _ => {}
         }
@@ -180,6 +195,10 @@ impl Decoder for Reader {
 
     fn stage(&self) -> Stage {
         self.stage
+    }
+
+    fn usage(&self) -> Usage {
+        self.tokens.usage()
     }
 
     fn finish(self) -> Result<Reply, ToolError> {
@@ -214,9 +233,18 @@ impl Decoder for Reader {
             }
         }
         if layout.iter().any(|slot| matches!(slot, Slot::Thinking(_))) {
-            let data = json!(Kept { prefix: self.prefix, layout });
+            reply.signed_calls = signed_calls(&layout);
+            let data = json!(Kept::new(self.prefix, layout, &reply.calls));
             reply.native = Some(Box::new(Native { origin: self.origin, data }));
         }
         Ok(reply)
     }
+}
+
+fn refusal(details: &Value) -> ToolError {
+    let stated = ["category", "explanation"].into_iter().filter_map(|key| details[key].as_str());
+    stopped(
+        Signal::ContentFilter,
+        &Vec::from_iter(["refusal"].into_iter().chain(stated)).join(": "),
+    )
 }

@@ -1,34 +1,39 @@
-use resilience_core::arguments::Dialect;
 use resilience_core::model::Request;
 use serde_json::{Value, json};
-use xxhash_rust::xxh3::Xxh3Default;
 
-use super::kept::{Kept, Slot};
+use super::kept::{Fingerprint, Kept, Slot};
+use super::keys::Spellings;
 use super::{Anthropic, VERSION_HEADER, output};
-use crate::providers::Reasoning;
-use crate::providers::settings::{non_empty, without_nulls};
+use crate::providers::body::{non_empty, without_nulls};
+use crate::providers::known;
+use crate::providers::settings::{Reasoning, ToolChoice};
 use crate::providers::transcript::{
     Call, ModelTurn, Part, Source, Transcript, Turn, UserTurn, is_portable, non_blank,
 };
 
-/// The API requires `max_tokens`. A thinking budget is added to this default.
-const DEFAULT_MAX_TOKENS: u32 = 8192;
+/// The tokens that are left for the answer by default. The API requires `max_tokens`.
+const ANSWER_TOKENS: u32 = 8192;
 const MIN_THINKING_BUDGET: u32 = 1024;
 const FIRST_VERSION_WITHOUT_SAMPLING: &str = "2026-10-21";
 
 /// The body, and the fingerprint that the reply's thinking will be bound to.
-pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) {
-    let settings = &client.settings;
+pub(super) fn body(
+    client: &Anthropic,
+    request: Request<'_>,
+    tools: Vec<Value>,
+    spellings: &Spellings<'_>,
+) -> (Value, String) {
+    let settings = client.settings_for(request);
     let transcript = Transcript::new(request, &client.origin(), |id| id.chars().all(is_portable));
-    let tools = non_empty(request.tools.iter().map(|tool| tool.export(Dialect::Anthropic)));
+    let tools = non_empty(tools);
 
-    let mut prefix = Prefix::default();
+    let mut prefix = Fingerprint::default();
     prefix.extend(&json!([transcript.system, tools]));
     let mut messages = Vec::new();
     for turn in &transcript.turns {
         let message = match turn {
             Turn::User(turn) => user(turn),
-            Turn::Model(turn) => assistant(turn, &prefix),
+            Turn::Model(turn) => assistant(turn, &prefix, spellings),
         };
         prefix.extend(&message);
         messages.push(message);
@@ -45,6 +50,7 @@ pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) 
             }
             _ => (None, None, 0),
         },
+        Some(Reasoning::Minimal) => (Some(json!({ "type": "adaptive" })), Some("low"), 0),
         Some(level) => (Some(json!({ "type": "adaptive" })), Some(level.effort()), 0),
     };
     let takes_sampling = budget == 0
@@ -54,14 +60,19 @@ pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) 
     let format = request.output.filter(|_| tools.is_none()).and_then(output::format);
     let output_config = (effort.is_some() || format.is_some())
         .then(|| without_nulls(json!({ "effort": effort, "format": format })));
+    // The API refuses to force a call on a model with a thinking budget.
+    let choice = settings.tool_choice.filter(|choice| budget == 0 || !choice.is_forced());
+    let default_max_tokens = || default_max_tokens(&client.model, effort.is_some(), budget);
 
     let body = without_nulls(json!({
         "model": client.model,
         "system": transcript.system,
         "messages": messages,
         "tools": tools,
+        "tool_choice": choice.as_ref().map(tool_choice),
+        "cache_control": { "type": "ephemeral" },
         "stream": request.stream.map(|_| true),
-        "max_tokens": settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.saturating_add(budget)),
+        "max_tokens": settings.max_tokens.unwrap_or_else(default_max_tokens),
         "temperature": settings.temperature.filter(|_| takes_sampling),
         // Models from 4.1 on refuse `top_p` together with `temperature`.
         "top_p": settings.top_p.filter(|_| takes_sampling && settings.temperature.is_none()),
@@ -69,7 +80,7 @@ pub(super) fn body(client: &Anthropic, request: Request<'_>) -> (Value, String) 
         "thinking": thinking,
         "output_config": output_config,
     }));
-    (body, prefix.fingerprint())
+    (body, prefix.text())
 }
 
 /// The API refuses a budget below its minimum, or one that leaves no token for the answer.
@@ -79,17 +90,22 @@ fn fit_budget(tokens: u32, max_tokens: Option<u32>) -> Option<u32> {
     Some(budget.max(MIN_THINKING_BUDGET)).filter(|budget| *budget < limit)
 }
 
-/// A running hash of the system prompt, tools and messages before a turn.
-#[derive(Default)]
-struct Prefix(Xxh3Default);
+/// Thinking counts against the limit, and recent models think without being asked to.
+fn default_max_tokens(model: &str, has_effort: bool, budget: u32) -> u32 {
+    let least = match (known::is_long_writing_claude(model), has_effort) {
+        (true, _) => 64_000,
+        (false, true) => 32_000,
+        (false, false) => 0,
+    };
+    ANSWER_TOKENS.saturating_add(budget).max(least)
+}
 
-impl Prefix {
-    fn extend(&mut self, value: &Value) {
-        self.0.update(value.to_string().as_bytes());
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("{:016x}", self.0.digest())
+fn tool_choice(choice: &ToolChoice) -> Value {
+    match choice {
+        ToolChoice::Auto => json!({ "type": "auto" }),
+        ToolChoice::None => json!({ "type": "none" }),
+        ToolChoice::Required => json!({ "type": "any" }),
+        ToolChoice::Tool(name) => json!({ "type": "tool", "name": name }),
     }
 }
 
@@ -124,27 +140,26 @@ fn user(turn: &UserTurn<'_>) -> Value {
     json!({ "role": "user", "content": Value::from_iter(results.chain(parts)) })
 }
 
-fn assistant(turn: &ModelTurn<'_>, prefix: &Prefix) -> Value {
+fn assistant(turn: &ModelTurn<'_>, prefix: &Fingerprint, spellings: &Spellings<'_>) -> Value {
+    let calls = turn.calls.iter().map(|call| call_block(call, spellings));
+    let calls = Vec::from_iter(calls);
     let content = turn
         .native::<Kept>()
-        .filter(|kept| kept.prefix == prefix.fingerprint())
-        .and_then(|kept| as_received(turn, kept.layout))
-        .unwrap_or_else(|| {
-            turn.text.map(text_block).into_iter().chain(turn.calls.iter().map(call_block)).collect()
-        });
+        .filter(|kept| kept.prefix == prefix.text() && kept.covers(&calls))
+        .and_then(|kept| as_received(turn.text, &calls, kept.layout))
+        .unwrap_or_else(|| turn.text.map(text_block).into_iter().chain(calls).collect());
     json!({ "role": "assistant", "content": content })
 }
 
 /// Rebuilds the turn's original blocks, thinking included. `None` if its text or calls no longer
 /// match `layout`.
-fn as_received(turn: &ModelTurn<'_>, layout: Vec<Slot>) -> Option<Vec<Value>> {
-    let mut calls = turn.calls.iter();
-    let mut rest = turn.text;
+fn as_received(text: Option<&str>, calls: &[Value], layout: Vec<Slot>) -> Option<Vec<Value>> {
+    let (mut rest, mut calls) = (text, calls.iter());
     let mut blocks = Vec::new();
     for slot in layout {
         match (slot, rest) {
             (Slot::Thinking(block), _) => blocks.push(block),
-            (Slot::Call, _) => blocks.push(call_block(calls.next()?)),
+            (Slot::Call, _) => blocks.push(calls.next()?.clone()),
             (Slot::Text { .. }, None) => {}
             (Slot::Text { bytes }, Some(text)) => {
                 let (piece, after) = text.split_at_checked(bytes)?;
@@ -160,6 +175,6 @@ fn text_block(text: &str) -> Value {
     json!({ "type": "text", "text": text })
 }
 
-fn call_block(call: &Call<'_>) -> Value {
-    json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments })
+fn call_block(call: &Call<'_>, spellings: &Spellings<'_>) -> Value {
+    json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": spellings.input(call) })
 }

@@ -4,13 +4,18 @@ mod kept;
 mod reply;
 mod request;
 
-use resilience_core::model::Request;
+use resilience_core::error::ToolError;
+use resilience_core::model::{Reply, Request};
 
 use super::Client;
-use super::protocol::{Decoder, Exchange, Protocol};
+use super::exchange::Exchange;
+use super::protocol::Protocol;
 
 /// What Gemini accepts in place of a signature on a call that another model made.
 pub(super) const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// How often a turn that the server pauses is taken up again. After that it counts as cut off.
+const MAX_CONTINUATIONS: usize = 16;
 
 /// A model behind Google's Gemini API.
 pub type Gemini = Client<GenerateContent>;
@@ -30,7 +35,7 @@ impl Protocol for GenerateContent {
         "gcp.gemini"
     }
 
-    fn prepare(client: &Gemini, request: Request<'_>) -> Exchange<impl Decoder> {
+    async fn ask(client: &Gemini, request: Request<'_>) -> Result<Reply, ToolError> {
         let model = client.model.strip_prefix("models/").unwrap_or(&client.model);
         let method =
             if request.stream.is_some() { "streamGenerateContent" } else { "generateContent" };
@@ -41,10 +46,13 @@ impl Protocol for GenerateContent {
         if request.stream.is_some() {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
-        Exchange {
-            url,
-            body: request::body(client, request),
-            decoder: reply::Reader::new(client.origin()),
-        }
+        let mut allowed = 0..MAX_CONTINUATIONS;
+        let continued = |reader: &mut reply::Reader| {
+            allowed.next()?;
+            Some(request::body(client, request, Some(reader.resume()?)))
+        };
+        Exchange::new(client, request, reply::Reader::new(client.origin()))
+            .until_done(url, request::body(client, request, None), continued)
+            .await
     }
 }

@@ -28,6 +28,7 @@ struct Candidate {
     index: Option<u64>,
     content: Option<Content>,
     finish_reason: Option<String>,
+    continuation_token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,6 +59,18 @@ struct Tokens {
     prompt_token_count: Option<u64>,
     candidates_token_count: Option<u64>,
     thoughts_token_count: Option<u64>,
+    cached_content_token_count: Option<u64>,
+}
+
+impl Tokens {
+    fn usage(self) -> Option<Usage> {
+        let thoughts = self.thoughts_token_count.unwrap_or(0);
+        let written = self.candidates_token_count.unwrap_or(0).saturating_add(thoughts);
+        let mut usage = Usage::new(self.prompt_token_count?, written);
+        usage.cached_tokens = self.cached_content_token_count.unwrap_or(0);
+        usage.reasoning_tokens = thoughts;
+        Some(usage)
+    }
 }
 
 #[derive(Default)]
@@ -66,11 +79,23 @@ pub(super) struct Reader {
     stage: Stage,
     reply: Reply,
     kept: Kept,
+    /// The token with which the server goes on, if it has paused the turn.
+    continuation: Option<String>,
+    /// What the turn cost before its last pause.
+    earlier_usage: Usage,
 }
 
 impl Reader {
     pub(super) fn new(origin: String) -> Self {
         Self { origin, ..Self::default() }
+    }
+
+    /// If the turn is paused, gets ready for its next part, and gives the token that asks for it.
+    pub(super) fn resume(&mut self) -> Option<String> {
+        let token = self.continuation.take()?;
+        (self.stage, self.earlier_usage) = (Stage::Waiting, self.reply.usage);
+        self.reply.cut_off = false;
+        Some(token)
     }
 
     fn add(&mut self, part: Part, progress: Progress<'_>) {
@@ -94,19 +119,12 @@ impl Decoder for Reader {
     type Payload = Chunk;
 
     fn read(&mut self, chunk: Chunk, progress: Progress<'_>) -> Result<(), ToolError> {
+        if let Some(usage) = chunk.usage_metadata.and_then(Tokens::usage) {
+            self.reply.usage = self.earlier_usage;
+            self.reply.usage += usage;
+        }
         if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
             return Err(stopped(Signal::ContentFilter, &reason));
-        }
-        if let Some(Tokens {
-            prompt_token_count: Some(input_tokens),
-            candidates_token_count,
-            thoughts_token_count,
-        }) = chunk.usage_metadata
-        {
-            let output_tokens = candidates_token_count
-                .unwrap_or(0)
-                .saturating_add(thoughts_token_count.unwrap_or(0));
-            self.reply.usage = Usage { input_tokens, output_tokens };
         }
         let mut candidates = chunk.candidates.into_iter().flatten();
         let Some(candidate) = candidates.find(|candidate| candidate.index.unwrap_or(0) == 0) else {
@@ -120,14 +138,11 @@ impl Decoder for Reader {
             None | Some("" | "FINISH_REASON_UNSPECIFIED") => return Ok(()),
             Some("STOP") => {}
             Some("MAX_TOKENS") => self.reply.cut_off = true,
-            Some(reason) => {
-                let filters = ["SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII"];
-                let is_filter = filters.iter().any(|filter| reason.ends_with(filter));
-                return Err(stopped(
-                    if is_filter { Signal::ContentFilter } else { Signal::BadGeneration },
-                    reason,
-                ));
+            Some("CONTINUATION") => {
+                self.reply.cut_off = true;
+                self.continuation = candidate.continuation_token.filter(|token| !token.is_empty());
             }
+            Some(reason) => return Err(stopped(signal_of(reason), reason)),
         }
         self.stage = Stage::Finished;
         Ok(())
@@ -137,10 +152,32 @@ impl Decoder for Reader {
         self.stage
     }
 
+    fn usage(&self) -> Usage {
+        self.reply.usage
+    }
+
     fn finish(self) -> Result<Reply, ToolError> {
         let has_marks = self.kept.text_signature.is_some() || !self.kept.calls.is_empty();
         let native =
             has_marks.then(|| Box::new(Native { origin: self.origin, data: json!(self.kept) }));
         Ok(Reply { native, ..self.reply })
+    }
+}
+
+fn signal_of(finish_reason: &str) -> Signal {
+    let filters = [
+        "SAFETY",
+        "PROHIBITED_CONTENT",
+        "RECITATION",
+        "BLOCKLIST",
+        "SPII",
+        "MODEL_ARMOR",
+        "ESCALATION",
+    ];
+    match finish_reason {
+        // The account has been limited or disabled.
+        "PUP_LIMITED_DISABLED" => Signal::Auth,
+        _ if filters.iter().any(|filter| finish_reason.ends_with(filter)) => Signal::ContentFilter,
+        _ => Signal::BadGeneration,
     }
 }

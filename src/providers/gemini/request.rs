@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::kept::{Kept, Marks};
 use super::{FOREIGN_SIGNATURE, Gemini};
-use crate::providers::Reasoning;
-use crate::providers::settings::{non_empty, without_nulls};
+use crate::providers::body::{non_empty, without_nulls};
+use crate::providers::settings::{Reasoning, Settings, ToolChoice};
 use crate::providers::transcript::{ModelTurn, Part, Source, Transcript, Turn, UserTurn};
 
-pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
+pub(super) fn body(client: &Gemini, request: Request<'_>, continuation: Option<String>) -> Value {
+    let settings = client.settings_for(request);
     // Only Gemini's own ids are sent. Other calls are paired by their order.
     let transcript = Transcript::new(request, &client.origin(), |_| true);
     let mut kept = Kept::default();
@@ -25,12 +26,23 @@ pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
         "systemInstruction": transcript.system.map(|text| json!({ "parts": [{ "text": text }] })),
         "contents": contents,
         "tools": declarations.map(|declarations| json!([{ "functionDeclarations": declarations }])),
-        "generationConfig": generation_config(client, request),
+        "toolConfig": settings.tool_choice.as_ref().map(tool_config),
+        "generationConfig": generation_config(&settings, request),
+        "continuationToken": continuation,
     }))
 }
 
-fn generation_config(client: &Gemini, request: Request<'_>) -> Value {
-    let settings = &client.settings;
+fn tool_config(choice: &ToolChoice) -> Value {
+    let config = match choice {
+        ToolChoice::Auto => json!({ "mode": "AUTO" }),
+        ToolChoice::None => json!({ "mode": "NONE" }),
+        ToolChoice::Required => json!({ "mode": "ANY" }),
+        ToolChoice::Tool(name) => json!({ "mode": "ANY", "allowedFunctionNames": [name] }),
+    };
+    json!({ "functionCallingConfig": config })
+}
+
+fn generation_config(settings: &Settings, request: Request<'_>) -> Value {
     // Models before Gemini 3 refuse a JSON answer together with tools.
     let output = request.output.filter(|_| request.tools.is_empty());
     // The export has `parameters` only if the translation is lossless. A lossy one would rule out
@@ -38,13 +50,9 @@ fn generation_config(client: &Gemini, request: Request<'_>) -> Value {
     let schema =
         output.and_then(|output| output.export(Dialect::Gemini).get("parameters").cloned());
     let thinking = settings.reasoning.map(|reasoning| match reasoning {
-        // Models before Gemini 3 take a token budget, not a thinking level.
-        Reasoning::Low | Reasoning::Medium | Reasoning::High
-            if !client.model.contains("gemini-2") =>
-        {
-            json!({ "thinkingLevel": reasoning.effort() })
-        }
-        _ => json!({ "thinkingBudget": reasoning.budget() }),
+        Reasoning::Off | Reasoning::Budget(_) => json!({ "thinkingBudget": reasoning.budget() }),
+        Reasoning::Max => json!({ "thinkingLevel": Reasoning::XHigh.effort() }),
+        level => json!({ "thinkingLevel": level.effort() }),
     });
     without_nulls(json!({
         "temperature": settings.temperature,

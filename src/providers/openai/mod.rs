@@ -1,26 +1,39 @@
-//! OpenAI's chat completions, and the servers that imitate them.
+//! OpenAI and the servers that imitate it. Chat completions are here, and the Responses API is in
+//! `responses`.
 
 mod kept;
 mod reply;
 mod request;
+mod responses;
+mod usage;
 
+use reqwest::Url;
+use resilience_core::arguments::Dialect;
 use resilience_core::error::ToolError;
-use resilience_core::model::Request;
+use resilience_core::model::{Reply, Request};
 
 use super::Client;
-use super::protocol::{Decoder, Exchange, Protocol};
+use super::exchange::Exchange;
+use super::protocol::Protocol;
 
-/// A model behind OpenAI's chat completions, on Azure or on any compatible server.
-pub type OpenAi = Client<ChatCompletions>;
+/// A model at OpenAI, on Azure or on any compatible server.
+pub type OpenAi = Client<OpenAiApis>;
 
-/// The protocol of [`OpenAi`].
+/// The protocols of [`OpenAi`]: the Responses API and chat completions.
 #[derive(Clone, Debug, Default)]
-pub struct ChatCompletions {
+pub struct OpenAiApis {
+    api: Option<Api>,
     vendor: Option<Vendor>,
     strict_tools: bool,
 }
 
-/// Whose rules a chat completions server follows.
+#[derive(Clone, Copy, Debug)]
+enum Api {
+    Responses,
+    ChatCompletions,
+}
+
+/// Whose rules a server follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Vendor {
@@ -63,6 +76,20 @@ impl OpenAi {
         Ok(client.base_url(endpoint)?.vendor(Vendor::Azure))
     }
 
+    /// Speaks the Responses API, as is the default for OpenAI and Azure.
+    #[must_use]
+    pub fn responses(mut self) -> Self {
+        self.protocol.api = Some(Api::Responses);
+        self
+    }
+
+    /// Speaks chat completions, as is the default for all other servers.
+    #[must_use]
+    pub fn chat_completions(mut self) -> Self {
+        self.protocol.api = Some(Api::ChatCompletions);
+        self
+    }
+
     /// Says whose rules the server follows, where a gateway hides that. Default: told from the host's name.
     #[must_use]
     pub fn vendor(mut self, vendor: Vendor) -> Self {
@@ -80,9 +107,34 @@ impl OpenAi {
     fn rules(&self) -> Vendor {
         self.protocol.vendor.unwrap_or_else(|| Vendor::at(self.endpoint.host()))
     }
+
+    fn api(&self) -> Api {
+        self.protocol.api.unwrap_or_else(|| match self.rules() {
+            Vendor::OpenAi => Api::Responses,
+            // The URL of one deployment, or of another maker's models, has no Responses API below it.
+            Vendor::Azure => {
+                let is_narrow = |segment: &str| matches!(segment, "deployments" | "models");
+                match self.endpoint.url([]).path().split('/').any(is_narrow) {
+                    true => Api::ChatCompletions,
+                    false => Api::Responses,
+                }
+            }
+            _ => Api::ChatCompletions,
+        })
+    }
+
+    fn url(&self, route: &[&str]) -> Url {
+        let is_bare_resource = self.rules() == Vendor::Azure && self.endpoint.url([]).path() == "/";
+        let root = if is_bare_resource { &["openai", "v1"][..] } else { &[] };
+        self.endpoint.url(root.iter().chain(route).copied())
+    }
+
+    fn dialect(&self) -> Dialect {
+        if self.protocol.strict_tools { Dialect::OpenAiStrict } else { Dialect::OpenAi }
+    }
 }
 
-impl Protocol for ChatCompletions {
+impl Protocol for OpenAiApis {
     const BASE_URL: &str = "https://api.openai.com/v1";
     const URL_VARIABLE: &str = "OPENAI_BASE_URL";
     const KEY_VARIABLES: &[&str] = &["OPENAI_API_KEY"];
@@ -98,14 +150,18 @@ impl Protocol for ChatCompletions {
         }
     }
 
-    fn prepare(client: &OpenAi, request: Request<'_>) -> Exchange<impl Decoder> {
-        let is_bare_resource =
-            client.rules() == Vendor::Azure && client.endpoint.url([]).path() == "/";
-        let api = if is_bare_resource { &["openai", "v1"][..] } else { &[] };
-        Exchange {
-            url: client.endpoint.url(api.iter().copied().chain(["chat", "completions"])),
-            body: request::body(client, request),
-            decoder: reply::Reader::new(client.origin()),
+    async fn ask(client: &OpenAi, request: Request<'_>) -> Result<Reply, ToolError> {
+        match client.api() {
+            Api::Responses => {
+                Exchange::new(client, request, responses::Reader::new(client.origin()))
+                    .once(client.url(&["responses"]), responses::body(client, request))
+                    .await
+            }
+            Api::ChatCompletions => {
+                Exchange::new(client, request, reply::Reader::new(client.origin()))
+                    .once(client.url(&["chat", "completions"]), request::body(client, request))
+                    .await
+            }
         }
     }
 }

@@ -8,13 +8,14 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::kept::Kept;
+use super::usage;
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole completion, or one chunk of it.
 #[derive(Deserialize)]
 pub(super) struct Completion {
     choices: Option<Vec<Choice>>,
-    usage: Option<Tokens>,
+    usage: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -49,19 +50,13 @@ struct Function {
     arguments: Option<Box<RawValue>>,
 }
 
-#[derive(Deserialize)]
-struct Tokens {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    total_tokens: Option<u64>,
-}
-
 #[derive(Default)]
 pub(super) struct Reader {
     origin: String,
     stage: Stage,
     reply: Reply,
     refusal: String,
+    is_filtered: bool,
     kept: Kept,
     /// Maps a stream index to the position of its latest call in the reply.
     open_calls: HashMap<Option<i64>, usize>,
@@ -76,6 +71,7 @@ impl Reader {
 
     fn add(&mut self, delta: Delta, is_whole: bool, progress: Progress<'_>) {
         let text = delta.content.as_ref().map(text_of).unwrap_or_default();
+        self.kept.add_reasoning(delta.reasoning.as_ref(), delta.content.as_ref());
         let refusal = delta.refusal.unwrap_or_default();
         let reasoning = delta.reasoning_content.unwrap_or_default();
         let details = delta.reasoning_details.unwrap_or_default();
@@ -181,13 +177,7 @@ impl Decoder for Reader {
 
     fn read(&mut self, completion: Completion, progress: Progress<'_>) -> Result<(), ToolError> {
         if let Some(tokens) = completion.usage {
-            let input_tokens = tokens.prompt_tokens.unwrap_or(0);
-            // Some servers count reasoning only in the total.
-            let written = tokens.total_tokens.unwrap_or(0).saturating_sub(input_tokens);
-            self.reply.usage = Usage {
-                input_tokens,
-                output_tokens: written.max(tokens.completion_tokens.unwrap_or(0)),
-            };
+            self.reply.usage = usage::read(&tokens);
         }
         let Some(choice) =
             completion.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0)
@@ -204,7 +194,8 @@ impl Decoder for Reader {
         }
         match choice.finish_reason.as_deref() {
             None | Some("") => return Ok(()),
-            Some(reason @ "content_filter") => return Err(stopped(Signal::ContentFilter, reason)),
+            // It fails only at the end, because its usage is still to come.
+            Some("content_filter") => self.is_filtered = true,
             Some(
                 reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource"),
             ) => {
@@ -222,7 +213,14 @@ impl Decoder for Reader {
         self.stage
     }
 
+    fn usage(&self) -> Usage {
+        self.reply.usage
+    }
+
     fn finish(self) -> Result<Reply, ToolError> {
+        if self.is_filtered {
+            return Err(stopped(Signal::ContentFilter, "content_filter"));
+        }
         if !self.refusal.is_empty() {
             return Err(ToolError::new(
                 Signal::ContentFilter,

@@ -1,18 +1,18 @@
 use resilience_core::arguments::{Definition, Dialect};
-use resilience_core::model::Request;
+use resilience_core::model::{Image, Request};
 use serde_json::{Value, json};
 
 use super::kept::Kept;
 use super::{OpenAi, Vendor};
-use crate::providers::Reasoning;
+use crate::providers::body::{non_empty, without_nulls};
 use crate::providers::gemini::FOREIGN_SIGNATURE;
-use crate::providers::settings::{non_empty, without_nulls};
-use crate::providers::transcript::{ModelTurn, Part, Source, Transcript, Turn, UserTurn};
+use crate::providers::settings::{Reasoning, ToolChoice};
+use crate::providers::transcript::{
+    ModelTurn, Part, Source, Transcript, Turn, UserTurn, non_blank,
+};
 
 pub(super) fn body(client: &OpenAi, request: Request<'_>) -> Value {
-    let (settings, vendor) = (&client.settings, client.rules());
-    let dialect =
-        if client.protocol.strict_tools { Dialect::OpenAiStrict } else { Dialect::OpenAi };
+    let (settings, vendor) = (client.settings_for(request), client.rules());
     // OpenAI's reasoning models refuse `max_tokens`, and many other servers ignore
     // `max_completion_tokens`.
     let max_tokens = match vendor {
@@ -21,23 +21,48 @@ pub(super) fn body(client: &OpenAi, request: Request<'_>) -> Value {
     };
     let seed = if vendor == Vendor::Mistral { "random_seed" } else { "seed" };
     let streams = request.stream.is_some();
+    // DeepSeek thinks unless a switch of its own is off, and meanwhile refuses to force a call.
+    let is_deepseek = vendor == Vendor::DeepSeek;
+    let is_off = settings.reasoning.map(Reasoning::level) == Some(Reasoning::Off);
+    let switch = json!({ "type": if is_off { "disabled" } else { "enabled" } });
+    let effort = settings.reasoning.filter(|_| !(is_deepseek && is_off)).map(Reasoning::effort);
+    let choice =
+        settings.tool_choice.filter(|choice| !is_deepseek || is_off || !choice.is_forced());
+    // Behind a gateway such as OpenRouter, Claude still caches only when asked to.
+    let asks_for_cache = vendor == Vendor::Compatible && client.model.starts_with("anthropic/");
     without_nulls(json!({
         "model": client.model,
         "messages": messages(client, request),
-        "tools": non_empty(request.tools.iter().map(|tool| tool.export(dialect))),
+        "tools": non_empty(request.tools.iter().map(|tool| tool.export(client.dialect()))),
+        "tool_choice": choice.as_ref().map(tool_choice),
         "response_format": request.output.and_then(|output| response_format(output, request.tools, vendor)),
         "stream": streams.then_some(true),
         "stream_options": (streams && vendor != Vendor::Mistral).then(|| json!({ "include_usage": true })),
         "temperature": settings.temperature,
         "top_p": settings.top_p,
         "stop": settings.stop,
-        "reasoning_effort": settings.reasoning.map(Reasoning::effort),
+        "reasoning_effort": effort,
+        "thinking": (is_deepseek && settings.reasoning.is_some()).then_some(switch),
+        "cache_control": asks_for_cache.then(|| json!({ "type": "ephemeral" })),
         max_tokens: settings.max_tokens,
         seed: settings.seed,
     }))
 }
 
-fn response_format(output: &Definition, tools: &[Definition], vendor: Vendor) -> Option<Value> {
+fn tool_choice(choice: &ToolChoice) -> Value {
+    match choice {
+        ToolChoice::Auto => json!("auto"),
+        ToolChoice::None => json!("none"),
+        ToolChoice::Required => json!("required"),
+        ToolChoice::Tool(name) => json!({ "type": "function", "function": { "name": name } }),
+    }
+}
+
+pub(super) fn response_format(
+    output: &Definition,
+    tools: &[Definition],
+    vendor: Vendor,
+) -> Option<Value> {
     let schema = |dialect| {
         let function = &output.export(dialect)["function"];
         let format = json!({ "name": "answer", "schema": function["parameters"], "strict": function["strict"] });
@@ -88,14 +113,19 @@ fn user(turn: &UserTurn<'_>) -> impl Iterator<Item = Value> {
 }
 
 fn part(part: &Part<'_>) -> Value {
-    let url = match *part {
-        Part::Text(text) => return json!({ "type": "text", "text": text }),
-        Part::Image(image) => match image.into() {
-            Source::Remote(url) => url.to_owned(),
-            Source::Inline { media_type, data } => format!("data:{media_type};base64,{data}"),
-        },
-    };
-    json!({ "type": "image_url", "image_url": { "url": url } })
+    match *part {
+        Part::Text(text) => json!({ "type": "text", "text": text }),
+        Part::Image(image) => {
+            json!({ "type": "image_url", "image_url": { "url": image_url(image) } })
+        }
+    }
+}
+
+pub(super) fn image_url(image: &Image) -> String {
+    match image.into() {
+        Source::Remote(url) => url.to_owned(),
+        Source::Inline { media_type, data } => format!("data:{media_type};base64,{data}"),
+    }
 }
 
 fn assistant(client: &OpenAi, turn: &ModelTurn<'_>) -> Value {
@@ -121,12 +151,21 @@ fn assistant(client: &OpenAi, turn: &ModelTurn<'_>) -> Value {
         (_, "") => None,
         (_, reasoning) => Some(reasoning),
     };
+    // OpenRouter's `reasoning` only repeats its details.
+    let wants_plain_reasoning = client.rules() != Vendor::Groq && kept.reasoning_details.is_empty();
     let mut message = without_nulls(json!({
         "role": "assistant",
         "tool_calls": non_empty(calls),
         "reasoning_content": reasoning,
+        "reasoning": non_blank(&kept.reasoning).filter(|_| wants_plain_reasoning),
         "reasoning_details": non_empty(kept.reasoning_details),
     }));
-    message["content"] = turn.text.into();
+    message["content"] = match non_blank(&kept.thinking) {
+        Some(thinking) => {
+            let thinking = json!({ "type": "thinking", "thinking": [part(&Part::Text(thinking))] });
+            [thinking].into_iter().chain(turn.text.map(|text| part(&Part::Text(text)))).collect()
+        }
+        None => turn.text.into(),
+    };
     message
 }
