@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use resilience_core::error::{Signal, ToolError};
@@ -78,7 +78,9 @@ async fn read_events(
     decoder: &mut impl Decoder,
     progress: Progress<'_>,
 ) -> Result<(), ToolError> {
-    let mut events = pin!(SseByteStream::new(body));
+    // Some servers close the stream without the blank line that ends its last event.
+    let blank_line = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
+    let mut events = pin!(SseByteStream::new(body.chain(blank_line)));
     while let Some(event) = events.try_next().await.map_err(stream_failure)? {
         match (event.event.as_deref(), event.data.as_deref().unwrap_or_default().trim()) {
             (Some("error"), data) => return Err(announced_failure(data)),

@@ -43,6 +43,13 @@ async fn a_stream_reads_the_same_wherever_it_is_split() {
 }
 
 #[tokio::test]
+async fn the_last_event_needs_no_blank_line() {
+    for api in Api::ALL {
+        assert_is_the_fixture(&api.stream(Response::sse(api.events().trim_end())).await.0.unwrap());
+    }
+}
+
+#[tokio::test]
 async fn a_server_may_ignore_the_choice_of_streaming() {
     for api in Api::ALL {
         let (reply, pieces) = api.stream(api.whole()).await;
