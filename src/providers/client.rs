@@ -212,8 +212,9 @@ impl<P: Protocol> Model for Client<P> {
             json_patch::merge(&mut body, fields);
         }
         let response = self.endpoint.post(url, body).await?;
-        let mut reply =
-            response::read(response, decoder, request.stream, self.max_reply_bytes).await?;
+        let mut reply = response::read(response, decoder, request.stream, self.max_reply_bytes)
+            .await
+            .map_err(ToolError::sent_by_provider)?;
         reply.cut_off |= self.ends_inside_a_call(&reply);
         Ok(reply)
     }

@@ -66,9 +66,10 @@ async fn read_whole(
     progress: Progress<'_>,
 ) -> Result<(), ToolError> {
     let bytes: Vec<u8> = body.map_ok(Vec::from).try_concat().await?;
-    read_payload(&String::from_utf8_lossy(&bytes), decoder, progress)?;
+    let text = String::from_utf8_lossy(&bytes);
+    read_payload(&text, decoder, progress)?;
     match decoder.stage() {
-        Stage::Waiting => Err(broken("the response holds no reply")),
+        Stage::Waiting => Err(no_reply(&text)),
         _ => Ok(()),
     }
 }
@@ -79,20 +80,26 @@ async fn read_events(
     progress: Progress<'_>,
 ) -> Result<(), ToolError> {
     let mut events = pin!(SseByteStream::new(body));
+    let mut instead = None;
     while let Some(event) = events.try_next().await.map_err(stream_failure)? {
         match (event.event.as_deref(), event.data.as_deref().unwrap_or_default().trim()) {
             (Some("error"), data) => return Err(announced_failure(data)),
             (Some("ping"), _) | (_, "") => {}
             (_, "[DONE]") if decoder.stage() > Stage::Waiting => return Ok(()),
             (_, "[DONE]") => break,
-            (_, data) => read_payload(data, decoder, progress)?,
+            (_, data) => {
+                read_payload(data, decoder, progress)?;
+                instead = (decoder.stage() == Stage::Waiting).then(|| no_reply(data));
+            }
         }
         if decoder.stage() == Stage::Closed {
             break;
         }
     }
     match decoder.stage() {
-        Stage::Waiting | Stage::Started => Err(broken("the stream ended before the reply did")),
+        Stage::Waiting | Stage::Started => {
+            Err(instead.unwrap_or_else(|| broken("the stream ended before the reply did")))
+        }
         Stage::Finished | Stage::Closed => Ok(()),
     }
 }
@@ -113,6 +120,15 @@ fn read_payload(
 
 fn failure_in(text: &str) -> Option<ToolError> {
     ToolError::from_payload(&serde_json::from_str(text).ok()?)
+}
+
+/// Some servers send an error in a shape of their own. Its words may still say what is wrong.
+fn no_reply(text: &str) -> ToolError {
+    let payload: Value = serde_json::from_str(text).unwrap_or_default();
+    match ["message", "msg", "detail"].iter().find_map(|field| payload[field].as_str()) {
+        Some(message) => broken(format!("the response holds no reply: {message}")),
+        None => broken("the response holds no reply"),
+    }
 }
 
 /// The data of an `error` event may lack the envelope, or be no JSON at all.

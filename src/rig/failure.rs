@@ -10,7 +10,7 @@ use crate::{Signal, ToolError};
 
 pub(super) fn of_request(error: &ProviderError) -> ToolError {
     if let Some(response) = error.provider_response() {
-        return of_response(response);
+        return of_response(response).sent_by_provider();
     }
     let signal = match error {
         ProviderError::Http(http) => match &**http {

@@ -22,8 +22,16 @@ const CODE_PATHS: &[&str] = &[
     "status",
 ];
 const STATUS_PATHS: &[&str] = &["code", "status", "status_code", "error_code"];
-const MESSAGE_PATHS: &[&str] =
-    &["message", "Message", "error_description", "detail", "description", "msg", "title"];
+const MESSAGE_PATHS: &[&str] = &[
+    "message",
+    "Message",
+    "error_description",
+    "detail",
+    "description",
+    "msg",
+    "title",
+    "status_msg",
+];
 
 /// Where services say more, such as which fields were wrong. Others may hold a stack trace.
 #[rustfmt::skip]
@@ -68,6 +76,8 @@ impl Envelope {
             .map(|holder| &holder["error"])
             .find(|error| is_present(error))
             .or((is("type", "error") || is("object", "error")).then_some(payload))
+            // MiniMax puts this in every reply, with a zero for success.
+            .or(Some(&payload["base_resp"]).filter(|base| base["status_code"].as_u64() > Some(0)))
             .or(is("type", "response.failed").then_some(&Value::Null))?;
         Some(Self { is_error: true, ..Self::of_json(error, payload) })
     }

@@ -1,6 +1,7 @@
 //! Classifying HTTP responses: by the body's code, then by status, then by wording.
 
 mod envelope;
+mod provider;
 mod table;
 mod wait;
 mod wording;

@@ -13,6 +13,8 @@ pub(super) const DECISIVE_CODES: &[(Signal, &[&str])] = &[
         "billing_disabled", "billing_not_active", "billing_hard_limit_reached", "daily_limit_exceeded",
         "*_spend_limit_exceeded", "*_spend_limit_reached", "*_usage_limit_exceeded",
         "*_usage_limit_reached", "budget_exceeded", "exceeded_current_quota_error",
+        "insufficient_balance_error", "insufficient_user_quota", "Arrearage", "AccountOverdueError",
+        "CreditsError",
     ]),
     (Auth, &[
         "invalid_api_key", "api_key_invalid", "api_key_expired", "expired_api_key", "invalid_auth",
@@ -22,7 +24,7 @@ pub(super) const DECISIVE_CODES: &[(Signal, &[&str])] = &[
     ]),
     (ContextOverflow, &[
         "context_length_exceeded", "*_context_window_exceeded", "exceed_context_size_error",
-        "prompt_too_long",
+        "prompt_too_long", "*_max_prompt_tokens_exceeded",
     ]),
     (ContentFilter, &[
         "content_filter", "*_content_policy_violation", "ResponsibleAIPolicyViolation",
