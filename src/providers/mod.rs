@@ -3,6 +3,7 @@
 mod anthropic;
 mod client;
 mod endpoint;
+mod fragments;
 mod gemini;
 mod openai;
 mod protocol;

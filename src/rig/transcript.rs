@@ -129,6 +129,8 @@ pub(super) fn reply(response: &CompletionResponse) -> Reply {
         text: text(&turn),
         calls: calls.collect(),
         cut_off: response.finish_reason() == Some(FinishReason::Length),
+        lacks_call: response.finish_reason() == Some(FinishReason::ToolCalls)
+            && turn.tool_calls().next().is_none(),
         usage: Usage {
             input_tokens: response.usage.input_tokens.unwrap_or_default(),
             output_tokens: response.usage.output_tokens.unwrap_or_default(),

@@ -53,9 +53,11 @@ async fn every_recorded_failure_gets_its_signal() {
 
 #[tokio::test]
 async fn a_stream_that_ends_early_is_transient() {
-    for (api, terminal) in
-        [(Api::OpenAi, r#":"tool_calls""#), (Api::Anthropic, "message_stop"), (Api::Gemini, "STOP")]
-    {
+    for (api, terminal) in [
+        (Api::OpenAi, r#":"tool_calls""#),
+        (Api::Anthropic, r#""stop_reason":"tool_use""#),
+        (Api::Gemini, "STOP"),
+    ] {
         let events = api.events();
         let end = events.rfind(terminal).unwrap();
         for length in (0..end).step_by(37).chain([end]) {

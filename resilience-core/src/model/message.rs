@@ -56,6 +56,9 @@ pub struct Reply {
     /// Whether the token limit cut the turn short.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
+    /// Whether the provider said that the turn ends in a call, and sent none. The agent asks again.
+    #[serde(skip)]
+    pub lacks_call: bool,
     /// The tokens that it cost.
     pub usage: Usage,
     /// Provider-specific data, such as signed reasoning.

@@ -7,6 +7,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::kept::{Kept, Slot};
+use crate::providers::fragments::Restart;
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole message, or one event of a stream.
@@ -33,6 +34,8 @@ struct Block {
     name: Option<String>,
     input: Option<Box<RawValue>>,
     partial_json: Option<String>,
+    #[serde(skip)]
+    restart: Restart,
     thinking: Option<String>,
     signature: Option<String>,
     data: Option<String>,
@@ -41,9 +44,11 @@ struct Block {
 
 impl Block {
     fn extend(&mut self, delta: Self) {
+        if let Some(piece) = delta.partial_json {
+            self.restart.append(self.partial_json.get_or_insert_default(), &piece);
+        }
         for (whole, piece) in [
             (&mut self.text, delta.text),
-            (&mut self.partial_json, delta.partial_json),
             (&mut self.thinking, delta.thinking),
             (&mut self.signature, delta.signature),
         ] {
@@ -53,7 +58,8 @@ impl Block {
         }
     }
 
-    fn into_call(self) -> ToolCall {
+    fn into_call(mut self) -> ToolCall {
+        self.partial_json.iter_mut().for_each(|joined| self.restart.settle(joined));
         // A stream opens the block with an empty input, and sends the real one as text.
         let streamed = self.partial_json.filter(|text| !text.is_empty());
         let arguments = streamed.or(self.input.map(|raw| raw.get().to_owned())).unwrap_or_default();
@@ -100,6 +106,7 @@ pub(super) struct Reader {
     open_blocks: HashMap<usize, usize>,
     tokens: Tokens,
     cut_off: bool,
+    promises_call: bool,
 }
 
 impl Reader {
@@ -109,6 +116,8 @@ impl Reader {
 
     fn open(&mut self, index: usize, block: Block, progress: Progress<'_>) {
         progress(block.text.as_deref().unwrap_or_default());
+        // A stop reason vouches only for the blocks before it.
+        self.stage = self.stage.min(Stage::Started);
         let is_restated = |open: &&mut Block| open.id.is_some() && open.id == block.id;
         match self.block(index).filter(is_restated) {
             Some(open) => *open = block,
@@ -133,8 +142,12 @@ impl Reader {
                 return Err(stopped(Signal::ContextOverflow, reason));
             }
             Some("max_tokens" | "pause_turn") => self.cut_off = true,
-            _ => {}
+            Some("tool_use") => self.promises_call = true,
+            None | Some("") => return Ok(()),
+            Some(_) => {}
         }
+        // Some gateways close the stream here, without `message_stop`.
+        self.stage = Stage::Finished;
         Ok(())
     }
 }
@@ -213,6 +226,7 @@ impl Decoder for Reader {
                 _ => {}
             }
         }
+        reply.lacks_call = self.promises_call && reply.calls.is_empty();
         if layout.iter().any(|slot| matches!(slot, Slot::Thinking(_))) {
             let data = json!(Kept { prefix: self.prefix, layout });
             reply.native = Some(Box::new(Native { origin: self.origin, data }));

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::kept::Kept;
+use crate::providers::fragments::Restart;
 use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole completion, or one chunk of it.
@@ -30,16 +31,22 @@ struct Delta {
     content: Option<Value>,
     refusal: Option<String>,
     tool_calls: Option<Vec<CallDelta>>,
+    /// What came before `tool_calls`. Some servers send only this, and some send both.
+    function_call: Option<Function>,
     reasoning: Option<Value>,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Value>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct CallDelta {
     index: Option<i64>,
     id: Option<String>,
     function: Option<Function>,
+    /// Some proxies leave out the `function` around these two.
+    name: Option<String>,
+    #[serde(alias = "args", alias = "input", alias = "parameters")]
+    arguments: Option<Box<RawValue>>,
     extra_content: Option<Value>,
 }
 
@@ -67,6 +74,11 @@ pub(super) struct Reader {
     open_calls: HashMap<Option<i64>, usize>,
     /// Maps a call's id to its position in the reply.
     calls_by_id: HashMap<String, usize>,
+    /// One for each call of the reply.
+    restarts: Vec<Restart>,
+    /// The pieces of a `function_call`, which counts only if no other call comes.
+    legacy_call: Vec<Function>,
+    promises_call: bool,
 }
 
 impl Reader {
@@ -83,6 +95,7 @@ impl Reader {
         let thinks = [delta.reasoning, delta.content].iter().flatten().any(|value| value != "");
         // An empty delta is a keep-alive.
         if thinks
+            || delta.function_call.is_some()
             || !(refusal.is_empty()
                 && reasoning.is_empty()
                 && details.is_empty()
@@ -96,6 +109,7 @@ impl Reader {
         for detail in details {
             self.add_detail(detail, is_whole);
         }
+        self.legacy_call.extend(delta.function_call);
         for call in calls {
             if is_whole {
                 self.open_calls.clear();
@@ -107,12 +121,13 @@ impl Reader {
 
     fn add_call(&mut self, delta: CallDelta) {
         let function = delta.function.unwrap_or_default();
-        let (id, name) = (delta.id.unwrap_or_default(), function.name.unwrap_or_default());
+        let (id, name) =
+            (delta.id.unwrap_or_default(), function.name.or(delta.name).unwrap_or_default());
         // Some servers send the object itself instead of its text.
         let unquote = |raw: Box<RawValue>| {
             serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned())
         };
-        let arguments = function.arguments.map(unquote).unwrap_or_default();
+        let arguments = function.arguments.or(delta.arguments).map(unquote).unwrap_or_default();
         // Some servers give every call index 0, or no index. A new call then shows only by its id
         // or name.
         let continues = |call: &ToolCall| match (id.as_str(), name.as_str()) {
@@ -149,8 +164,27 @@ impl Reader {
         if call.name != name {
             call.name += &name;
         }
-        call.arguments += &arguments;
+        self.restarts.resize(self.restarts.len().max(position + 1), Restart::default());
+        self.restarts[position].append(&mut call.arguments, &arguments);
         self.kept.extra_content.extend(delta.extra_content.map(|content| (position, content)));
+    }
+
+    fn close_calls(&mut self) {
+        // Some servers fill the field with blanks on every answer.
+        let is_named = |piece: &Function| piece.name.as_ref().is_some_and(|name| !name.is_empty());
+        if self.reply.calls.is_empty() && self.legacy_call.iter().any(is_named) {
+            for piece in std::mem::take(&mut self.legacy_call) {
+                self.add_call(CallDelta {
+                    index: Some(0),
+                    function: Some(piece),
+                    ..CallDelta::default()
+                });
+            }
+        }
+        for (call, restart) in self.reply.calls.iter_mut().zip(&self.restarts) {
+            restart.settle(&mut call.arguments);
+        }
+        self.reply.lacks_call = self.promises_call && self.reply.calls.is_empty();
     }
 
     /// OpenRouter streams a block of reasoning in pieces, and wants it back whole.
@@ -210,6 +244,10 @@ impl Decoder for Reader {
             ) => {
                 return Err(stopped(Signal::Transient, reason));
             }
+            Some(reason @ "model_context_window_exceeded") => {
+                return Err(stopped(Signal::ContextOverflow, reason));
+            }
+            Some("tool_calls" | "function_call" | "tool_use") => self.promises_call = true,
             Some(reason) => {
                 self.reply.cut_off |= matches!(reason, "length" | "model_length" | "max_tokens")
             }
@@ -222,7 +260,8 @@ impl Decoder for Reader {
         self.stage
     }
 
-    fn finish(self) -> Result<Reply, ToolError> {
+    fn finish(mut self) -> Result<Reply, ToolError> {
+        self.close_calls();
         if !self.refusal.is_empty() {
             return Err(ToolError::new(
                 Signal::ContentFilter,
