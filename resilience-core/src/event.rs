@@ -88,7 +88,7 @@ pub enum EventKind {
     },
     /// The next piece of a streamed reply.
     Text(String),
-    /// The stream broke. Drop the text of this step: it starts again.
+    /// The text of the latest reply does not stand: its stream broke, or it was no answer. Drop it.
     TextDropped,
     /// Old tool results were shortened to fit the model's context.
     Shrunk,
@@ -164,7 +164,9 @@ impl fmt::Display for EventKind {
                 write!(f, "not undone: {}", Line(&error.to_string()))
             }
             Self::Text(text) => write!(f, "said {}", Line(text)),
-            Self::TextDropped => f.write_str("the stream broke, so the reply starts again"),
+            Self::TextDropped => {
+                f.write_str("the text so far is dropped, and the reply starts again")
+            }
             Self::Shrunk => f.write_str("shortened old tool results to fit the context"),
         }
     }

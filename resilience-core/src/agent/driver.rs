@@ -224,6 +224,9 @@ impl<T, H: Host> Driver<'_, T, H> {
                     return Ok((output, degraded));
                 }
                 Err(feedback) => {
+                    if self.streamed == Streamed::Shown && !replayed {
+                        self.run.host.drop_text();
+                    }
                     let (guardrails, text) = (&self.settings.output_guardrails, words(&reply.text));
                     let shown = match enforce(guardrails, self.run, "answer", &text).await {
                         Ok(()) => reply,

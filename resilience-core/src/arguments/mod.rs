@@ -23,6 +23,8 @@ pub use feedback::Refusal;
 use limits::DEPTH_CEILING;
 pub use limits::Limits;
 pub use names::Names;
+pub(crate) use names::means;
 pub use parameters::{Accepted, Parameters};
 pub use repair_kind::{Repair, RepairKind};
+pub(crate) use syntax::Embedded;
 pub use typed::{Input, Mismatch};

@@ -86,7 +86,7 @@ impl Names {
 }
 
 /// Whether `raw` is `name`, give or take what [`Names::resolve`] repairs.
-pub(super) fn means(raw: &str, name: &str) -> bool {
+pub(crate) fn means(raw: &str, name: &str) -> bool {
     let name = without_style(name);
     without_tokens(raw).is_some_and(|raw| {
         [raw, without_namespace(raw)].into_iter().any(|n| without_style(n) == name)

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::review::{Review, Verdict};
 use super::shrink::{next_level, shrink};
 use super::stream::Stream;
 use super::{AnyModel, ModelSettings, Reply, Request, Streamed, Usage};
@@ -55,41 +56,40 @@ impl Link {
                 announcer(&self.label, kind);
             }
         };
+        let review = Review::new(self.policies.retry.retries);
         loop {
             let messages = shrink(request.messages, *shrunk);
-            let (shorter, announce) = (Request { messages: &messages, ..request }, &announce);
+            let (messages, announce, review) = (&*messages, &announce, &review);
             let attempt = |_, _| async move {
-                let Self { first_token, idle, .. } = *self;
-                let reply = match streamed {
-                    Streamed::No => self.model.complete(shorter).await?,
-                    _ => {
-                        Box::pin(Stream::new(announce).watch(
-                            &*self.model,
-                            shorter,
-                            first_token,
-                            idle,
-                        ))
-                        .await?
-                    }
-                };
-                *lock(usage) += reply.usage;
-                if reply.calls.is_empty() && reply.text.trim().is_empty() {
-                    if !reply.text.is_empty() {
-                        announce(EventKind::TextDropped);
-                    }
-                    return Err(ToolError::new(Signal::BadGeneration, "the reply was empty"));
+                let corrected = review.corrected(messages);
+                let asked = Request { messages: &corrected, ..request };
+                if streamed == Streamed::No {
+                    let reply = self.model.complete(asked).await?;
+                    *lock(usage) += reply.usage;
+                    return review.judge(reply, request);
                 }
-                Ok(reply)
+                let stream = Box::new(Stream::new(announce, request));
+                let watched = stream.watch(&*self.model, asked, self.first_token, self.idle);
+                let reply = Box::pin(watched).await?;
+                *lock(usage) += reply.usage;
+                let verdict = review.judge(reply, request)?;
+                if let Verdict::Take(reply) = &verdict {
+                    stream.keep(&reply.text);
+                }
+                Ok(verdict)
             };
             // Two streams would mix their text.
             let attempts =
                 Attempts::new(&self.policies, &self.label).unhedged_if(streamed != Streamed::No);
-            let result = attempts.run(state, attempt).await;
-            let overflowed =
-                result.as_ref().is_err_and(|error| error.signal() == Signal::ContextOverflow);
+            let error = match attempts.run(state, attempt).await {
+                Ok(Verdict::Take(reply) | Verdict::Recall(reply)) => return Ok(reply),
+                Ok(Verdict::LookAgain) => continue,
+                Err(error) => error,
+            };
+            let overflowed = error.signal() == Signal::ContextOverflow;
             match overflowed.then(|| next_level(request.messages, *shrunk)).flatten() {
                 Some(level) => *shrunk = level,
-                None => return result,
+                None => return Err(error),
             }
             state.emit(&self.label, EventKind::Shrunk);
         }

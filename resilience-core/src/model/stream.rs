@@ -1,13 +1,13 @@
-//! Runs one streamed attempt: forwards its text, and times out if the stream stalls.
+//! Runs one streamed attempt: forwards its text without markup, and times out if the stream stalls.
 
 use std::pin::pin;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use super::markup::{Sieve, Sifted};
 use super::{AnyModel, Reply, Request};
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
@@ -25,20 +25,50 @@ pub enum Streamed {
     Withheld,
 }
 
+/// The text of one attempt. Dropping it retracts what it has shown, unless the reply was kept.
 pub(super) struct Stream<'a> {
     announce: &'a (dyn Fn(EventKind) + Sync),
-    /// Whether text has been sent for a reply that has not finished. If so, dropping the stream
-    /// retracts it.
-    partial: AtomicBool,
+    sieve: Mutex<Sieve<'a>>,
+    /// What has been announced and not retracted.
+    shown: Mutex<String>,
 }
 
 impl<'a> Stream<'a> {
-    pub(super) fn new(announce: &'a (dyn Fn(EventKind) + Sync)) -> Self {
-        Self { announce, partial: AtomicBool::new(false) }
+    pub(super) fn new(announce: &'a (dyn Fn(EventKind) + Sync), request: Request<'a>) -> Self {
+        Self { announce, sieve: Mutex::new(Sieve::new(request)), shown: Mutex::default() }
+    }
+
+    /// Ends with `text` on show: adds what was held back, or starts over if the pieces were not its start.
+    pub(super) fn keep(self, text: &str) {
+        if !text.starts_with(lock(&self.shown).as_str()) {
+            self.retract();
+        }
+        let shown = std::mem::take(&mut *lock(&self.shown)).len();
+        if shown < text.len() {
+            (self.announce)(EventKind::Text(text[shown..].to_owned()));
+        }
+    }
+
+    fn pass_on(&self, piece: &str) {
+        let mut sieve = lock(&self.sieve);
+        let Sifted { retracts, text } = sieve.sift(piece);
+        if retracts {
+            self.retract();
+        }
+        if !text.is_empty() {
+            lock(&self.shown).push_str(text);
+            (self.announce)(EventKind::Text(text.to_owned()));
+        }
+    }
+
+    fn retract(&self) {
+        if !std::mem::take(&mut *lock(&self.shown)).is_empty() {
+            (self.announce)(EventKind::TextDropped);
+        }
     }
 
     pub(super) async fn watch(
-        self,
+        &self,
         model: &dyn AnyModel,
         request: Request<'_>,
         first_token: Duration,
@@ -48,8 +78,7 @@ impl<'a> Stream<'a> {
         let sink = |text: &str| {
             *lock(&heard) = Some(Instant::now());
             if !text.is_empty() {
-                self.partial.store(true, Relaxed);
-                (self.announce)(EventKind::Text(text.to_owned()));
+                self.pass_on(text);
             }
         };
         let mut reply = pin!(model.complete(Request { stream: Some(&sink), ..request }));
@@ -66,7 +95,6 @@ impl<'a> Stream<'a> {
             // Wake at least once per `idle`, since the first token may arrive at any moment and
             // start the idle timeout.
             if let Some(reply) = until(Some(limit.min(later(now, idle))), reply.as_mut()).await {
-                self.partial.fetch_and(reply.is_err(), Relaxed);
                 return reply;
             }
         }
@@ -75,8 +103,6 @@ impl<'a> Stream<'a> {
 
 impl Drop for Stream<'_> {
     fn drop(&mut self) {
-        if self.partial.load(Relaxed) {
-            (self.announce)(EventKind::TextDropped);
-        }
+        self.retract();
     }
 }

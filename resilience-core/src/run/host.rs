@@ -35,6 +35,10 @@ pub trait Sealed {
     fn is_replaying(&self) -> bool {
         false
     }
+
+    /// Tells whoever follows the run that the streamed text of the latest reply does not stand.
+    /// Nothing is recorded.
+    fn drop_text(&self) {}
 }
 
 /// What a run asks of its host.

@@ -302,6 +302,10 @@ impl Sealed for Local {
         let _alone = self.exclusive.lock().await;
         work.await
     }
+
+    fn drop_text(&self) {
+        self.announce("answer", EventKind::TextDropped);
+    }
 }
 
 impl fmt::Debug for Local {

@@ -1,0 +1,179 @@
+//! Collects the prose of a text, up to the next thing that may be a call.
+//!
+//! It decides nothing until more text could not change the decision, so the result does not depend
+//! on how the text was split, and it reads no byte more than a bounded number of times.
+
+use super::ahead::{Ahead, Undecided};
+use super::cues::{Stance, stance};
+use super::offer::Offer;
+use super::opening::{self, Form, Opening};
+use super::position::{Place, Position};
+
+/// The start of what may be a call.
+#[derive(Clone, Copy)]
+pub(super) struct Suspect {
+    pub(super) start: usize,
+    pub(super) form: Form,
+    pub(super) place: Place,
+    pub(super) stance: Stance,
+}
+
+struct Thought {
+    start: usize,
+    close: &'static str,
+}
+
+pub(super) struct Scanner<'a> {
+    offer: Offer<'a>,
+    at: usize,
+    pub(super) prose: String,
+    /// How often the prose so far has turned out to be reasoning.
+    pub(super) restarts: usize,
+    position: Position,
+    thought: Option<Thought>,
+    has_thought: bool,
+    /// Whether the prose is about markup, so that a stray tag is part of it.
+    mentions_markup: bool,
+    /// Nothing before this byte is markup.
+    prose_until: usize,
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(offer: Offer<'a>) -> Self {
+        Self {
+            offer,
+            at: 0,
+            prose: String::new(),
+            restarts: 0,
+            position: Position::default(),
+            thought: None,
+            has_thought: false,
+            mentions_markup: false,
+            prose_until: 0,
+        }
+    }
+
+    pub(super) fn has_words(&self) -> bool {
+        self.position.place != Place::Start
+    }
+
+    /// Takes what was suspected for prose, up to byte `end`.
+    pub(super) fn acquit(&mut self, end: usize) {
+        self.prose_until = end;
+        self.mentions_markup = true;
+    }
+
+    /// Reads on in `text`, which begins with the text of earlier calls.
+    pub(super) fn scan(
+        &mut self,
+        text: &str,
+        is_whole: bool,
+    ) -> Result<Option<Suspect>, Undecided> {
+        loop {
+            self.skip_thought(text, is_whole)?;
+            let Some(next) = text[self.at..].chars().next() else { return Ok(None) };
+            if self.may_open(next) {
+                let (at, ahead) = (self.at, Ahead::new(&text[self.at..], is_whole));
+                match opening::find(ahead, self.position.place, self.offer)? {
+                    Some(Opening::Call(form)) => {
+                        if let Some(suspect) = self.suspect(form) {
+                            return Ok(Some(suspect));
+                        }
+                    }
+                    Some(opening) => self.hide(opening),
+                    None => {}
+                }
+                if self.at > at {
+                    continue;
+                }
+            }
+            self.take(text, next, is_whole)?;
+        }
+    }
+
+    fn may_open(&self, next: char) -> bool {
+        let is_likely = matches!(next, '<' | '[' | '◁')
+            || self.position.place < Place::InSentence && !next.is_whitespace();
+        is_likely && !self.position.is_quoted() && self.at >= self.prose_until
+    }
+
+    fn take(&mut self, text: &str, next: char, is_whole: bool) -> Result<(), Undecided> {
+        let mut length = next.len_utf8();
+        if matches!(next, '`' | '~') {
+            length = Ahead::new(&text[self.at..], is_whole).span(|c| c == next)?.0.len();
+            self.position.pass_run(next, length);
+        } else {
+            self.position.pass(next);
+        }
+        let follows_markup = !self.has_words() && self.prose.len() < self.at;
+        if !follows_markup {
+            self.prose.push_str(&text[self.at..self.at + length]);
+        }
+        self.at += length;
+        Ok(())
+    }
+
+    fn suspect(&mut self, form: Form) -> Option<Suspect> {
+        let place = self.position.place;
+        let stance = match stance(&self.prose) {
+            Stance::Shows => Stance::Shows,
+            _ if self.mentions_markup || self.position.is_indented() => Stance::Mixed,
+            stance => stance,
+        };
+        match (form, stance) {
+            // After one example, further ones need no introduction.
+            (Form::Tagged, Stance::Shows) => self.acquit(usize::MAX),
+            (_, Stance::Shows) => self.acquit(self.at + 1),
+            (Form::Code | Form::Fenced, Stance::Mixed | Stance::Neutral) if self.has_words() => {}
+            _ => return Some(Suspect { start: self.at, form, place, stance }),
+        }
+        None
+    }
+
+    fn hide(&mut self, opening: Opening) {
+        let is_mention = self.mentions_markup || self.position.is_between_words();
+        match opening {
+            Opening::Thought(length, close) if !is_mention && !self.position.is_indented() => {
+                self.thought = Some(Thought { start: self.at, close });
+                self.skip(length);
+            }
+            Opening::ThoughtEnd(length) if !is_mention => {
+                // The opening tag was in the prompt, so all that came so far was reasoning.
+                if !std::mem::replace(&mut self.has_thought, true) {
+                    self.position = Position::default();
+                    self.restarts += 1;
+                }
+                self.skip(length);
+            }
+            Opening::Debris(length) if !is_mention => self.skip(length),
+            _ => self.mentions_markup = true,
+        }
+    }
+
+    fn skip(&mut self, length: usize) {
+        self.at += length;
+        if !self.has_words() {
+            self.prose.clear();
+        }
+    }
+
+    fn skip_thought(&mut self, text: &str, is_whole: bool) -> Result<(), Undecided> {
+        let Some(Thought { start, close }) = self.thought else { return Ok(()) };
+        match text[self.at..].find(close) {
+            Some(offset) => self.at += offset + close.len(),
+            None if !is_whole => {
+                let unsure = text.floor_char_boundary(text.len().saturating_sub(close.len()));
+                self.at = self.at.max(unsure);
+                return Err(Undecided);
+            }
+            // Hiding the rest of an answer for one stray tag would lose it without a sign.
+            None if self.has_words() => {
+                self.at = start;
+                self.mentions_markup = true;
+            }
+            None => self.at = text.len(),
+        }
+        (self.thought, self.has_thought) = (None, true);
+        Ok(())
+    }
+}
