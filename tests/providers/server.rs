@@ -93,18 +93,24 @@ pub(crate) struct Server {
 impl Server {
     /// Answers with each response in turn, and then starts over.
     pub(crate) async fn start(script: impl Into<Vec<Response>>) -> Self {
+        let mut script = script.into().into_iter().cycle();
+        Self::answering(move || script.next().expect("the script is empty")).await
+    }
+
+    /// Makes up each response when its request has arrived.
+    pub(crate) async fn answering(mut respond: impl FnMut() -> Response + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let received = Arc::new(Mutex::new(Vec::new()));
-        let (script, log) = (script.into(), received.clone());
+        let log = received.clone();
         let task = tokio::spawn(async move {
-            for response in script.iter().cycle() {
+            loop {
                 let (mut socket, _) = listener.accept().await.unwrap();
                 socket.set_nodelay(true).unwrap();
                 let request = receive(&mut socket).await;
                 log.lock().unwrap().push(request);
                 // A client may hang up as soon as it has seen enough.
-                response.send(&mut socket).await.ok();
+                respond().send(&mut socket).await.ok();
             }
         });
         Self { url, received, task }
