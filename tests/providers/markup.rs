@@ -132,6 +132,12 @@ async fn reasoning_reaches_neither_answer_nor_stream() {
 }
 
 #[tokio::test]
+async fn an_answer_that_always_ends_in_a_stray_tag_is_taken() {
+    let model = ScriptedModel::new(["Hello!</think>\n\n"; 3].map(Reply::text));
+    assert_eq!(agent(model).build().unwrap().run("Hi.").await.unwrap().output, "Hello!");
+}
+
+#[tokio::test]
 async fn several_calls_keep_their_order_and_their_types() {
     let tagged = "<function=send_email>\n<parameter=to>\n007\n</parameter>\n<parameter=body>\n  a <b> </think>\n\n</parameter>\n</function>\n\
                   <function=list_files>\n</function>\n<tool_call>CALL</tool_call>";
@@ -191,6 +197,16 @@ async fn a_model_that_never_mends_its_markup_falls_back_or_stops() {
         "Dry."
     );
     assert_eq!(spare.requests(), [[Message::user("Hi.")]]);
+}
+
+#[tokio::test]
+async fn a_resumed_run_does_not_repeat_a_recovered_write() {
+    let call = "[TOOL_CALLS]send_email[ARGS]{\"to\": \"kim\", \"body\": \"Hi.\"}";
+    let model = ScriptedModel::new(["<tool_call>", call, "Sent."].map(Reply::text));
+    let (agent, desk) = (agent(model).max_steps(1).build().unwrap(), Desk::default());
+    let stopped = desk.watch(agent.run("Tell Kim."), false).await.unwrap_err();
+    let answer = desk.watch(agent.resume(&stopped.run_id), false).await.unwrap();
+    assert_eq!((&*answer.output, desk.calls().len()), ("Sent.", 1));
 }
 
 #[tokio::test]

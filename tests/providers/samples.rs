@@ -91,9 +91,12 @@ pub(crate) const UNUSABLE: &[&str] = &[
     r#"get_weather("Oslo")"#,
     "I will check the weather.\n```json\nCALL\n```",
     "Sure!\nCALL",
+    "CALL\n{\"result\": \"dry\"}",
+    r#"{"tool": "get_weather", "city": "Oslo"}"#,
     "CALL\nIt is dry.",
     "<think>It may rain, or",
     "<think>It may rain.</think>",
+    "It may rain.</think>",
 ];
 
 /// Each is an answer as it stands.
@@ -123,6 +126,7 @@ pub(crate) const ANSWERS: &[&str] = &[
     "get_weather is the one to use.",
     "Action: call the plumber.\nObservation: the tap drips.",
     r#"{"name": "get_weather"}"#,
+    "{\"plan\": [\nCALL\n], \"next\": CALL}",
     r#"[{"name": "get_weather", "description": "Forecast."}]"#,
     r#"{"name": "get_weather", "parameters": {"type": "object", "properties": {}}}"#,
     r#"{"arguments": ["cost", "time"], "name": "Kim"}"#,

@@ -67,6 +67,17 @@ async fn every_kind_of_ending_replays_as_it_was_and_runs_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_recorded_reply_is_not_searched_for_calls_again() {
+    let text = format!("<function=charge>{}</function>", order(3));
+    // An agent without tools takes it for an answer, as every agent once did.
+    let (original, history) =
+        record(Agent::builder(ScriptedModel::new([Reply::text(&text)]))).await;
+    assert_eq!(original.as_ref().unwrap().output, text);
+    let today = agent(mute(), &Shop::default(), |tool| tool).build().unwrap();
+    assert_eq!(replay(&today, &history).await, Ok(original));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_run_that_was_stopped_approved_and_resumed_replays_in_one_go_from_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let journal = resilience::sqlite::open(folder.path().join("runs.db")).await.unwrap();

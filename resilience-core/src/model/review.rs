@@ -49,7 +49,7 @@ impl Review {
         mut reply: Reply,
         request: Request<'_>,
     ) -> Result<Verdict, ToolError> {
-        let Reading { prose, calls } = markup::read(&reply, request);
+        let Reading { prose, withdrawn, calls } = markup::read(&reply, request);
         match calls {
             // A server that has parsed calls may leave them in the text as well.
             _ if !reply.calls.is_empty() => {}
@@ -65,8 +65,13 @@ impl Review {
         if !reply.calls.is_empty() {
             return Ok(Verdict::Take(reply));
         }
+        let mut is_doubtful = lacks_call;
+        // Some models put a stray `</think>` after their answer.
+        if let Some(text) = withdrawn.filter(|_| reply.text.is_empty() && !reply.cut_off) {
+            (reply.text, is_doubtful) = (text, true);
+        }
         if !reply.text.trim().is_empty() {
-            let is_doubted = lacks_call && self.may_look_again();
+            let is_doubted = is_doubtful && self.may_look_again();
             return Ok(if is_doubted { Verdict::LookAgain } else { Verdict::Take(reply) });
         }
         match answer_beside_calls(request.messages).filter(|_| !reply.cut_off && !lacks_call) {

@@ -48,8 +48,14 @@ impl<'a> Parser<'a> {
             let rest = self.rest();
             if self.is_at_json() {
                 let json = self.value().ok_or(Unparsed::Broken)?;
-                let found = envelope::calls(&json, form != Form::Tagged);
-                calls.extend(found.ok_or(Unparsed::Data(self.at))?);
+                match envelope::calls(&json, form != Form::Tagged) {
+                    Some(found) => calls.extend(found),
+                    None if !calls.is_empty() => break rest,
+                    None if envelope::is_misshapen_call(&json, self.offer) => {
+                        return Err(Unparsed::Broken);
+                    }
+                    None => return Err(Unparsed::Data(self.at)),
+                }
             } else if let Some(call) = self.named_call() {
                 calls.push(call);
             } else {

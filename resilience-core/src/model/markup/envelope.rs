@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::formats::{ARGUMENT_KEYS, IDLE_KEYS, NAME_KEYS, WRAPPER_KEYS};
+use super::offer::{Offer, parameter};
 use crate::model::ToolCall;
 
 /// Lists and wrappers around a call, as in `{"tool_calls": [{"function": …}]}`.
@@ -51,6 +52,19 @@ fn collect(
     };
     calls.push(ToolCall { id: String::new(), name, arguments });
     Some(())
+}
+
+/// Whether an object that is no call still names a tool and gives it arguments, as
+/// `{"tool": "add", "a": 1}` does.
+pub(super) fn is_misshapen_call(json: &str, offer: Offer<'_>) -> bool {
+    let Ok(fields) = serde_json::from_str::<Fields<'_>>(json) else { return false };
+    let named = |key: &&str| offer.find(serde_json::from_str(fields.get(*key)?.get()).ok()?);
+    let Some(tool) = NAME_KEYS.iter().find_map(named) else { return false };
+    let is_argument = |(key, value): (&String, &&RawValue)| {
+        ARGUMENT_KEYS.contains(&key.as_str()) && !is_schema(value.get())
+            || !NAME_KEYS.contains(&key.as_str()) && parameter(tool, key).is_some()
+    };
+    !fields.contains_key("description") && fields.iter().any(is_argument)
 }
 
 /// A tool's definition has `parameters` too.

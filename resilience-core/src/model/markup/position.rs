@@ -29,6 +29,8 @@ pub(super) struct Position {
     quote: Option<Quote>,
     /// The white space since the last other character or line break.
     spaces: usize,
+    /// How many braces and square brackets are open.
+    depth: usize,
     last: char,
     is_escaped: bool,
 }
@@ -36,6 +38,10 @@ pub(super) struct Position {
 impl Position {
     pub(super) fn is_quoted(&self) -> bool {
         self.quote.is_some()
+    }
+
+    pub(super) fn is_nested(&self) -> bool {
+        self.depth > 0
     }
 
     pub(super) fn is_indented(&self) -> bool {
@@ -66,6 +72,8 @@ impl Position {
             ('"' | '“', None) if self.spaces > 0 || !self.last.is_ascii_digit() => {
                 self.quote = Some(Quote::Speech);
             }
+            ('{' | '[', None) => self.depth += 1,
+            ('}' | ']', None) => self.depth = self.depth.saturating_sub(1),
             ('>', None) if self.place <= Place::NewLine => self.quote = Some(Quote::Line),
             _ => {}
         }

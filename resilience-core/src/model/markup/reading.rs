@@ -18,6 +18,8 @@ const MOST_SUSPECTS: usize = 16;
 pub(in crate::model) struct Reading {
     /// The text without markup, up to the first call.
     pub(in crate::model) prose: String,
+    /// What came before a tag that closes reasoning, when nothing had opened any.
+    pub(in crate::model) withdrawn: Option<String>,
     pub(in crate::model) calls: Result<Vec<ToolCall>, Unusable>,
 }
 
@@ -73,8 +75,11 @@ pub(in crate::model) fn read(reply: &Reply, request: Request<'_>) -> Reading {
             }
         }
     };
-    let prose = if scanner.has_words() { scanner.prose } else { String::new() };
-    Reading { prose, calls }
+    // White space around markup goes with it. Any other stays, since a signature may cover it.
+    if !scanner.has_words() && scanner.prose.len() < reply.text.len() {
+        scanner.prose.clear();
+    }
+    Reading { prose: scanner.prose, withdrawn: scanner.withdrawn, calls }
 }
 
 struct Case<'a> {

@@ -27,8 +27,8 @@ pub(super) struct Scanner<'a> {
     offer: Offer<'a>,
     at: usize,
     pub(super) prose: String,
-    /// How often the prose so far has turned out to be reasoning.
-    pub(super) restarts: usize,
+    /// What passed for prose until a closing tag showed it to be reasoning.
+    pub(super) withdrawn: Option<String>,
     position: Position,
     thought: Option<Thought>,
     has_thought: bool,
@@ -44,7 +44,7 @@ impl<'a> Scanner<'a> {
             offer,
             at: 0,
             prose: String::new(),
-            restarts: 0,
+            withdrawn: None,
             position: Position::default(),
             thought: None,
             has_thought: false,
@@ -102,6 +102,13 @@ impl<'a> Scanner<'a> {
         if matches!(next, '`' | '~') {
             length = Ahead::new(&text[self.at..], is_whole).span(|c| c == next)?.0.len();
             self.position.pass_run(next, length);
+        } else if next.is_ascii_alphabetic() {
+            // Most of a text is plain words, and of a run of them only the last letter matters.
+            let rest = &text.as_bytes()[self.at..];
+            let plain = rest.iter().take_while(|&&byte| byte.is_ascii_alphabetic() || byte == b' ');
+            let words = rest[..plain.count()].trim_ascii_end();
+            length = words.len();
+            self.position.pass(words[length - 1].into());
         } else {
             self.position.pass(next);
         }
@@ -114,6 +121,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn suspect(&mut self, form: Form) -> Option<Suspect> {
+        // A call inside other JSON is part of that.
+        if form != Form::Tagged && self.position.is_nested() {
+            return None;
+        }
         let place = self.position.place;
         let stance = match stance(&self.prose) {
             Stance::Shows => Stance::Shows,
@@ -141,7 +152,7 @@ impl<'a> Scanner<'a> {
                 // The opening tag was in the prompt, so all that came so far was reasoning.
                 if !std::mem::replace(&mut self.has_thought, true) {
                     self.position = Position::default();
-                    self.restarts += 1;
+                    self.withdrawn = Some(std::mem::take(&mut self.prose));
                 }
                 self.skip(length);
             }

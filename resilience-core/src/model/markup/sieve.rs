@@ -31,12 +31,12 @@ impl<'a> Sieve<'a> {
     }
 
     pub(in crate::model) fn sift(&mut self, piece: &str) -> Sifted<'_> {
-        let restarts = self.scanner.restarts;
+        let had_withdrawn = self.scanner.withdrawn.is_some();
         if !self.is_shut {
             self.text.push_str(piece);
             self.is_shut = matches!(self.scanner.scan(&self.text, false), Ok(Some(_)));
         }
-        let retracts = self.scanner.restarts > restarts;
+        let retracts = !had_withdrawn && self.scanner.withdrawn.is_some();
         let start = if retracts { 0 } else { self.passed };
         self.passed = if self.scanner.has_words() { self.scanner.prose.len() } else { 0 };
         Sifted { retracts, text: &self.scanner.prose[start..self.passed] }
