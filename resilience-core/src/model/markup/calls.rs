@@ -117,7 +117,7 @@ impl<'a> Parser<'a> {
             let is_known =
                 [CALL_TAGS, COMMON_TAGS, GROUP_TAGS].iter().any(|tags| tag.is_among(tags));
             let holds_part =
-                tag.label.is_some() || tag.name == "arg_key" || self.offer.has_tag(&tag.name);
+                tag.label.is_some() || tag.name == "arg_key" || self.offer.has_name(&tag.name);
             return ((tag.is_special() || is_known) && (tag.is_closing() || !holds_part))
                 .then_some(length);
         }
@@ -128,7 +128,7 @@ impl<'a> Parser<'a> {
             rest.strip_prefix(**mark).is_some_and(|after| !is_inside_word(after))
         };
         let mark = CALL_TOKENS.iter().chain(CALL_LABELS).chain(FILLERS).find(is_whole);
-        let mark = mark.filter(|mark| !self.offer.has_tag(mark));
+        let mark = mark.filter(|mark| !self.offer.has_name(mark));
         mark.map(|mark| mark.len()).or((rest.starts_with('[') && !self.is_at_json()).then_some(1))
     }
 

@@ -55,9 +55,16 @@ fn collect(
 }
 
 /// Whether an object that is no call still names a tool and gives it arguments, as
-/// `{"tool": "add", "a": 1}` does.
+/// `{"tool": "add", "a": 1}` and `{"add": {"a": 1}}` do.
 pub(super) fn is_misshapen_call(json: &str, offer: Offer<'_>) -> bool {
     let Ok(fields) = serde_json::from_str::<Fields<'_>>(json) else { return false };
+    let holds_arguments = |(key, value): (&String, &&RawValue)| {
+        let inner: Fields<'_> = serde_json::from_str(value.get()).unwrap_or_default();
+        offer.find(key).is_some_and(|tool| inner.keys().any(|key| parameter(tool, key).is_some()))
+    };
+    if fields.len() == 1 {
+        return fields.iter().any(holds_arguments);
+    }
     let named = |key: &&str| offer.find(serde_json::from_str(fields.get(*key)?.get()).ok()?);
     let Some(tool) = NAME_KEYS.iter().find_map(named) else { return false };
     let is_argument = |(key, value): (&String, &&RawValue)| {

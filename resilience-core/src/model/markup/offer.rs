@@ -30,7 +30,7 @@ impl<'a> Offer<'a> {
         })
     }
 
-    pub(super) fn has_tag(self, name: &str) -> bool {
+    pub(super) fn has_name(self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.name.eq_ignore_ascii_case(name))
     }
 
@@ -53,9 +53,11 @@ impl<'a> Offer<'a> {
 
     /// Whether the typed answer has a field that would make it look like a call.
     pub(super) fn answer_resembles_call(self) -> bool {
-        self.output.is_some_and(|output| {
-            NAME_KEYS.iter().chain(WRAPPER_KEYS).any(|key| parameter(output, key).is_some())
-        })
+        NAME_KEYS.iter().chain(WRAPPER_KEYS).any(|key| self.answer_has(key))
+    }
+
+    pub(super) fn answer_has(self, field: &str) -> bool {
+        self.output.is_some_and(|output| parameter(output, field).is_some())
     }
 }
 

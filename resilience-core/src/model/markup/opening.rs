@@ -107,7 +107,7 @@ fn untagged(ahead: Ahead<'_>, offer: Offer<'_>) -> Result<Option<Form>, Undecide
 }
 
 fn unfenced(ahead: Ahead<'_>, offer: Offer<'_>) -> Result<Option<Form>, Undecided> {
-    if is_json_call(ahead, offer)? || Tag::read(ahead, |name| offer.has_tag(name))?.is_some() {
+    if is_json_call(ahead, offer)? || Tag::read(ahead, |name| offer.has_name(name))?.is_some() {
         return Ok(Some(Form::Bare));
     }
     let listed = ahead.after_any(&["[", "call:"])?.unwrap_or(ahead);
@@ -161,7 +161,7 @@ fn is_json_call(ahead: Ahead<'_>, offer: Offer<'_>) -> Result<bool, Undecided> {
             return Ok(true);
         }
         if ![NAME_KEYS, WRAPPER_KEYS, IDLE_KEYS].iter().any(|keys| keys.contains(&key)) {
-            return Ok(false);
+            return Ok(offer.has_name(key) && !offer.answer_has(key));
         }
         let value = after.skip(|c| c.is_whitespace() || c == ':' || is_quote(c))?;
         rest = match value.first()? {
