@@ -39,7 +39,9 @@ impl<'a, P, D: Decoder> Exchange<'a, P, D> {
             && let Some(body) = next.take()
         {
             let response = send(client, &url, body).await?;
-            response::read(response, decoder, self.request.stream, client.max_reply_bytes).await?;
+            response::read(response, decoder, self.request.stream, client.max_reply_bytes)
+                .await
+                .map_err(ToolError::sent_by_provider)?;
             next = next_body(decoder);
         }
         let decoder = self.decoder.take().expect("only this function takes the decoder");
@@ -70,7 +72,7 @@ async fn send<P>(client: &Client<P>, url: &Url, mut body: Value) -> Result<Respo
         let response = client.endpoint.post(url.clone(), bytes.clone()).await?;
         let error = match response::check(response).await {
             Ok(response) => break response,
-            Err(error) => error,
+            Err(error) => error.sent_by_provider(),
         };
         let Some(complaint) = Complaint::of(&error, &client.model, url) else { return Err(error) };
         body = serde_json::from_slice(&bytes).unwrap_or_default();

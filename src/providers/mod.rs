@@ -5,6 +5,7 @@ mod body;
 mod client;
 mod endpoint;
 mod exchange;
+mod fragments;
 mod gemini;
 mod known;
 mod openai;

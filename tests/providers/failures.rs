@@ -56,7 +56,7 @@ async fn a_stream_that_ends_early_is_transient() {
     for (api, terminal) in [
         (Api::OpenAi, r#":"tool_calls""#),
         (Api::Responses, "response.completed"),
-        (Api::Anthropic, "message_stop"),
+        (Api::Anthropic, r#""stop_reason":"tool_use""#),
         (Api::Gemini, "STOP"),
     ] {
         let events = api.events();

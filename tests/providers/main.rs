@@ -1,16 +1,21 @@
 //! The provider clients, against servers on loopback.
 
 mod caching;
+mod cases;
 mod claude;
+mod desk;
 mod failures;
 mod fixtures;
 mod live;
+mod markup;
+mod quirks;
 mod reasoning;
 mod recorded;
 mod rejections;
 mod replies;
 mod requests;
 mod responses;
+mod samples;
 mod server;
 mod settings;
 mod setup;
