@@ -91,6 +91,7 @@ pub(crate) const UNUSABLE: &[&str] = &[
     r#"get_weather("Oslo")"#,
     "I will check the weather.\n```json\nCALL\n```",
     "Sure!\nCALL",
+    "{ get_weather : [{}, {}] }",
     r#"{"get_weather": {"city": "Oslo"}}"#,
     "CALL\n{\"result\": \"dry\"}",
     r#"{"tool": "get_weather", "city": "Oslo"}"#,

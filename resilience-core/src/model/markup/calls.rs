@@ -51,7 +51,9 @@ impl<'a> Parser<'a> {
                 match envelope::calls(&json, form != Form::Tagged) {
                     Some(found) => calls.extend(found),
                     None if !calls.is_empty() => break rest,
-                    None if envelope::is_misshapen_call(&json, self.offer) => {
+                    None if envelope::is_misshapen_call(&json, self.offer)
+                        || self.has_tool_for_bare_key(rest) =>
+                    {
                         return Err(Unparsed::Broken);
                     }
                     None => return Err(Unparsed::Data(self.at)),
@@ -95,6 +97,12 @@ impl<'a> Parser<'a> {
     fn is_at_json(&self) -> bool {
         let rest = self.rest();
         rest.strip_prefix('[').map_or(rest, str::trim_start).starts_with('{')
+    }
+
+    /// Data would have its keys in quotes, so `{add: [1, 2]}` is an attempt at a call.
+    fn has_tool_for_bare_key(&self, json: &str) -> bool {
+        let key = json.trim_start_matches(['{', ' ']).split([':', ' ']).next();
+        key.is_some_and(|key| self.offer.has_name(key))
     }
 
     fn is_at_result(&mut self) -> bool {
