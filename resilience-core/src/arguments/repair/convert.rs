@@ -158,6 +158,8 @@ fn as_other_string(node: &Node, text: &str) -> Option<(Json, RepairKind)> {
         }
         (_, Some("date")) => (date::date(text)?, RepairKind::Date),
         (_, Some("date-time")) => (date::date_time(text)?, RepairKind::Date),
+        (_, Some("partial-date-time")) => (date::local_date_time(text)?, RepairKind::Date),
+        (_, Some("partial-time")) => (date::local_time(text), RepairKind::Date),
         _ => return None,
     };
     admitted(node, Json::String(text.into())).map(|value| (value, kind))

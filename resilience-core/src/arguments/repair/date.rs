@@ -77,6 +77,19 @@ pub(super) fn date_time(text: &str) -> Option<String> {
     Some(format!("{day}T{clock}{seconds}{zone}"))
 }
 
+/// The same for a time that takes no offset. It never drops one.
+pub(super) fn local_date_time(text: &str) -> Option<String> {
+    let hour = text[..text.find(':')?].rfind(['T', 't', ' '])?;
+    Some(format!("{}T{}", date(&text[..hour])?, local_time(&text[hour + 1..])))
+}
+
+/// Adds the seconds, and the zero before an hour that has one digit.
+pub(super) fn local_time(text: &str) -> String {
+    let zero = if text.find(':') == Some(1) { "0" } else { "" };
+    let seconds = if text.matches(':').count() == 1 { ":00" } else { "" };
+    format!("{zero}{text}{seconds}")
+}
+
 fn number(word: &str) -> Option<u32> {
     word.parse().ok().filter(|_| !word.starts_with('+'))
 }
