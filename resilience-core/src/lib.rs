@@ -11,6 +11,8 @@ pub mod declare;
 
 pub mod agent;
 pub mod call;
+#[doc(hidden)]
+pub mod cut;
 pub mod event;
 pub mod id;
 pub mod journal;

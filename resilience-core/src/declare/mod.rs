@@ -26,7 +26,7 @@ pub use values::{Given, Values};
 
 pub use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Promise, Rate, Signal};
 pub use serde_json::value::Serializer as ToValue;
-pub use {schemars, serde};
+pub use {inventory, schemars, serde};
 
 pub use crate::arguments::Parameters;
 pub use crate::error::ToolError;

@@ -1,26 +1,33 @@
 //! Classifying an error by its chain of causes.
 
 use std::error::Error;
-use std::iter;
+use std::{io, iter};
 
 use super::causes::{MAX_DEPTH, causes, downcast};
 use super::evidence::Evidence;
 use super::text::display;
-use super::{Ending, Signal, ToolError, foreign, message, signs};
+use super::{Ending, Signal, ToolError, foreign, message, registry, signs};
 
 impl ToolError {
-    /// Classifies any error by the outermost of its causes that is a `ToolError` or an I/O, timeout,
-    /// reqwest or sqlx error. Context around that cause is kept for logs, and is not shown to the model.
+    /// Classifies any error by the outermost of its causes that derives `Classify`, is a `ToolError`,
+    /// or is an I/O, timeout, reqwest or sqlx error. Where the model may read that cause, it also
+    /// reads the context around it.
     ///
     /// With no such cause the signal is `unknown`. The model then reads a message, such as that of
     /// `bail!`, with its context. It does not read the text of an error type.
     pub fn from_error(error: &(dyn Error + 'static)) -> Self {
-        match causes(error).find_map(recognise) {
-            Some(recognised) => recognised.with_chain(error, causes(error)),
-            None if causes(error).all(message::is_only_words) => {
-                Self::from_string(&join(&texts_of(error)))
-            }
-            None => Self::new(Signal::Unknown, error).with_chain(error, iter::empty()),
+        let classified =
+            |(depth, cause)| Some((depth, derived(cause).or_else(|| recognise(cause))?));
+        if let Some((depth, recognised)) = causes(error).enumerate().find_map(classified) {
+            let context = causes(error).take(depth).filter(|link| message::is_context(*link));
+            let context: Vec<_> = context.map(display).collect();
+            return recognised.with_chain(error, causes(error)).with_context(&join(&context));
+        }
+        match causes(error).find(|link| !message::is_only_words(*link)) {
+            None => Self::from_string(&join(&texts_of(error))),
+            Some(withheld) => Self::new(Signal::Unknown, error)
+                .with_chain(error, iter::empty())
+                .with_unclassified_type(&message::type_name(withheld)),
         }
     }
 
@@ -75,6 +82,12 @@ impl ToolError {
         let own = texts.iter().position(|text| classified.starts_with(text)).unwrap_or(0);
         texts.get(own + 1..).unwrap_or_default()
     }
+}
+
+/// The class that the author gave `cause`. It goes before the kind of an `io::Error` around it.
+fn derived(cause: &(dyn Error + 'static)) -> Option<ToolError> {
+    let wrapped = downcast::<io::Error>(cause).and_then(io::Error::get_ref);
+    registry::recognise(wrapped.map_or(cause, |wrapped| wrapped))
 }
 
 fn recognise(cause: &(dyn Error + 'static)) -> Option<ToolError> {

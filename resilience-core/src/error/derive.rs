@@ -2,10 +2,34 @@
 
 use std::error::Error;
 use std::fmt::Display;
+use std::marker::PhantomData;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
-use super::{Signal, ToolError};
+pub use super::registry::Derived;
+use super::{Classify, Signal, ToolError, registry};
+
+/// Looks for a derived type in a chain, by autoref: one that is no `Error` cannot be in any.
+#[derive(Debug)]
+pub struct Sought<E>(pub PhantomData<E>);
+
+pub trait InChains {
+    fn recognise(&self, link: &(dyn Error + 'static)) -> Option<ToolError>;
+}
+
+impl<E: Classify + Error + 'static> InChains for Sought<E> {
+    fn recognise(&self, link: &(dyn Error + 'static)) -> Option<ToolError> {
+        registry::classify_as::<E>(link)
+    }
+}
+
+pub trait InNoChain {
+    fn recognise(&self, _: &(dyn Error + 'static)) -> Option<ToolError> {
+        None
+    }
+}
+
+impl<E> InNoChain for &Sought<E> {}
 
 /// Gives logs the sources of a derived type, by autoref: it may implement `Display` alone.
 #[derive(Debug)]

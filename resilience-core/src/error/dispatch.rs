@@ -3,6 +3,7 @@
 //! Method resolution tries a receiver with more references first, so each rank below is implemented
 //! one reference deeper than the next. This works only where the type is concrete, hence the macro.
 
+use std::any::type_name;
 use std::error::Error;
 use std::fmt::Display;
 
@@ -58,9 +59,9 @@ ranks! {
     Report, ViaReport for &&&Probe<'_, E> where [AsRef<dyn Error>], [AsRef<dyn Error>]
         => |report: &E| ToolError::from_error(report.as_ref());
     Plain, ViaError for &&Probe<'_, E> where [Error], [Error + 'static]
-        => ToolError::from_error;
+        => |error| ToolError::from_error(error).naming_its_type(type_name::<E>());
     Printable, ViaDisplay for &Probe<'_, E> where [Display], [Display]
-        => |error| ToolError::new(Signal::Unknown, error);
+        => |error| ToolError::new(Signal::Unknown, error).with_unclassified_type(type_name::<E>());
     Unsupported, ViaNothing for Probe<'_, E> where [], [ToolFailure] => E::classify;
 }
 

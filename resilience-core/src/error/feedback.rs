@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::Signal;
 use super::text::cut;
 
-const MAX_BYTES: usize = 2000;
 const MAX_HINT_BYTES: usize = 1000;
 
 const PAGE_MARKS: &[&str] =
@@ -27,25 +26,27 @@ pub(super) fn is_page(text: &str) -> bool {
     text.starts_with('<') || PAGE_MARKS.iter().any(|mark| text.contains(mark))
 }
 
+/// The text, and the advice that follows it.
 pub(super) fn compose(
     signal: Signal,
     own_text: Option<&str>,
     hint: Option<&str>,
     wait: Option<Duration>,
-) -> String {
+) -> (String, String) {
     let own_text = own_text.map(str::trim).filter(|text| !text.is_empty());
     let hint = hint.map(|hint| cut(hint.trim(), MAX_HINT_BYTES));
     // A spent quota often comes with a short wait that would not help.
     let wait = wait.filter(|wait| !wait.is_zero() && signal != Signal::Quota).map(describe_wait);
     let advice = [hint.as_deref(), wait.as_deref()].into_iter().flatten().filter(|s| !s.is_empty());
 
-    let reserved: usize = advice.clone().map(|sentence| ". ".len() + sentence.len()).sum();
-    let mut feedback = cut(own_text.unwrap_or(sentence(signal)), MAX_BYTES - reserved).into_owned();
+    let text = own_text.unwrap_or(sentence(signal));
+    let (mut ending, mut last) = (String::new(), text);
     for sentence in advice {
-        feedback += if feedback.ends_with(['.', '!', '?', '…']) { " " } else { ". " };
-        feedback += sentence;
+        ending += if last.ends_with(['.', '!', '?', '…']) { " " } else { ". " };
+        ending += sentence;
+        last = sentence;
     }
-    feedback
+    (text.to_owned(), ending)
 }
 
 fn describe_wait(wait: Duration) -> String {

@@ -18,11 +18,27 @@ pub(super) fn is_only_words(link: &(dyn Error + 'static)) -> bool {
         return error.kind() == io::ErrorKind::Other && error.get_ref().is_some();
     }
     if link.source().is_some() {
-        return CONTEXT_OPENINGS.iter().any(|opening| begins(format_args!("{link:?}"), opening));
+        return is_context(link);
     }
     let text = display(link);
     let debug = display(format_args!("{link:?}"));
     debug == format!("{text:?}") || debug == text && is_bare_string(link)
+}
+
+/// Whether this link is what anyhow's or eyre's `context` put around its source.
+pub(super) fn is_context(link: &dyn Error) -> bool {
+    link.source().is_some()
+        && CONTEXT_OPENINGS.iter().any(|opening| begins(format_args!("{link:?}"), opening))
+}
+
+/// The name of an erased type or of its variant, as far as `Debug` shows one. It may be empty.
+pub(super) fn type_name(link: &dyn Error) -> String {
+    let debug = display(format_args!("{link:?}"));
+    let name = debug.split(['(', '{']).next().unwrap_or_default().trim_end();
+    let is_name = name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_uppercase())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric());
+    if is_name { name.to_owned() } else { String::new() }
 }
 
 /// `Option::context` prints its string without quotes. So do some error types, but they are larger

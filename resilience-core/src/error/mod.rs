@@ -18,11 +18,13 @@ mod http;
 mod message;
 mod progress;
 mod record;
+mod registry;
 #[cfg(feature = "reqwest")]
 mod request_keys;
 mod signs;
 mod text;
 mod tool_error;
+mod unstored;
 
 pub use crate::secrets::{register_secret, scrub_secrets};
 pub use classify::Classify;

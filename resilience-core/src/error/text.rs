@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::unstored::Unstored;
 use crate::secrets::{REDACTED, scrub_credentials, scrub_secrets};
 
 const MAX_BYTES: usize = 4096;
-
-/// How much is searched for credentials. It exceeds [`MAX_BYTES`] because redaction shortens text.
-const WINDOW_BYTES: usize = 4 * MAX_BYTES;
 
 const ELLIPSIS: &str = "…";
 
@@ -19,17 +17,32 @@ const ELLIPSIS: &str = "…";
 /// be registered after an error has quoted it.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(transparent)]
-pub(super) struct Text(Arc<str>);
+pub(super) struct Text {
+    /// The start and the end, which is all that logs and journals get.
+    abridged: Arc<str>,
+    /// All of it, where that is more.
+    #[serde(skip)]
+    whole: Unstored,
+}
 
 impl Text {
     pub(super) fn new(raw: &str) -> Self {
         // Scrubbing comes before cutting, or half of a secret would go unrecognised.
         let text = scrub_secrets(raw);
-        let text = match text.len() > WINDOW_BYTES {
-            true => cut_at_word(&text, WINDOW_BYTES).into(),
-            false => text,
-        };
-        Self(cut(&scrub_credentials(&text), MAX_BYTES).into())
+        let text = scrub_credentials(&text);
+        if text.len() <= MAX_BYTES {
+            return Self { abridged: text.into(), whole: Unstored::default() };
+        }
+        let half = (MAX_BYTES - ELLIPSIS.len()) / 2;
+        let (head, tail) =
+            (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+        let abridged = [&text[..head], ELLIPSIS, &text[tail..]].concat().into();
+        Self { abridged, whole: Unstored(Some(text.into())) }
+    }
+
+    /// Forgets the middle of a long text.
+    pub(super) fn abridged(self) -> Self {
+        Self { whole: Unstored::default(), ..self }
     }
 
     pub(super) fn of(value: impl fmt::Display) -> Self {
@@ -37,7 +50,11 @@ impl Text {
     }
 
     pub(super) fn read(&self) -> Cow<'_, str> {
-        scrub_secrets(&self.0)
+        scrub_secrets(&self.abridged)
+    }
+
+    pub(super) fn read_whole(&self) -> Cow<'_, str> {
+        scrub_secrets(self.whole.0.as_ref().unwrap_or(&self.abridged))
     }
 
     /// The text, or only the mark of redaction if it holds a secret that was registered later.
@@ -79,6 +96,7 @@ pub(super) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// Cuts text that is not scrubbed yet. The end of the last word goes too, since half of a credential
 /// would go unrecognised.
+#[cfg(feature = "reqwest")]
 pub(super) fn cut_at_word(text: &str, limit: usize) -> String {
     let head = &text[..text.floor_char_boundary(limit)];
     let word_start = head.trim_end_matches(|c: char| !c.is_whitespace() && c != '"').len();

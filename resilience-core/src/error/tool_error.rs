@@ -7,7 +7,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::ending::Ending;
 use super::evidence::{Evidence, StoredRefusal};
 use super::text::{Text, display};
+use super::unstored::Unstored;
 use super::{Signal, SignalRecord, feedback};
+use crate::cut;
 
 /// Longer waits are shortened to this, so that adding one to a clock cannot overflow.
 pub(super) const MAX_WAIT: Duration = Duration::from_secs(366 * 24 * 60 * 60);
@@ -36,6 +38,9 @@ struct Inner {
     /// The server asked that the request not be sent again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     no_retry: bool,
+    /// The name of the type that it was made from, if nothing classified that.
+    #[serde(skip)]
+    unclassified_type: Unstored,
 }
 
 /// What the error itself has to say to the model.
@@ -66,20 +71,21 @@ impl ToolError {
         };
         Self(Arc::new(Inner {
             signal,
-            cause,
+            cause: cause.abridged(),
             own_text,
             evidence,
             hint: None,
             wait: None,
             status: None,
             no_retry: false,
+            unclassified_type: Unstored::default(),
         }))
     }
 
     /// Adds advice that the model reads whatever the signal is.
     #[must_use]
     pub fn with_hint(self, hint: impl fmt::Display) -> Self {
-        self.edit(|inner| inner.hint = Some(Text::of(hint)))
+        self.edit(|inner| inner.hint = Some(Text::of(hint).abridged()))
     }
 
     /// States how long to wait before another attempt, up to a year.
@@ -106,7 +112,7 @@ impl ToolError {
             };
             if let OwnText::BySignal(text) = &inner.own_text
                 && !feedback::addresses_model(inner.signal)
-                && feedback::looks_internal(&text.read())
+                && feedback::looks_internal(&text.read_whole())
             {
                 inner.own_text = OwnText::Withheld;
             }
@@ -189,15 +195,21 @@ impl ToolError {
         self.0.signal == Signal::Transient && self.0.evidence == Evidence::Class
     }
 
-    /// All that the model may read about this failure, in at most 2 KB.
+    /// All that the model may read about this failure, in about 100 KB at most.
     ///
     /// That is the error's own text if it is `invalid_input`, `not_found`, `rejected` or was a plain
     /// message, and otherwise a fixed sentence for the signal. The hint and the wait follow.
     pub fn feedback(&self) -> String {
+        let (text, advice) = self.whole_feedback();
+        cut::middle(&text, 0..text.len(), cut::DEFAULT_LIMIT).unwrap_or(text) + &advice
+    }
+
+    /// The feedback at any length, and apart from it the advice that ends it, which no cut may take.
+    pub(crate) fn whole_feedback(&self) -> (String, String) {
         let own_text = match &self.0.own_text {
-            OwnText::Always(text) => Some(text.read()),
+            OwnText::Always(text) => Some(text.read_whole()),
             OwnText::BySignal(text) if feedback::addresses_model(self.0.signal) => {
-                Some(text.read())
+                Some(text.read_whole())
             }
             _ => None,
         };
@@ -212,13 +224,46 @@ impl ToolError {
 
     /// An error that a tool returned as a plain message, which its author wrote for the model.
     pub(super) fn from_string(message: &str) -> Self {
-        Self::from_parts(Signal::Unknown, Evidence::of_message(message), message)
-            .edit(|inner| inner.own_text = OwnText::Always(inner.cause.clone()))
+        Self::from_parts(Signal::Unknown, Evidence::of_message(message), message).edit(|inner| {
+            if let OwnText::BySignal(text) = &inner.own_text {
+                inner.own_text = OwnText::Always(text.clone());
+            }
+        })
+    }
+
+    /// Puts `context` before what the model may read.
+    pub(super) fn with_context(self, context: &str) -> Self {
+        if context.is_empty() {
+            return self;
+        }
+        self.edit(|inner| {
+            if let OwnText::BySignal(text) | OwnText::Always(text) = &mut inner.own_text {
+                let own = text.read_whole();
+                // Some context quotes its cause.
+                let cause =
+                    if context.contains(&*own) { String::new() } else { format!(": {own}") };
+                *text = Text::new(&format!("{context}{cause}"));
+            }
+        })
+    }
+
+    pub(super) fn with_unclassified_type(self, name: &str) -> Self {
+        self.edit(|inner| inner.unclassified_type = Unstored(Some(name.into())))
+    }
+
+    /// Replaces a guess at the name of an unclassified type.
+    pub(super) fn naming_its_type(self, name: &str) -> Self {
+        if self.unclassified_type().is_some() { self.with_unclassified_type(name) } else { self }
+    }
+
+    /// The name, perhaps empty, of the type whose text is withheld because nothing classified it.
+    pub(crate) fn unclassified_type(&self) -> Option<&str> {
+        self.0.unclassified_type.0.as_deref().filter(|_| self.0.signal == Signal::Unknown)
     }
 
     /// Replaces what logs show, and leaves what the model reads.
     pub(super) fn with_cause(self, cause: &str) -> Self {
-        self.edit(|inner| inner.cause = Text::new(cause))
+        self.edit(|inner| inner.cause = Text::new(cause).abridged())
     }
 
     /// Replaces what the model may read, and leaves what logs show.

@@ -5,6 +5,7 @@
 //!
 //! It takes plain data. The `trace.rs` of `model`, `tool`, `run` and `agent` converts their types.
 
+mod advice;
 mod call;
 mod content;
 mod data;
@@ -25,6 +26,11 @@ use crate::event::EventKind;
 /// Reports what the policies of a call did.
 pub(crate) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
     log::event(origin, name, kind);
+    if let EventKind::Attempted { error: Some(error), .. } = kind
+        && let Some(type_name) = error.unclassified_type()
+    {
+        advice::unclassified(name, type_name);
+    }
     measure::event(name, kind);
 }
 

@@ -17,7 +17,35 @@ pub(super) fn implementation(input: &DeriveInput, cases: &[Case<'_>]) -> TokenSt
         };
         match *self { #(#arms)* }
     };
-    impls(input, &bounded_generics(input, cases, &krate), &body)
+    let impls = impls(input, &bounded_generics(input, cases, &krate), &body);
+    let registration = registration(input, &krate);
+    quote!(#impls #registration)
+}
+
+/// Lets the class be found behind `dyn Error`. That takes one concrete type, so a generic one is
+/// registered only with its defaults.
+fn registration(input: &DeriveInput, krate: &TokenStream) -> Option<TokenStream> {
+    let Generics { params, .. } = &input.generics;
+    let lacks_default = input.generics.type_params().any(|parameter| parameter.default.is_none())
+        || input.generics.const_params().any(|parameter| parameter.default.is_none());
+    if lacks_default {
+        return None;
+    }
+    let (name, link) = (&input.ident, runtime::local("link"));
+    let lifetimes = input.generics.lifetimes().map(|_| quote!('static));
+    let arguments = (!params.is_empty()).then(|| quote!(<#(#lifetimes),*>));
+    let helpers = quote!(#krate::__private::derive);
+    Some(quote! {
+        #[allow(deprecated, unused_imports)]
+        const _: () = {
+            use #helpers::{InChains as _, InNoChain as _};
+            #krate::__private::inventory::submit! {
+                #helpers::Derived(|#link| {
+                    (&#helpers::Sought::<#name #arguments>(::core::marker::PhantomData)).recognise(#link)
+                })
+            }
+        };
+    })
 }
 
 pub(super) fn stub(input: &DeriveInput) -> TokenStream {

@@ -7,6 +7,9 @@ use crate::error::{Signal, ToolError};
 /// The standard library gives a failed name lookup no kind of its own.
 const LOOKUP_FAILED: &str = "failed to lookup address information";
 
+/// What `read_to_string` and `read_line` say, in std and in tokio.
+const NOT_UTF8: &str = "stream did not contain valid UTF-8";
+
 pub(super) fn classify(error: &Error) -> Option<ToolError> {
     if let Some(classified) = error.get_ref().and_then(|inner| inner.downcast_ref::<ToolError>()) {
         return Some(classified.clone());
@@ -39,10 +42,18 @@ pub(super) fn classify(error: &Error) -> Option<ToolError> {
         // These strike when part of the data is written.
         FileTooLarge => (Signal::InvalidInput, Inconclusive),
         StorageFull | QuotaExceeded => (Signal::Quota, Inconclusive),
+        InvalidData if is_not_utf8(error) => {
+            let text = "the file is not UTF-8 text";
+            return Some(ToolError::from_parts(Signal::InvalidInput, Declined, text));
+        }
         _ if display(error).starts_with(LOOKUP_FAILED) => return Some(never_connected(error)),
         _ => return None,
     };
     Some(ToolError::from_parts(signal, evidence, &display(error)))
+}
+
+fn is_not_utf8(error: &Error) -> bool {
+    display(error) == NOT_UTF8 || error.get_ref().is_some_and(|inner| super::is_utf8_error(inner))
 }
 
 fn never_connected(error: &Error) -> ToolError {

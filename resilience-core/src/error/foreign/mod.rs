@@ -7,10 +7,13 @@ mod reqwest;
 mod sqlx;
 
 use std::error::Error;
+use std::str::Utf8Error;
+use std::string::FromUtf8Error;
 
 use tokio::time::error::Elapsed;
 
 use super::causes::downcast;
+use super::evidence::Evidence;
 use super::{Signal, ToolError, echo};
 
 /// Classifies one link of a chain. `None` leaves the decision to the links below it.
@@ -34,5 +37,14 @@ pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
         // What failed to parse is usually the answer to a request that was carried out.
         return (!error.is_io()).then(|| ToolError::new(Signal::Unknown, error).reply_lost());
     }
+    if is_utf8_error(error) {
+        // The bytes may be the output of work that is done.
+        let text = format!("the data is not UTF-8 text: {error}");
+        return Some(ToolError::from_parts(Signal::InvalidInput, Evidence::Inconclusive, &text));
+    }
     io::classify(downcast(error)?)
+}
+
+fn is_utf8_error(error: &(dyn Error + 'static)) -> bool {
+    downcast::<Utf8Error>(error).is_some() || downcast::<FromUtf8Error>(error).is_some()
 }

@@ -1,0 +1,19 @@
+//! Bounds a text for the model. It keeps both ends, since a log's verdict stands last.
+
+use std::ops::Range;
+
+/// The bytes of a result or an error that the model reads, unless `max_output` says otherwise.
+pub const DEFAULT_LIMIT: usize = 100_000;
+
+/// `text` with the middle of its `body` left out, if that is longer than `limit` bytes.
+pub fn middle(text: &str, body: Range<usize>, limit: usize) -> Option<String> {
+    if body.len() <= limit {
+        return None;
+    }
+    let start = text.floor_char_boundary(body.start + limit.div_ceil(2));
+    let end = text.ceil_char_boundary(body.end - limit / 2);
+    let (head, tail, left_out, whole) = (&text[..start], &text[end..], end - start, text.len());
+    Some(format!(
+        "{head}\n[Cut: {left_out} of {whole} bytes are left out, from offset {start}.]\n{tail}"
+    ))
+}
