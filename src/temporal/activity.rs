@@ -156,7 +156,6 @@ fn shrink(response: Result<Response, JournalError>) -> Result<Response, JournalE
     let is_too_large = size(&response) > PAYLOAD;
     if let Response::Tool(outcome, _) = &mut response
         && is_too_large
-        && outcome.is_success()
     {
         outcome.drop_result(SHOWN);
     }

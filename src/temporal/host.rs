@@ -120,11 +120,17 @@ impl Temporal {
         resumes: Option<Id>,
     ) -> Result<UnderWay<'_>, JournalError> {
         let json = match request {
-            Request::Model { messages, streamed, route, waits }
+            Request::Model { messages, streamed, offers_pager, route, waits }
                 if self.flow.change(|state| state.extend_transcript(messages))? > INLINE =>
             {
                 let (messages, waits) = (Vec::new().into(), waits.clone());
-                encode(&Request::Model { messages, streamed: *streamed, route: *route, waits })?
+                encode(&Request::Model {
+                    messages,
+                    streamed: *streamed,
+                    offers_pager: *offers_pager,
+                    route: *route,
+                    waits,
+                })?
             }
             request => encode(request)?,
         };

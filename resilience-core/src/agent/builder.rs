@@ -220,6 +220,7 @@ impl<T> AgentBuilder<T> {
             system,
             output,
             guards,
+            ..Worker::default()
         };
         let runner =
             Runner { worker: Arc::new(worker), journal: parts.journal.unwrap_or_default() };

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::cuts::Cuts;
 use crate::error::scrub_secrets;
 use crate::id::Id;
 use crate::model::{Image, Message, Reply, ToolCall, ToolResult};
@@ -27,6 +28,8 @@ pub struct Conversation {
     /// The writes that the last run stopped too early to take over, and so cannot report on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) unrestored: Vec<Id>,
+    #[serde(default, skip_serializing_if = "Cuts::is_empty")]
+    pub(super) cuts: Cuts,
 }
 
 impl Conversation {

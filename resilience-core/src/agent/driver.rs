@@ -8,12 +8,13 @@ use std::task::Poll;
 use serde::{Deserialize, Serialize};
 
 use super::conversation::Transcript;
+use super::cuts::Cuts;
 use super::guardrail::enforce;
 use super::output::words;
 use super::repeats::Repeats;
 use super::task::Settings;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
-use crate::call::{Degraded, Outcome};
+use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError, scrub_secrets};
 use crate::id::Id;
 use crate::journal::RunStatus;
@@ -60,6 +61,7 @@ struct Driver<'a, T, H> {
     open: Option<(Reply, Vec<Slot>)>,
     /// For each call of that reply that repeats an earlier write of it, the position of that one.
     originals: HashMap<usize, usize>,
+    cuts: Cuts,
     usage: Usage,
     repeats: Repeats,
     /// What was spent since the run was last started or resumed.
@@ -95,7 +97,8 @@ impl<T> Agent<T> {
         streamed: Streamed,
         mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
-        let Input { prompt, images, earlier: Conversation { messages, doubts, keys, .. } } = input;
+        let Input { prompt, images, earlier: Conversation { messages, doubts, keys, cuts, .. } } =
+            input;
         let inherited = [doubts, keys].concat();
 
         let mut driver = Driver {
@@ -106,6 +109,7 @@ impl<T> Agent<T> {
             transcript: Transcript::mend(messages),
             open: None,
             originals: HashMap::new(),
+            cuts,
             usage: Usage::default(),
             repeats: Repeats::default(),
             steps: 0,
@@ -152,6 +156,7 @@ impl<T> Agent<T> {
             unrestored: unrestored_ids,
             doubts,
             keys,
+            cuts: driver.cuts,
         };
         let (run_id, usage) = (run.id().to_owned(), driver.usage);
         match result {
@@ -208,7 +213,7 @@ impl<T, H: Host> Driver<'_, T, H> {
         loop {
             let (reply, fallback, replayed) = self.ask_model().await?;
             if !reply.calls.is_empty() {
-                self.run_calls(reply).await?;
+                self.run_calls(reply, replayed).await?;
                 continue;
             }
             let read = self.settings.reader.read(&reply.text, self.tools.limits());
@@ -278,8 +283,10 @@ impl<T, H: Host> Driver<'_, T, H> {
         if self.tokens >= self.settings.limits.tokens {
             return Err(Stop::Limit(Limit::Tokens));
         }
-        let (completion, replayed) =
-            self.run.model_step(self.transcript.messages(), self.streamed).await?;
+        let (completion, replayed) = self
+            .run
+            .model_step(self.transcript.messages(), self.streamed, !self.cuts.is_empty())
+            .await?;
         self.usage += completion.usage;
         if !replayed {
             self.steps += 1;
@@ -293,7 +300,7 @@ impl<T, H: Host> Driver<'_, T, H> {
     }
 
     /// Runs neighbouring reads together, and each write alone in the model's order.
-    async fn run_calls(&mut self, reply: Reply) -> Result<(), Stop> {
+    async fn run_calls(&mut self, reply: Reply, replayed: bool) -> Result<(), Stop> {
         let slots = reply.calls.iter().map(|_| Slot::Waiting).collect();
         self.originals = duplicates(self.tools, &reply.calls);
         let (reply, slots) = self.open.insert((reply, slots));
@@ -306,15 +313,24 @@ impl<T, H: Host> Driver<'_, T, H> {
                 replayed: false,
             });
         }
+        let pager = (!self.cuts.is_empty()).then(|| pager::name(self.tools));
+        let is_paging = |call: &ToolCall| pager.as_ref() == Some(&call.name);
         let mut next = 0;
         while next < whole {
             let allowed = self.settings.limits.tool_calls.saturating_sub(self.tool_calls) as usize;
             if allowed == 0 {
                 return Err(Stop::Limit(Limit::ToolCalls));
             }
+            if is_paging(&reply.calls[next]) {
+                let outcome = self.cuts.answer(&mut reply.calls[next], self.tools.limits());
+                slots[next] = Slot::Ended(ToolStep { outcome, replayed });
+                self.tool_calls += u32::from(!replayed);
+                next += 1;
+                continue;
+            }
+            let joins = |call: &&ToolCall| self.tools.only_reads(&call.name) && !is_paging(call);
             let waiting = reply.calls[next..whole].iter().take(allowed.min(PARALLEL_READS));
-            let batch = next..next
-                + waiting.take_while(|call| self.tools.only_reads(&call.name)).count().max(1);
+            let batch = next..next + waiting.take_while(joins).count().max(1);
             next = batch.end;
             // A write runs alone, so a duplicate is all of its batch.
             let is_duplicate = self.originals.contains_key(&batch.start);
@@ -370,7 +386,11 @@ impl<T, H: Host> Driver<'_, T, H> {
                 return (outcome.into_text(), failures[original]);
             }
             let is_error = !outcome.is_success();
+            let note = outcome
+                .cut_to()
+                .map(|limit| self.cuts.keep(&outcome, limit, &pager::name(self.tools)));
             let mut text = outcome.into_text();
+            text.extend(note);
             if is_error {
                 is_stuck |= self.repeats.fail(call, &mut text) && !replayed;
             } else {

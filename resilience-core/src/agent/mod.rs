@@ -3,6 +3,7 @@
 mod answer;
 mod builder;
 mod conversation;
+mod cuts;
 mod driver;
 mod guardrail;
 mod output;

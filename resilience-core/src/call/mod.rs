@@ -10,6 +10,7 @@ mod execution;
 mod invoke;
 mod lookup;
 mod outcome;
+pub(crate) mod pager;
 mod path;
 mod request;
 mod trace;

@@ -1,12 +1,13 @@
 //! How a call ended, in words for the model and in types for the caller.
 
-use std::fmt::Write as _;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Repair;
+use crate::cut;
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
@@ -31,6 +32,8 @@ pub struct Outcome {
 pub(crate) struct Details {
     /// The whole result, where the text is cut or carries a note.
     result: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cut: Option<Cut>,
     /// The size of a result that was too large for its host to keep whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     dropped: Option<usize>,
@@ -44,6 +47,15 @@ pub(crate) struct Details {
     pub(crate) name: Option<String>,
     /// The arguments after repair, or those that await approval.
     pub(crate) arguments: Option<String>,
+}
+
+/// How the text was cut.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Cut {
+    limit: usize,
+    /// The text before the cut, unless that is the result itself or the host has dropped it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    uncut: Option<String>,
 }
 
 /// What an [`Outcome`] means for the run.
@@ -122,36 +134,58 @@ impl Outcome {
         let Output { text, is_json } = output;
         let mut outcome =
             Self { status: Status::Success, text, is_json, attempts: 0, details: None };
-        let shown = outcome.text.floor_char_boundary(max_output.unwrap_or(usize::MAX));
-        if degraded.iter().all(Option::is_none) && shown == outcome.text.len() {
-            return outcome;
+        let mut body = 0;
+        if degraded.iter().any(Option::is_some) {
+            let note: String =
+                degraded.iter().flatten().map(|degraded| degraded.note(tool)).collect();
+            body = note.len();
+            let noted = note + &outcome.text;
+            let result = std::mem::replace(&mut outcome.text, noted);
+            let details = outcome.details_mut();
+            details.result.get_or_insert(result);
+            details.is_stored = degraded.contains(&Some(Degraded::Stored));
+            details.degraded = degraded.iter().flatten().next().cloned();
         }
-        let note = degraded.iter().flatten().map(|degraded| degraded.note(tool)).collect();
-        let is_stored = degraded.contains(&Some(Degraded::Stored));
-        let degraded = degraded.iter().flatten().next().cloned();
-        let whole = std::mem::replace(&mut outcome.text, note);
-        outcome.text.push_str(&whole[..shown]);
-        if shown < whole.len() {
-            outcome.note_cut(shown, whole.len());
+        if let Some(limit) = max_output.filter(|limit| outcome.text.len() > *limit) {
+            outcome.cut(body..outcome.text.len(), limit);
         }
-        *outcome.details_mut() =
-            Details { result: Some(whole), degraded, is_stored, ..Details::default() };
         outcome
     }
 
-    fn note_cut(&mut self, shown: usize, whole: usize) {
-        let _ = write!(self.text, "\n[Cut: these are the first {shown} of {whole} bytes.]");
+    /// Leaves `limit` bytes of the `body` of the text. Secrets have to be hidden by now, since half
+    /// of one would go unrecognised.
+    pub(super) fn cut(&mut self, body: Range<usize>, limit: usize) {
+        let Some(shown) = cut::middle(&self.text, body, limit) else { return };
+        let mut uncut = Some(std::mem::replace(&mut self.text, shown));
+        let is_success = self.is_success();
+        let details = self.details_mut();
+        if is_success && details.result.is_none() {
+            details.result = uncut.take();
+        }
+        details.cut = Some(Cut { limit, uncut });
     }
 
-    /// Keeps no more of a result than `limit` bytes for the model, for a host that cannot carry it.
+    /// Keeps no more than `limit` bytes for the model, for a host that cannot carry the rest.
     #[doc(hidden)]
     pub fn drop_result(&mut self, limit: usize) {
-        let whole = self.details_mut().result.take().map_or(self.text.len(), |whole| whole.len());
-        self.details_mut().dropped = Some(whole);
-        if self.text.len() > limit {
-            self.text.truncate(self.text.floor_char_boundary(limit));
-            self.note_cut(self.text.len(), whole);
+        let earlier = self.cut_to();
+        let uncut = self.uncut_text().unwrap_or(&self.text);
+        let (shown, whole) = (cut::middle(uncut, 0..uncut.len(), limit), uncut.len());
+        let shorter = shown.filter(|_| self.text.len() > limit);
+        let limit = if shorter.is_some() { Some(limit) } else { earlier };
+        if let Some(shorter) = shorter {
+            self.text = shorter;
         }
+        let is_success = self.is_success();
+        let details = self.details_mut();
+        details.cut = limit.map(|limit| Cut { limit, uncut: None });
+        details.dropped =
+            is_success.then_some(details.result.take().map_or(whole, |result| result.len()));
+    }
+
+    /// The success of a built-in tool, whose text is hidden and bounded already.
+    pub(crate) fn of_text(text: String) -> Self {
+        Self { status: Status::Success, text, is_json: false, attempts: 0, details: None }
     }
 
     pub(crate) fn failure(status: Status, text: String, error: ToolError) -> Self {
@@ -196,8 +230,10 @@ impl Outcome {
     /// Roughly the bytes that it holds.
     pub(crate) fn size(&self) -> usize {
         let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
-        let details =
-            |details: &Details| 512 + length(&details.result) + length(&details.arguments);
+        let details = |details: &Details| {
+            let uncut = details.cut.as_ref().map_or(0, |cut| length(&cut.uncut));
+            512 + length(&details.result) + length(&details.arguments) + uncut
+        };
         self.text.len() + self.details().map_or(0, details)
     }
 
@@ -232,6 +268,23 @@ impl Outcome {
     /// Takes the [`text`](Self::text).
     pub fn into_text(self) -> String {
         self.text
+    }
+
+    /// The [`text`](Self::text) of a result or a failure before `max_output` cut it. It is `None` if
+    /// the run's host could not keep that much.
+    pub fn uncut_text(&self) -> Option<&str> {
+        match self.details() {
+            Some(Details { cut: Some(cut), result, .. }) => {
+                cut.uncut.as_deref().or(result.as_deref())
+            }
+            _ => Some(&self.text),
+        }
+    }
+
+    /// The limit that the text was cut to, if it was.
+    #[doc(hidden)]
+    pub fn cut_to(&self) -> Option<usize> {
+        Some(self.details()?.cut.as_ref()?.limit)
     }
 
     /// The whole result as a typed value, without the cut or the notes that the model sees.

@@ -21,6 +21,9 @@ use crate::write::{Receipt, Write};
 const DUPLICATE: &str = "An identical call stands earlier in this reply, so this one was not run. \
     If you mean a further one, make it in your next reply.";
 
+/// However small `max_output` is, an error keeps a sentence or two.
+const SHORTEST_FEEDBACK: usize = 200;
+
 impl Toolbox {
     /// Whoever passes the outcome on has to [`deliver`](Receipt::deliver) the `receipt`.
     pub(crate) async fn perform(
@@ -151,7 +154,10 @@ impl Toolbox {
             OnError::Fail => Status::Aborted,
             OnError::Skip => Status::Skipped,
         };
-        let mut text = format!("`{}` failed: {}", tool.name(), error.feedback());
+        let (feedback, advice) = error.whole_feedback();
+        let mut text = format!("`{}` failed: ", tool.name());
+        let body = text.len()..text.len() + feedback.len();
+        text.extend([feedback, advice]);
         if let Some(doubt) = doubt {
             text.push_str("\nIt may have happened anyway. ");
             text.push_str(if doubt.claims.is_empty() {
@@ -166,6 +172,9 @@ impl Toolbox {
             text.push_str("\nThis step was skipped. Go on without it.");
         }
         let mut outcome = Outcome::failure(status, text, error);
+        if let Some(limit) = tool.options.max_output {
+            outcome.cut(body, limit.max(SHORTEST_FEEDBACK));
+        }
         outcome.details_mut().doubt = doubt.map(|doubt| doubt.id);
         outcome
     }

@@ -36,16 +36,7 @@ pub(super) fn shrink(messages: &[Message], level: usize) -> Cow<'_, [Message]> {
         return Cow::Borrowed(messages);
     }
     let shorten = |(message, keep): (&Message, Option<usize>)| match (message, keep) {
-        (Message::Tool(ToolResult { id, name, text, is_error }), Some(keep)) => {
-            let (start, length) = (&text[..text.floor_char_boundary(keep)], text.len());
-            let text = format!("{start}\n[Shortened from {length} bytes to fit the context.]");
-            Message::Tool(ToolResult {
-                id: id.clone(),
-                name: name.clone(),
-                text,
-                is_error: *is_error,
-            })
-        }
+        (Message::Tool(result), Some(keep)) => Message::Tool(shortened(result, keep)),
         // Signed reasoning is bound to the history before it, which has now changed.
         (Message::Assistant(reply), _) => {
             Message::Assistant(Reply { native: None, ..reply.clone() })
@@ -53,4 +44,13 @@ pub(super) fn shrink(messages: &[Message], level: usize) -> Cow<'_, [Message]> {
         _ => message.clone(),
     };
     cuts(messages, level).map(shorten).collect()
+}
+
+fn shortened(result: &ToolResult, keep: usize) -> ToolResult {
+    let ToolResult { id, name, text, is_error } = result;
+    let length = text.len();
+    let start = &text[..text.floor_char_boundary(keep / 2)];
+    let end = &text[text.ceil_char_boundary(length - keep / 2)..];
+    let text = format!("{start}\n[Shortened from {length} bytes to fit the context.]\n{end}");
+    ToolResult { id: id.clone(), name: name.clone(), text, is_error: *is_error }
 }

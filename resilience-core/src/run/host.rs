@@ -61,6 +61,9 @@ pub enum Request<'a> {
         messages: Cow<'a, [Message]>,
         /// Whether to stream.
         streamed: Streamed,
+        /// A result has been cut, so the tool that reads the rest is on offer.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        offers_pager: bool,
         /// From the last step's completion.
         route: Route,
         /// What servers have asked of this run so far.

@@ -312,12 +312,14 @@ impl<H: Host> Run<H> {
         &self,
         messages: &[Message],
         streamed: Streamed,
+        offers_pager: bool,
     ) -> Result<(Box<Completion>, bool), Stop> {
         let request = {
             let memory = lock(&self.memory);
             Request::Model {
                 messages: messages.into(),
                 streamed,
+                offers_pager,
                 route: memory.route,
                 waits: memory.model_waits.clone(),
             }

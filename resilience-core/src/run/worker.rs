@@ -1,11 +1,11 @@
 //! Does the work that a run asks for. It is the same under every host.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::host::Request;
 use crate::arguments::Definition;
-use crate::call::Call;
+use crate::call::{Call, pager};
 use crate::error::{Signal, ToolError};
 use crate::event::Event;
 use crate::id::Id;
@@ -30,6 +30,7 @@ pub struct Worker {
     pub(crate) system: Option<String>,
     pub(crate) output: Option<Definition>,
     pub(crate) guards: Vec<Guard>,
+    pub(crate) definitions_with_pager: OnceLock<Vec<Definition>>,
 }
 
 /// The run on whose behalf a worker works.
@@ -142,13 +143,13 @@ impl Worker {
                 let outcome = Box::pin(self.tools.perform(&call, &mut state, &mut receipt)).await;
                 Response::Tool(outcome, state.waits.take_current())
             }
-            Request::Model { messages, streamed, route, .. } => {
+            Request::Model { messages, streamed, offers_pager, route, .. } => {
                 let models = self
                     .models
                     .as_ref()
                     .ok_or_else(|| JournalError::new("this worker has no model"))?;
                 let (system, tools, output) =
-                    (self.system.as_deref(), self.tools.definitions(), self.output.as_ref());
+                    (self.system.as_deref(), self.definitions(*offers_pager), self.output.as_ref());
                 let request = model::Request { system, messages, tools, output, stream: None };
                 let completion =
                     Box::pin(models.complete(request, *streamed, *route, &mut state)).await;
@@ -204,6 +205,16 @@ impl Worker {
             }
         };
         Ok(Work { response, events: state.take_events(), receipt })
+    }
+
+    /// The pager stands last, so that the tools before it keep their place in a prompt cache.
+    fn definitions(&self, offers_pager: bool) -> &[Definition] {
+        let own = self.tools.definitions();
+        if !offers_pager {
+            return own;
+        }
+        self.definitions_with_pager
+            .get_or_init(|| [own, &[pager::definition(&self.tools)]].concat())
     }
 
     async fn guard(

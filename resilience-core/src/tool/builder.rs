@@ -176,7 +176,7 @@ impl ToolBuilder {
         hedge: Duration,
         /// Count a success that took longer than this against the breaker.
         slow: Duration,
-        /// Cut a result for the model after this many bytes.
+        /// How many bytes of a result or an error the model reads. `usize::MAX` cuts nothing.
         max_output: usize,
         /// Whether arguments that have exactly one reading are repaired. They are by default.
         repair: bool,

@@ -3,6 +3,7 @@ use std::time::Duration;
 use resilience_rules::{Backoff, BreakerOptions, Effect, Options};
 
 use crate::arguments::Limits;
+use crate::cut;
 use crate::tool::OnError;
 
 /// Settings for a whole toolbox. A tool's own option wins, and no default changes an effect.
@@ -20,7 +21,7 @@ pub struct Defaults {
     pub breaker: Option<BreakerOptions>,
     /// How many attempts of each tool may run at once.
     pub concurrency: Option<u32>,
-    /// The bytes after which a result is cut for the model.
+    /// How many bytes of a result or an error the model reads: 100,000 by default. `None` cuts nothing.
     pub max_output: Option<usize>,
     /// What becomes of a failure that the policies could not mend.
     pub on_error: OnError,
@@ -41,7 +42,7 @@ impl Default for Defaults {
             deadline: None,
             breaker: None,
             concurrency: None,
-            max_output: None,
+            max_output: Some(cut::DEFAULT_LIMIT),
             on_error: OnError::Recover,
             retry_budget: true,
             queue: 10_000,

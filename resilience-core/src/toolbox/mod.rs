@@ -113,6 +113,11 @@ impl Toolbox {
         Some(&self.0.chains[self.0.names.resolve(name, self.limits()).ok()?.0].first)
     }
 
+    /// Whether a call by this name reaches a tool.
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
     /// Whether a call by this name changes nothing. A call by an unknown name never runs.
     pub(crate) fn only_reads(&self, name: &str) -> bool {
         self.find(name).is_none_or(|tool| tool.effect == Effect::Read)

@@ -1,6 +1,7 @@
 //! An outcome as the result of `tools/call`.
 
 use data_encoding::BASE64;
+use resilience_core::cut;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -55,29 +56,53 @@ pub(super) fn of(outcome: Outcome) -> CallToolResult {
     if !outcome.is_success() {
         return failure(outcome.into_text());
     }
-    let object = outcome.value::<Value>().ok().filter(Value::is_object);
-    if let Some(blocks) = object.as_ref().and_then(|object| blocks(object, outcome.text())) {
+    // The default limit bounds text alone. A lower one is the author's wish for a small result.
+    let limit = outcome.cut_to().filter(|limit| *limit >= cut::DEFAULT_LIMIT);
+    let text = limit.and(outcome.uncut_text()).unwrap_or(outcome.text());
+    let is_object = outcome.value::<Value>().is_ok_and(|value| value.is_object());
+    if let Some(mut blocks) = is_object.then(|| blocks(text)).flatten() {
+        limit.into_iter().for_each(|limit| cut_texts(&mut blocks, limit));
         return CallToolResult::success(blocks);
     }
     // Text that was cut, or that carries a note, is no longer JSON, and must be read as it is.
-    let object = object.filter(|_| is_json(outcome.text()));
+    let object = is_object.then(|| serde_json::from_str(text).ok()).flatten();
     let mut result = CallToolResult::success(vec![ContentBlock::text(outcome.into_text())]);
     result.structured_content = object;
     result
 }
 
 /// The parts of a [`Content`] that `text` shows whole, after any note such as a fallback's.
-fn blocks(object: &Value, text: &str) -> Option<Vec<ContentBlock>> {
-    let Content { blocks } = Content::deserialize(object).ok()?;
+fn blocks(text: &str) -> Option<Vec<ContentBlock>> {
     let (note, json) = text.rsplit_once('\n').unwrap_or(("", text));
+    let Content { blocks } = serde_json::from_str(json).ok()?;
     let note = (!note.is_empty()).then(|| ContentBlock::text(note));
-    is_json(json).then(|| note.into_iter().chain(blocks).collect())
+    Some(note.into_iter().chain(blocks).collect())
+}
+
+/// Shares `limit` among the blocks of text. What a short one leaves goes to the longer ones.
+fn cut_texts(blocks: &mut [ContentBlock], mut limit: usize) {
+    let mut texts: Vec<_> = blocks.iter_mut().filter_map(text_of).collect();
+    texts.sort_by_key(|text| text.len());
+    for (left, text) in (1..=texts.len()).rev().zip(texts) {
+        let share = text.len().min(limit / left);
+        limit -= share;
+        if let Some(shown) = cut::middle(text, 0..text.len(), share) {
+            *text = shown;
+        }
+    }
+}
+
+fn text_of(block: &mut ContentBlock) -> Option<&mut String> {
+    match block {
+        ContentBlock::Text(block) => Some(&mut block.text),
+        ContentBlock::Resource(embedded) => match &mut embedded.resource {
+            ResourceContents::TextResourceContents { text, .. } => Some(text),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 pub(super) fn failure(text: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(text)])
-}
-
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }

@@ -30,7 +30,7 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("key", (!key.is_empty()).then(|| quote!([#(#key),*]))),
         ("hold", options.hold.map(hold)),
         ("approval", options.approval.then(TokenStream::new)),
-        ("max_output", options.max_output.map(|count| quote!(#count))),
+        ("max_output", options.max_output.map(bytes)),
         ("repair", options.repair.map(|repair| quote!(#repair))),
     ];
     let call = |(method, argument): (&str, Option<TokenStream>)| {
@@ -55,6 +55,11 @@ fn signals(signals: &[Signal]) -> TokenStream {
     let private = private(Span::call_site());
     let variants = signals.iter().map(|signal| format_ident!("{}", format!("{signal:?}")));
     quote!([#(#private::Signal::#variants),*])
+}
+
+/// The target's `usize` may be narrower than the compiler's.
+fn bytes(count: usize) -> TokenStream {
+    if count == usize::MAX { quote!(::core::primitive::usize::MAX) } else { quote!(#count) }
 }
 
 fn duration(duration: Duration) -> TokenStream {

@@ -183,6 +183,9 @@ impl Stated {
             "compensate" => hooks.compensate = Some(value.path()?),
             "verify_compensation" => hooks.verify_compensation = Some(value.path()?),
             "approval" => options.approval = value.flag()?,
+            "max_output" if value.word().as_deref() == Some("none") => {
+                options.max_output = Some(usize::MAX)
+            }
             "max_output" => options.max_output = Some(value.number()?),
             "repair" => options.repair = Some(value.flag()?),
             _ => unreachable!("`{option}` is in the grammar, so it has an arm"),
