@@ -285,7 +285,7 @@ async fn a_provider_never_gets_the_users_words_straight_after_results() {
     let reply =
         model.complete(Request { messages: &messages, ..Request::default() }).await.unwrap();
     let ToolCall { id, name, .. } = reply.calls[0].clone();
-    let result = ToolResult { id, name, text: "receipt 1".to_owned(), is_error: false };
+    let result = ToolResult { id, name, text: "receipt 1".to_owned(), ..ToolResult::default() };
     messages.extend([Message::Assistant(reply), Message::Tool(result), Message::user("Stop.")]);
     let tools = toolbox(charge(&[]).0);
     let request = Request { messages: &messages, tools: tools.definitions(), ..Request::default() };

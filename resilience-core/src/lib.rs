@@ -15,6 +15,7 @@ pub mod call;
 pub mod cut;
 pub mod event;
 pub mod id;
+mod image;
 pub mod journal;
 pub mod model;
 pub mod output;

@@ -9,29 +9,43 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::image::{Image, Images};
 
 /// A successful result, with registered secrets already scrubbed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     pub(crate) text: String,
     pub(crate) is_json: bool,
+    #[serde(default, skip_serializing_if = "Images::is_empty")]
+    pub(crate) images: Images,
 }
 
 impl Output {
     /// A string stays as it is, and any other value becomes JSON.
     pub fn new<T: Serialize + 'static>(mut value: T) -> Result<Self, ToolError> {
+        if let Some(output) = (&value as &dyn Any).downcast_ref::<Self>() {
+            return Ok(output.clone());
+        }
         match take_string(&mut value) {
             Some(text) => Ok(Self::scrubbed(text, false)),
-            None => serde_json::to_string(&value)
-                .map(|text| Self::scrubbed(text, true))
-                .map_err(not_json),
+            None => {
+                let (text, images) = Images::take_from(|| serde_json::to_string(&value));
+                Ok(Self { images, ..Self::scrubbed(text.map_err(not_json)?, true) })
+            }
         }
     }
 
     /// Stands in for a result that is not kept. The model reads `note`, and no type can be parsed from it.
     #[doc(hidden)]
     pub fn missing(note: &str) -> Self {
-        Self { text: format!("[{note}]"), is_json: true }
+        Self { text: format!("[{note}]"), is_json: true, images: Images::default() }
+    }
+
+    /// Adds pictures that stand nowhere in the value.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_images(self, images: Vec<Image>) -> Self {
+        Self { images: images.into(), ..self }
     }
 
     fn scrubbed(text: String, is_json: bool) -> Self {
@@ -39,7 +53,7 @@ impl Output {
             Cow::Owned(changed) => Some(changed),
             Cow::Borrowed(_) => None,
         };
-        Self { text: changed.unwrap_or(text), is_json }
+        Self { text: changed.unwrap_or(text), is_json, images: Images::default() }
     }
 
     /// The result as the model reads it.
@@ -49,7 +63,12 @@ impl Output {
 
     /// The result as a value of the type that the tool returned.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
-        parse(&self.text, self.is_json)
+        self.images.put_into(|| parse(&self.text, self.is_json))
+    }
+
+    /// Roughly the bytes that it holds.
+    pub(crate) fn size(&self) -> usize {
+        self.text.len() + self.images.size()
     }
 }
 

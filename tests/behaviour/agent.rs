@@ -152,6 +152,7 @@ async fn a_saved_conversation_carries_its_doubt_to_another_agent() {
 #[tokio::test]
 async fn an_edited_history_is_mended() {
     let orphan = Message::Tool(ToolResult {
+        images: Vec::new(),
         id: "x".into(),
         name: "get".into(),
         text: "?".into(),

@@ -223,6 +223,7 @@ pub(crate) fn weather() -> Definition {
 
 pub(crate) fn result(call: &ToolCall, text: &str) -> Message {
     Message::Tool(ToolResult {
+        images: Vec::new(),
         id: call.id.clone(),
         name: call.name.clone(),
         text: text.into(),

@@ -82,12 +82,9 @@ impl Transcript {
                     {
                         Some(index) => {
                             let result = results.remove(index);
-                            (scrub_secrets(&result.text).into_owned(), result.is_error)
+                            ToolResult { text: scrub_secrets(&result.text).into_owned(), ..result }
                         }
-                        None => (
-                            "No result was recorded for this call. It may have run.".to_owned(),
-                            true,
-                        ),
+                        None => failure("No result was recorded for this call. It may have run."),
                     };
                     let results = reply.calls.iter().map(&mut result_of).collect();
                     transcript.push_turn(reply, results);
@@ -121,8 +118,8 @@ impl Transcript {
         }
     }
 
-    /// Adds a reply with the text of each call's result, and whether that is an error.
-    pub(super) fn push_turn(&mut self, mut reply: Reply, results: Vec<(String, bool)>) {
+    /// Adds a reply with the result of each call, which gets the call's id and name.
+    pub(super) fn push_turn(&mut self, mut reply: Reply, results: Vec<ToolResult>) {
         for call in &mut reply.calls {
             let mut spare = self.ids.len();
             while call.id.is_empty() || !self.ids.insert(Id::of(&[&call.id])) {
@@ -134,16 +131,16 @@ impl Transcript {
             }
         }
         let turn = self.messages.len();
-        self.messages.extend(reply.calls.iter().zip(results).map(|(call, (text, is_error))| {
-            Message::Tool(ToolResult {
-                id: call.id.clone(),
-                name: call.name.clone(),
-                text,
-                is_error,
-            })
+        self.messages.extend(reply.calls.iter().zip(results).map(|(call, result)| {
+            Message::Tool(ToolResult { id: call.id.clone(), name: call.name.clone(), ..result })
         }));
         self.messages.insert(turn, Message::Assistant(reply));
     }
+}
+
+/// What the model is told of a call that has no outcome.
+pub(super) fn failure(text: &str) -> ToolResult {
+    ToolResult { text: text.to_owned(), is_error: true, ..ToolResult::default() }
 }
 
 fn is_object(text: &str) -> bool {

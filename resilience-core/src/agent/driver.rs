@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use serde::{Deserialize, Serialize};
 
-use super::conversation::Transcript;
+use super::conversation::{Transcript, failure};
 use super::cuts::Cuts;
 use super::guardrail::enforce;
 use super::output::words;
@@ -18,7 +18,7 @@ use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError, scrub_secrets};
 use crate::id::Id;
 use crate::journal::RunStatus;
-use crate::model::{Image, Message, Reply, Streamed, ToolCall, Usage};
+use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, Usage, showable};
 use crate::run::{Host, Limit, Run, Stop, ToolStep};
 use crate::toolbox::Toolbox;
 use crate::write::Write;
@@ -364,16 +364,16 @@ impl<T, H: Host> Driver<'_, T, H> {
             let ToolStep { outcome, replayed } = match slot {
                 Slot::Ended(step) => step,
                 Slot::Stopped(Stop::Approval(_)) => {
-                    return ("This call awaits approval, and has not been run.".to_owned(), true);
+                    return failure("This call awaits approval, and has not been run.");
                 }
                 Slot::Started | Slot::Stopped(Stop::Journal(_)) if wrote => {
-                    return ("The run stopped during this call. It may have happened, so do not repeat it.".to_owned(), true);
+                    return failure(
+                        "The run stopped during this call. It may have happened, so do not repeat it.",
+                    );
                 }
                 _ => {
-                    return (
-                        "The run stopped, so this call has no result. It changed nothing."
-                            .to_owned(),
-                        true,
+                    return failure(
+                        "The run stopped, so this call has no result. It changed nothing.",
                     );
                 }
             };
@@ -383,20 +383,21 @@ impl<T, H: Host> Driver<'_, T, H> {
             }
             if let Some(&original) = self.originals.get(&index) {
                 // An error would invite the model to send again what has just succeeded.
-                return (outcome.into_text(), failures[original]);
+                return ToolResult { is_error: failures[original], ..failure(outcome.text()) };
             }
             let is_error = !outcome.is_success();
-            let note = outcome
-                .cut_to()
-                .map(|limit| self.cuts.keep(&outcome, limit, &pager::name(self.tools)));
-            let mut text = outcome.into_text();
-            text.extend(note);
+            let mut notes = String::new();
+            let images = showable(outcome.images(), &mut notes);
+            if let Some(limit) = outcome.cut_to() {
+                notes += &self.cuts.keep(&outcome, limit, &pager::name(self.tools));
+            }
+            let mut text = outcome.into_text() + &notes;
             if is_error {
                 is_stuck |= self.repeats.fail(call, &mut text) && !replayed;
             } else {
                 self.repeats.succeed(call, wrote);
             }
-            (text, is_error)
+            ToolResult { text, is_error, images, ..ToolResult::default() }
         };
         let results = reply.calls.iter_mut().zip(slots).enumerate().map(&mut result_of).collect();
         self.transcript.push_turn(reply, results);

@@ -11,6 +11,7 @@ use crate::cut;
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
+use crate::image::{Image, Images};
 use crate::output::{self, Output};
 use crate::time::spell;
 
@@ -34,6 +35,8 @@ pub(crate) struct Details {
     result: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cut: Option<Cut>,
+    #[serde(skip_serializing_if = "Images::is_empty")]
+    images: Images,
     /// The size of a result that was too large for its host to keep whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     dropped: Option<usize>,
@@ -131,9 +134,12 @@ impl Outcome {
         degraded: &[Option<Degraded>],
         max_output: Option<usize>,
     ) -> Self {
-        let Output { text, is_json } = output;
+        let Output { text, is_json, images } = output;
         let mut outcome =
             Self { status: Status::Success, text, is_json, attempts: 0, details: None };
+        if !images.is_empty() {
+            outcome.details_mut().images = images;
+        }
         let mut body = 0;
         if degraded.iter().any(Option::is_some) {
             let note: String =
@@ -176,7 +182,11 @@ impl Outcome {
         if let Some(shorter) = shorter {
             self.text = shorter;
         }
-        let is_success = self.is_success();
+        let images = std::mem::take(&mut self.details_mut().images);
+        if !images.is_empty() {
+            self.text.push_str("\n[The images are not shown: the result is too large to keep.]");
+        }
+        let (is_success, whole) = (self.is_success(), whole + images.size());
         let details = self.details_mut();
         details.cut = limit.map(|limit| Cut { limit, uncut: None });
         details.dropped =
@@ -232,7 +242,10 @@ impl Outcome {
         let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
         let details = |details: &Details| {
             let uncut = details.cut.as_ref().map_or(0, |cut| length(&cut.uncut));
-            512 + length(&details.result) + length(&details.arguments) + uncut
+            512 + length(&details.result)
+                + length(&details.arguments)
+                + uncut
+                + details.images.size()
         };
         self.text.len() + self.details().map_or(0, details)
     }
@@ -298,10 +311,14 @@ impl Outcome {
             );
             return Err(ToolError::new(Signal::Bug, why));
         }
-        output::parse(
-            self.details().and_then(|details| details.result.as_ref()).unwrap_or(&self.text),
-            self.is_json,
-        )
+        let Some(details) = self.details() else { return output::parse(&self.text, self.is_json) };
+        let result = details.result.as_ref().unwrap_or(&self.text);
+        details.images.put_into(|| output::parse(result, self.is_json))
+    }
+
+    /// The pictures in the result, which the model is to see beside the text.
+    pub fn images(&self) -> &[Image] {
+        self.details().map_or(&[], |details| details.images.as_slice())
     }
 
     /// Why the call failed. Unlike the text, it holds the cause.

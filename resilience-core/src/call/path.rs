@@ -116,7 +116,7 @@ impl Toolbox {
                 let corrected = corrected.map(|arguments| scrub_secrets(&arguments).into_owned());
                 if let Some((key, lifetime)) = stale.filter(|_| corrected.is_none()) {
                     let run = caller.requester.run.as_deref().map(|run| Id::of(&[run]));
-                    self.0.shared.stale.put(key, output.clone(), output.text.len(), lifetime, run);
+                    self.0.shared.stale.put(key, output.clone(), output.size(), lifetime, run);
                 }
                 return success(
                     output,

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::shrink::{next_level, shrink};
+use super::sight::without_images;
 use super::stream::Stream;
 use super::{AnyModel, ModelSettings, Reply, Request, Streamed, Usage};
 use crate::error::{Signal, ToolError};
@@ -56,7 +57,10 @@ impl Link {
             }
         };
         loop {
-            let messages = shrink(request.messages, *shrunk);
+            let mut messages = shrink(request.messages, *shrunk);
+            if !self.model.capabilities().images {
+                messages = without_images(messages);
+            }
             let (shorter, announce) = (Request { messages: &messages, ..request }, &announce);
             let attempt = |_, _| async move {
                 let Self { first_token, idle, .. } = *self;

@@ -3,6 +3,8 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::image::Image;
+
 /// One turn of a conversation, in no provider's format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
@@ -26,21 +28,6 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }
     }
-}
-
-/// A picture for the model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Image {
-    /// One that the provider fetches.
-    Url(String),
-    /// One that is sent along.
-    Base64 {
-        /// Such as `image/png`.
-        media_type: String,
-        /// The file's bytes in standard base64.
-        data: String,
-    },
 }
 
 /// A model's turn.
@@ -107,7 +94,7 @@ pub struct ToolCall {
 }
 
 /// What the model is told about one call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     /// The id of the call.
     pub id: String,
@@ -117,6 +104,9 @@ pub struct ToolResult {
     pub text: String,
     /// Whether the call failed.
     pub is_error: bool,
+    /// The pictures in the result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 /// Tokens spent.

@@ -8,6 +8,7 @@ mod message;
 mod scripted;
 mod settings;
 mod shrink;
+mod sight;
 mod stream;
 mod trace;
 
@@ -15,7 +16,10 @@ pub(crate) use chain::Chain;
 pub use completion::{Completion, Route};
 pub(crate) use interface::AnyModel;
 pub use interface::{Capabilities, Model, Request};
-pub use message::{Image, Message, Native, Reply, ToolCall, ToolResult, Usage};
+pub use message::{Message, Native, Reply, ToolCall, ToolResult, Usage};
 pub use scripted::ScriptedModel;
 pub(crate) use settings::ModelSettings;
+pub(crate) use sight::showable;
 pub use stream::Streamed;
+
+pub use crate::image::Image;

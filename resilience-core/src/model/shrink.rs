@@ -11,6 +11,9 @@ const LEVELS: [(usize, usize); 5] =
 /// Feedback keeps this much at least, since its end may say that a write is in doubt.
 const FEEDBACK: usize = 2500;
 
+/// An image takes about as many tokens as a text of this many bytes.
+const IMAGE: usize = 6000;
+
 /// Each message with the number of bytes that are kept of it, if it is a result that gets cut.
 fn cuts(messages: &[Message], level: usize) -> impl Iterator<Item = (&Message, Option<usize>)> {
     let (earlier, latest) = LEVELS[level.min(LEVELS.len() - 1)];
@@ -21,7 +24,8 @@ fn cuts(messages: &[Message], level: usize) -> impl Iterator<Item = (&Message, O
         let keep = if index > last_turn { latest } else { earlier };
         let keep = if result.is_error { keep.max(FEEDBACK) } else { keep };
         // Cut only if that saves more than the note about the cut adds.
-        (message, (result.text.len() > keep.saturating_add(100)).then_some(keep))
+        let size = result.text.len() + result.images.len() * IMAGE;
+        (message, (size > keep.saturating_add(100)).then_some(keep))
     })
 }
 
@@ -47,10 +51,18 @@ pub(super) fn shrink(messages: &[Message], level: usize) -> Cow<'_, [Message]> {
 }
 
 fn shortened(result: &ToolResult, keep: usize) -> ToolResult {
-    let ToolResult { id, name, text, is_error } = result;
-    let length = text.len();
-    let start = &text[..text.floor_char_boundary(keep / 2)];
-    let end = &text[text.ceil_char_boundary(length - keep / 2)..];
-    let text = format!("{start}\n[Shortened from {length} bytes to fit the context.]\n{end}");
-    ToolResult { id: id.clone(), name: name.clone(), text, is_error: *is_error }
+    let ToolResult { id, name, text, is_error, images } = result;
+    let (length, shown) = (text.len(), images.len().min(keep / IMAGE));
+    let mut text = if length > keep {
+        let start = &text[..text.floor_char_boundary(keep / 2)];
+        let end = &text[text.ceil_char_boundary(length - keep / 2)..];
+        format!("{start}\n[Shortened from {length} bytes to fit the context.]\n{end}")
+    } else {
+        text.clone()
+    };
+    if shown < images.len() {
+        text.push_str("\n[Images were left out to fit the context.]");
+    }
+    let images = images[..shown].to_vec();
+    ToolResult { id: id.clone(), name: name.clone(), text, is_error: *is_error, images }
 }

@@ -241,7 +241,7 @@ impl State {
 }
 
 fn size(write: &Write) -> usize {
-    let result = write.result.as_ref().map_or(0, |result| result.text.len());
+    let result = write.result.as_ref().map_or(0, |result| result.size());
     let error = if write.error.is_some() { 512 } else { 0 };
     2 * size_of::<Slot>()
         + write.arguments.len()
