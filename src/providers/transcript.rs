@@ -70,6 +70,7 @@ pub(super) struct Answer<'a> {
     pub(super) name: Cow<'a, str>,
     pub(super) text: &'a str,
     pub(super) is_error: bool,
+    pub(super) images: &'a [Image],
 }
 
 impl<'a> Transcript<'a> {
@@ -163,6 +164,7 @@ fn answers<'a>(reply: &Reply, calls: &[Call<'a>], following: &'a [Message]) -> V
             name: call.name.clone(),
             text: result.map_or(NO_RESULT, |result| non_blank(&result.text).unwrap_or(BLANK)),
             is_error: result.is_none_or(|result| result.is_error),
+            images: result.map_or(&[], |result| &result.images),
         }
     });
     answers.collect()

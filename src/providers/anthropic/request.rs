@@ -1,5 +1,5 @@
 use resilience_core::arguments::Dialect;
-use resilience_core::model::Request;
+use resilience_core::model::{Image, Request};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -107,19 +107,15 @@ fn is_in_a_tool_loop_without_thinking(messages: &[Value]) -> bool {
 
 fn user(turn: &UserTurn<'_>) -> Value {
     let results = turn.results.iter().map(|result| {
-        json!({ "type": "tool_result", "tool_use_id": result.id, "content": result.text, "is_error": result.is_error })
+        let content: Value = match result.images {
+            [] => result.text.into(),
+            images => [text_block(result.text)].into_iter().chain(images.iter().map(image_block)).collect(),
+        };
+        json!({ "type": "tool_result", "tool_use_id": result.id, "content": content, "is_error": result.is_error })
     });
     let parts = turn.parts.iter().map(|part| match *part {
         Part::Text(text) => text_block(text),
-        Part::Image(image) => {
-            let source = match image.into() {
-                Source::Remote(url) => json!({ "type": "url", "url": url }),
-                Source::Inline { media_type, data } => {
-                    json!({ "type": "base64", "media_type": media_type, "data": data })
-                }
-            };
-            json!({ "type": "image", "source": source })
-        }
+        Part::Image(image) => image_block(image),
     });
     json!({ "role": "user", "content": Value::from_iter(results.chain(parts)) })
 }
@@ -158,6 +154,16 @@ fn as_received(turn: &ModelTurn<'_>, layout: Vec<Slot>) -> Option<Vec<Value>> {
 
 fn text_block(text: &str) -> Value {
     json!({ "type": "text", "text": text })
+}
+
+fn image_block(image: &Image) -> Value {
+    let source = match image.into() {
+        Source::Remote(url) => json!({ "type": "url", "url": url }),
+        Source::Inline { media_type, data } => {
+            json!({ "type": "base64", "media_type": media_type, "data": data })
+        }
+    };
+    json!({ "type": "image", "source": source })
 }
 
 fn call_block(call: &Call<'_>) -> Value {

@@ -1,5 +1,5 @@
 use resilience_core::arguments::Dialect;
-use resilience_core::model::Request;
+use resilience_core::model::{Image, Request};
 use serde_json::{Value, json};
 
 use super::kept::{Kept, Marks};
@@ -17,7 +17,7 @@ pub(super) fn body(client: &Gemini, request: Request<'_>) -> Value {
             kept = marks_of(turn);
             model(turn, &kept)
         }
-        Turn::User(turn) => user(turn, &kept),
+        Turn::User(turn) => user(client, turn, &kept),
     });
     let contents = Value::from_iter(contents);
     let declarations = non_empty(request.tools.iter().map(|tool| tool.export(Dialect::Gemini)));
@@ -81,27 +81,37 @@ fn model(turn: &ModelTurn<'_>, kept: &Kept) -> Value {
     json!({ "role": "model", "parts": Value::from_iter(text.into_iter().chain(calls).map(without_nulls)) })
 }
 
-fn user(turn: &UserTurn<'_>, before: &Kept) -> Value {
+fn user(client: &Gemini, turn: &UserTurn<'_>, before: &Kept) -> Value {
+    // A response can hold images from Gemini 3 on, and only as bytes. Others follow the responses.
+    let is_nested = |image: &&Image| {
+        !client.model.contains("gemini-2") && matches!((*image).into(), Source::Inline { .. })
+    };
     let results = turn.results.iter().zip(&before.calls).map(|(result, marks)| {
         // The result is always sent as a string. In an object, Gemini would treat a `$ref` key as a
         // reference.
         let key = if result.is_error { "error" } else { "output" };
-        let response =
-            json!({ "id": marks.id, "name": result.name, "response": { key: result.text } });
+        let parts = non_empty(result.images.iter().filter(is_nested).map(image_part));
+        let response = json!({ "id": marks.id, "name": result.name, "response": { key: result.text }, "parts": parts });
         json!({ "functionResponse": without_nulls(response) })
     });
     let parts = turn.parts.iter().map(|part| match *part {
         Part::Text(text) => json!({ "text": text }),
-        Part::Image(image) => match image.into() {
-            Source::Remote(url) => {
-                json!({ "fileData": { "mimeType": media_type_of(url), "fileUri": url } })
-            }
-            Source::Inline { media_type, data } => {
-                json!({ "inlineData": { "mimeType": media_type, "data": data } })
-            }
-        },
+        Part::Image(image) => image_part(image),
     });
-    json!({ "role": "user", "parts": Value::from_iter(results.chain(parts)) })
+    let images = turn.results.iter().flat_map(|result| result.images);
+    let following = images.filter(|image| !is_nested(image)).map(image_part);
+    json!({ "role": "user", "parts": Value::from_iter(results.chain(following).chain(parts)) })
+}
+
+fn image_part(image: &Image) -> Value {
+    match image.into() {
+        Source::Remote(url) => {
+            json!({ "fileData": { "mimeType": media_type_of(url), "fileUri": url } })
+        }
+        Source::Inline { media_type, data } => {
+            json!({ "inlineData": { "mimeType": media_type, "data": data } })
+        }
+    }
 }
 
 /// Guesses an image's media type from its URL, among the types that Gemini supports. Gemini

@@ -65,7 +65,10 @@ fn messages(client: &OpenAi, request: Request<'_>) -> Vec<Value> {
         Vec::from_iter(transcript.system.map(|text| json!({ "role": "system", "content": text })));
     for turn in &transcript.turns {
         match turn {
-            Turn::User(turn) => messages.extend(user(turn)),
+            Turn::User(turn) => {
+                messages.extend(user(turn));
+                messages.extend(images_of_results(turn, client.rules()));
+            }
             Turn::Model(turn) => messages.push(assistant(client, turn)),
         }
     }
@@ -85,6 +88,23 @@ fn user(turn: &UserTurn<'_>) -> impl Iterator<Item = Value> {
         None => turn.parts.iter().map(part).collect::<Value>(),
     };
     results.chain((!turn.parts.is_empty()).then(|| json!({ "role": "user", "content": content })))
+}
+
+/// A tool message holds only text, so its images follow in a message of the user's.
+fn images_of_results(turn: &UserTurn<'_>, vendor: Vendor) -> Vec<Value> {
+    let mut content = Vec::new();
+    for result in turn.results.iter().filter(|result| !result.images.is_empty()) {
+        content
+            .push(part(&Part::Text(&format!("The images in the result of call {}:", result.id))));
+        content.extend(result.images.iter().map(|image| part(&Part::Image(image))));
+    }
+    if content.is_empty() {
+        return Vec::new();
+    }
+    // Mistral refuses the user's turn straight after results.
+    let bridge = (vendor == Vendor::Mistral)
+        .then(|| json!({ "role": "assistant", "content": "(awaiting the images)" }));
+    bridge.into_iter().chain([json!({ "role": "user", "content": content })]).collect()
 }
 
 fn part(part: &Part<'_>) -> Value {
