@@ -9,6 +9,7 @@ use rig_core::tool::{DynamicTool, ToolErrorKind, ToolExecutionError, ToolOutput}
 
 use super::hook::{ENDS_PROMPT, Hook};
 use super::run::Shared;
+use super::transcript::result_content;
 use crate::{Outcome, Signal, Stop, ToolError, Toolbox};
 
 /// Adds [`toolbox`](Self::toolbox) to rig's `AgentBuilder`.
@@ -60,7 +61,8 @@ async fn call(
         None => tools.call_anonymously(name, arguments).await,
     };
     match outcome.error() {
-        None => Ok(ToolOutput::text(outcome.into_text())),
+        None if outcome.images().is_empty() => Ok(ToolOutput::text(outcome.into_text())),
+        None => ToolOutput::content(result_content(outcome.text(), outcome.images())),
         Some(error) if outcome.ends_run() => {
             Err(stopped(name, &Stop::Tool { tool: name.to_owned(), error: error.clone() }))
         }

@@ -103,8 +103,17 @@ fn function(call: &ToolCall) -> Option<ToolFunction> {
 }
 
 fn answer(call: &rig::ToolCall, result: &ToolResult) -> rig::ToolResult {
-    let content = vec![ToolResultContent::text(&result.text)];
+    let content = result_content(&result.text, &result.images);
     if result.is_error { call.error_result(content) } else { call.result(content) }
+}
+
+/// rig moves the images to wherever its provider takes them.
+pub(super) fn result_content(text: &str, images: &[Image]) -> Vec<ToolResultContent> {
+    let images = images.iter().filter_map(|picture| match image(picture) {
+        UserContent::Image(image) => Some(ToolResultContent::Image(image)),
+        _ => None,
+    });
+    [ToolResultContent::text(text)].into_iter().chain(images).collect()
 }
 
 fn text(turn: &AssistantMessage) -> String {

@@ -231,7 +231,7 @@ async fn a_result_loses_no_words_and_shows_no_base64() {
         (json!([]), json!({"a": 1}), r#"{"a":1}"#),
         (text("Found one."), json!({"a": 1}), "Found one.\n{\"a\":1}"),
         (text("tea"), json!({"result": "tea"}), "tea"),
-        (picture, Value::Null, "[Not shown: image/png]"),
+        (picture, Value::Null, "[image/png]"),
         (document, Value::Null, "[file:///a]\nwords"),
     ] {
         let mut answer = json!({"content": content});

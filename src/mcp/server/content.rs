@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Outcome;
+use crate::model::Image;
 
 /// A tool's result that holds more than text. A [`Server`](super::Server) sends its parts as
 /// content blocks, and any other caller reads them as JSON.
@@ -66,9 +67,24 @@ pub(super) fn of(outcome: Outcome) -> CallToolResult {
     }
     // Text that was cut, or that carries a note, is no longer JSON, and must be read as it is.
     let object = is_object.then(|| serde_json::from_str(text).ok()).flatten();
-    let mut result = CallToolResult::success(vec![ContentBlock::text(outcome.into_text())]);
+    let mut content: Vec<_> = outcome.images().iter().map(image_block).collect();
+    content.insert(0, ContentBlock::text(outcome.into_text()));
+    let mut result = CallToolResult::success(content);
     result.structured_content = object;
     result
+}
+
+/// The protocol carries only bytes as an image, so any other is left to the client to fetch.
+fn image_block(image: &Image) -> ContentBlock {
+    match image {
+        Image::Base64 { media_type, data } => ContentBlock::image(data, media_type),
+        Image::Url(url) => {
+            match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+                Some((media_type, data)) => ContentBlock::image(data, media_type),
+                None => ContentBlock::text(format!("[image: {url}]")),
+            }
+        }
+    }
 }
 
 /// The parts of a [`Content`] that `text` shows whole, after any note such as a fallback's.
