@@ -5,6 +5,7 @@ mod credentials;
 mod derive;
 mod dispatch;
 mod endings;
+mod erased;
 mod feedback;
 mod phrases;
 mod responses;

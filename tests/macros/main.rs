@@ -11,6 +11,7 @@ mod neighbours;
 mod options;
 mod parameters;
 mod paths;
+mod plain;
 mod results;
 mod rules;
 mod typed;

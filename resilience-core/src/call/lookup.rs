@@ -6,18 +6,12 @@ use tokio::time::Instant;
 
 use crate::error::ToolError;
 use crate::event::EventKind;
-use crate::id::Id;
 use crate::output::{Output, Verdict};
 use crate::policy::{Attempts, CallState};
 use crate::sync::lock;
 use crate::tool::{Caller, Context};
 use crate::toolbox::Candidate;
 use crate::write::{Finding, Write, WriteState};
-
-/// The idempotency key of a write's compensation, which a service must not take for the write's.
-pub(super) fn compensation_key(write: Id) -> Id {
-    write.and("compensation")
-}
 
 /// Asks the tool that made `write` whether it happened, or its compensation if that is in doubt.
 pub(super) async fn look_up(
@@ -28,7 +22,11 @@ pub(super) async fn look_up(
 ) -> Option<Finding> {
     let (hooks, is_undo) = (&tool.spec().hooks, write.state == WriteState::UndoInDoubt);
     let (hook, key, role) = if is_undo {
-        (hooks.verify_compensation.as_ref()?, compensation_key(write.id), "verify_compensation")
+        (
+            hooks.verify_compensation.as_ref()?,
+            Write::compensation_key(write.id),
+            "verify_compensation",
+        )
     } else {
         (hooks.verify.as_ref()?, write.id, "verify")
     };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::invoke::Circumstances;
-use super::lookup::{compensation_key, look_up};
+use super::lookup::look_up;
 use crate::error::{Ending, Progress, Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
@@ -88,7 +88,7 @@ impl<'a> Undoer<'a> {
         state: &mut CallState<'_>,
     ) -> Result<Result<(), (ToolError, bool)>, JournalError> {
         let (hooks, caller) = (self.tool.map(|tool| &tool.spec().hooks), self.caller);
-        let key = compensation_key(write.id);
+        let key = Write::compensation_key(write.id);
         let open = &OpenWrite {
             entry: Arc::clone(permit.entry()),
             progress: Progress::new(key, &write.arguments),

@@ -31,10 +31,15 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The name of a plain function, which the compiler cannot follow to its options.
+    pub(super) const UNKNOWN: &str = "";
+
     /// Why the fallback at `index` cannot answer for this tool.
     pub const fn refuses(&self, index: usize) -> Option<&'static str> {
         let fallback = &self.fallbacks[index];
-        if !same(self.parameters, fallback.parameters) {
+        if same(fallback.name, Self::UNKNOWN) {
+            None
+        } else if !same(self.parameters, fallback.parameters) {
             Some(
                 "a fallback gets this tool's arguments, so give its parameters the same names and \
                  `#[serde(..)]` attributes",
@@ -77,6 +82,11 @@ pub(super) const fn same(left: &str, right: &str) -> bool {
 )]
 pub trait Free: Declared {
     fn tool() -> Tool;
+
+    /// The tool as a fallback.
+    fn tool_behind(_primary: &Summary) -> Tool {
+        Self::tool()
+    }
 }
 
 /// The descriptor of a tool whose parameters, once owned, are `Parameters`.
@@ -138,6 +148,13 @@ impl<D, T> Description<D, T> {
         D::tool()
     }
 
+    pub fn tool_behind<Primary: Declared>(self) -> Tool
+    where
+        D: Free,
+    {
+        D::tool_behind(&Primary::SUMMARY)
+    }
+
     /// Pairs the two results before they are compared, so that rustc infers neither from the other.
     pub fn behind<Primary, U>(self, _: Description<Primary, U>) -> Description<D, (T, U)> {
         Description::NEW
@@ -176,7 +193,8 @@ impl Tool {
     ///
     /// # Panics
     ///
-    /// If its schema is unusable in a way that the compiler cannot see, such as a bad `regex`.
+    /// If its schema is unusable in a way that the compiler cannot see, such as a bad `regex`,
+    /// or if it is a plain `fn` that lacks `#[tool]`.
     pub fn of<F: ToolFn<Parameters, Descriptor: Free>, Parameters>(function: F) -> Self {
         describe(&function).tool()
     }

@@ -10,6 +10,7 @@ pin_project_lite::pin_project! {
     /// The future of a `#[tool]` function: `F` itself, with the tool's descriptor in its type.
     ///
     /// Expansions use the fields, since each method would be compiled once more for each tool.
+    #[project(!Unpin)]
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct Tagged<D, F> {
         #[pin]
@@ -76,8 +77,10 @@ pub trait ToolFn<Parameters> {
     type Success;
 }
 
+pub struct Async<Parameters>(PhantomData<Parameters>);
+
 #[diagnostic::do_not_recommend]
-impl<Function, Parameters, D, F> ToolFn<Parameters> for Function
+impl<Function, Parameters, D, F> ToolFn<Async<Parameters>> for Function
 where
     Function: Signature<Parameters, Output = Tagged<D, F>>,
     D: Declared<Shape: Split<F::Output>>,

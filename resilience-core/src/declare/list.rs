@@ -5,7 +5,7 @@ use std::mem::replace;
 use std::sync::Arc;
 
 use super::descriptor::same;
-use super::{Declared, Free, ToolFn};
+use super::{Declared, Free, Summary, ToolFn};
 use crate::tool::Tool;
 use crate::toolbox::Toolbox;
 
@@ -22,7 +22,8 @@ pub trait Names {
 }
 
 impl<D: Declared> Names for D {
-    const NAMES: &'static [&'static str] = &[D::NAME];
+    const NAMES: &'static [&'static str] =
+        if same(D::NAME, Summary::UNKNOWN) { &[] } else { &[D::NAME] };
 }
 
 pub struct Entry<N> {

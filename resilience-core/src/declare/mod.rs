@@ -1,6 +1,6 @@
 //! What the expansions of `#[tool]`, `#[tools]` and `toolbox!` call. None of it is for direct use.
 //!
-//! A tool function returns a [`Tagged`] future, whose tag is a hidden type that implements
+//! An async tool function returns a [`Tagged`] future, whose tag is a hidden type that implements
 //! [`Declared`]. So the compiler can follow any path to a function on to that tool's policy.
 #![allow(missing_docs, missing_debug_implementations, reason = "only generated code uses it")]
 
@@ -10,6 +10,7 @@ mod function;
 mod json;
 mod list;
 mod offer;
+mod plain;
 mod schema;
 mod typed;
 mod values;
@@ -20,6 +21,7 @@ pub use function::{Signature, Tagged, ToolFn};
 pub use json::{Checked, is_parameter, output};
 pub use list::{Entry, Names, Tools, first_repeat, toolbox, type_of};
 pub use offer::{Optional, Required, call};
+pub use plain::{Registered, describe_as, type_id_of};
 pub use schema::{Literal, Note, parameters};
 pub use typed::{Encode, Encoded, Object, Takes, Typed, correct};
 pub use values::{Given, Values};
@@ -31,4 +33,6 @@ pub use {inventory, schemars, serde};
 pub use crate::arguments::Parameters;
 pub use crate::error::ToolError;
 pub use crate::output::Verdict;
-pub use crate::tool::{Arguments, Context, Function, Keys, OnError, Tool, ToolBuilder};
+pub use crate::tool::{
+    Arguments, Context, Function, Keys, OnError, Tool, ToolBuilder, run_blocking,
+};

@@ -18,7 +18,8 @@ use crate::tool::{Context, ToolBuilder};
     message = "this is not a `#[tool]` function that takes `{Args}`",
     label = "cannot be invoked with these arguments",
     note = "pass the tool's parameters as a tuple, without `self` and `Context`, or a bare value for one",
-    note = "each parameter's type must implement `Serialize`"
+    note = "each parameter's type must implement `Serialize`",
+    note = "only an `async fn` can be invoked; reach a plain `fn` with `run.call(name, json)`"
 )]
 pub trait Typed<Args, Signature> {
     /// What a successful call returns.

@@ -80,6 +80,12 @@ impl Progress {
         }
     }
 
+    /// Calls `function` with `progress` as the [`current`](Self::current) one.
+    pub(crate) fn during<T>(progress: Option<Arc<Self>>, function: impl FnOnce() -> T) -> T {
+        let _outer = Restore(CURRENT.replace(progress));
+        function()
+    }
+
     /// Awaits `future` with this as the [`current`](Self::current) progress.
     pub(crate) fn track<F: Future>(
         self: &Arc<Self>,

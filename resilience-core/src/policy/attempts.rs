@@ -1,4 +1,5 @@
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::SemaphorePermit;
@@ -6,7 +7,7 @@ use tokio::time::Instant;
 
 use super::breaker::{Health, Pass};
 use super::race::{contain, first_success};
-use super::{Breaker, Budget, CallState, Policies};
+use super::{Breaker, Budget, CallState, Policies, Slot};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::sync::until;
@@ -25,7 +26,7 @@ pub(crate) struct Attempts<'a> {
 /// breaker.
 pub(crate) struct Clearance<'a> {
     pass: Option<Pass<'a>>,
-    _slot: Option<SemaphorePermit<'a>>,
+    slot: Option<SemaphorePermit<'a>>,
 }
 
 impl<'a> Attempts<'a> {
@@ -83,16 +84,21 @@ impl<'a> Attempts<'a> {
         let breaker = self.policies.breaker.as_deref();
         let mut pass = breaker.map(Breaker::allow).transpose()?;
         let Some(throttle) = &self.policies.throttle else {
-            return Ok(Clearance { pass, _slot: None });
+            return Ok(Clearance { pass, slot: None });
         };
         if let Some(slot) = throttle.try_enter() {
-            return Ok(Clearance { pass, _slot: Some(slot) });
+            return Ok(Clearance { pass, slot: Some(slot) });
         }
         let slot = Box::pin(throttle.enter(state)).await?;
         // The breaker may have opened while this call was queued.
         drop(pass);
         pass = breaker.map(Breaker::allow).transpose()?;
-        Ok(Clearance { pass, _slot: Some(slot) })
+        Ok(Clearance { pass, slot: Some(slot) })
+    }
+
+    /// Takes the slot out of `clearance`. It is free again once all who share it have let go.
+    pub(crate) fn share_slot(&self, clearance: &mut Clearance<'_>) -> Option<Arc<Slot>> {
+        Some(self.policies.throttle.as_ref()?.share(clearance.slot.take()?))
     }
 
     async fn obey_server(&self, state: &mut CallState<'_>) -> Result<(), ToolError> {

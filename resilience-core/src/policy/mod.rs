@@ -17,7 +17,7 @@ pub(crate) use race::{contain, contain_call};
 pub(crate) use retry::{Budget, Retry};
 pub(crate) use state::CallState;
 pub use state::{Observer, Waits};
-pub(crate) use throttle::Throttle;
+pub(crate) use throttle::{Slot, Throttle};
 
 /// The limit of one attempt where none is stated.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 use std::pin::pin;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use resilience_rules::Rate;
@@ -17,7 +17,7 @@ use crate::time::later;
 pub(crate) struct Throttle {
     queue: Semaphore,
     queue_length: usize,
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     window: Option<Window>,
 }
 
@@ -27,6 +27,15 @@ struct Window {
     /// Held by the caller that is next to start.
     turn: tokio::sync::Mutex<()>,
     starts: Mutex<VecDeque<Instant>>,
+}
+
+/// A slot that a thread can keep after its attempt is over.
+pub(crate) struct Slot(Arc<Semaphore>);
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.0.add_permits(1);
+    }
 }
 
 impl Throttle {
@@ -41,13 +50,19 @@ impl Throttle {
         (concurrency.is_some() || rate.is_some()).then(|| Self {
             queue: Semaphore::new(queue_length),
             queue_length,
-            slots: Semaphore::new(slots),
+            slots: Arc::new(Semaphore::new(slots)),
             window: rate.map(|rate| Window {
                 rate,
                 turn: tokio::sync::Mutex::new(()),
                 starts: Mutex::default(),
             }),
         })
+    }
+
+    /// `slot` has to be one of this throttle's.
+    pub(super) fn share(&self, slot: SemaphorePermit<'_>) -> Arc<Slot> {
+        slot.forget();
+        Arc::new(Slot(Arc::clone(&self.slots)))
     }
 
     /// A slot, if one is free this instant.

@@ -1,7 +1,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use serde::Serialize;
 use tokio::sync::Notify;
@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use crate::error::{Progress, Signal, ToolError};
 use crate::id::Id;
 use crate::output::not_json;
+use crate::policy::Slot;
 use crate::write::{Entry, Ledger, Requester};
 
 /// What the application attached to a run for its tools.
@@ -29,7 +30,8 @@ pub(crate) struct Caller {
 
 /// What a tool may know about the attempt that it is running. It is not part of the schema.
 ///
-/// `Context::default()` serves for calling the function directly.
+/// To call the function directly, as in a test, start from `Context::default()` and add
+/// [`with_data`](Self::with_data) and [`with_scope`](Self::with_scope).
 #[derive(Clone, Default)]
 pub struct Context(Arc<Inner>);
 
@@ -43,6 +45,8 @@ struct Inner {
     /// Set when the key is first asked for.
     key_text: OnceLock<String>,
     write: Option<OpenWrite>,
+    /// Weak, so that a context which the function passes on holds up no other call.
+    slot: OnceLock<Weak<Slot>>,
     ended: AtomicBool,
     ending: Notify,
 }
@@ -69,6 +73,23 @@ impl Context {
     /// The context of a hook that is told nothing, but has a time limit.
     pub(crate) fn until(deadline: Option<Instant>) -> Self {
         Self(Arc::new(Inner { deadline, ..Inner::default() }))
+    }
+
+    /// A context for calling a function directly, with this one's scope and with `data`.
+    #[must_use]
+    pub fn with_data(self, data: impl Any + Send + Sync) -> Self {
+        Self::detached(self.0.requester.clone(), Some(Arc::new(data)))
+    }
+
+    /// A context for calling a function directly, with this one's data and with `scope`.
+    #[must_use]
+    pub fn with_scope(self, scope: impl Into<String>) -> Self {
+        let requester = Requester { scope: Some(scope.into().into()), ..self.0.requester.clone() };
+        Self::detached(requester, self.0.data.clone())
+    }
+
+    fn detached(requester: Requester, data: Option<CallerData>) -> Self {
+        Self(Arc::new(Inner { requester, data, ..Inner::default() }))
     }
 
     /// The id of the run, or `None` in a bare call.
@@ -127,7 +148,8 @@ impl Context {
         Ok(())
     }
 
-    /// Whether the attempt is over: it ended, timed out, lost a hedge or was dropped.
+    /// Whether the attempt is over: it ended, timed out, lost a hedge or was dropped. A plain `fn`
+    /// cannot be interrupted, so a long one asks this now and then.
     pub fn is_cancelled(&self) -> bool {
         self.0.ended.load(SeqCst)
     }
@@ -139,6 +161,15 @@ impl Context {
         if !self.is_cancelled() {
             ending.await;
         }
+    }
+
+    pub(crate) fn occupy(&self, slot: &Arc<Slot>) {
+        self.0.slot.get_or_init(|| Arc::downgrade(slot));
+    }
+
+    /// A share in the attempt's place under `concurrency`, unless that has been given up.
+    pub(super) fn slot(&self) -> Option<Arc<Slot>> {
+        self.0.slot.get()?.upgrade()
     }
 
     pub(crate) fn has_given_its_key(&self) -> bool {

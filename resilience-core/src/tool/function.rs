@@ -53,6 +53,7 @@ trait Bind: Send + Sync {
 pub struct Function {
     inner: Arc<dyn Bind>,
     pub(crate) wants_context: bool,
+    pub(crate) is_blocking: bool,
     /// Tells two copies of one tool from two tools of one name.
     pub(crate) code: TypeId,
 }
@@ -91,7 +92,12 @@ impl Function {
         keys: Keys,
         start: fn(&S, A) -> Pending<'_>,
     ) -> Self {
-        Self { inner: Arc::new(Plain { state, keys, start }), wants_context: false, code }
+        Self {
+            inner: Arc::new(Plain { state, keys, start }),
+            wants_context: false,
+            is_blocking: false,
+            code,
+        }
     }
 
     /// The same for a function that takes a [`Context`].
@@ -101,7 +107,18 @@ impl Function {
         keys: Keys,
         start: fn(&S, A, Context) -> Pending<'_>,
     ) -> Self {
-        Self { inner: Arc::new(WithContext { state, keys, start }), wants_context: true, code }
+        Self {
+            inner: Arc::new(WithContext { state, keys, start }),
+            wants_context: true,
+            is_blocking: false,
+            code,
+        }
+    }
+
+    /// States that it calls [`run_blocking`](super::run_blocking).
+    #[must_use]
+    pub fn blocking(self) -> Self {
+        Self { is_blocking: true, ..self }
     }
 
     pub(crate) fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {

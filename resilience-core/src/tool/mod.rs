@@ -1,5 +1,6 @@
 //! One tool's definition: its function, its options, its hooks and what they are told.
 
+mod blocking;
 mod builder;
 mod context;
 mod custom;
@@ -7,6 +8,7 @@ mod function;
 mod hooks;
 mod spec;
 
+pub use blocking::run_blocking;
 pub use builder::{BuildError, ToolBuilder};
 pub(crate) use context::{Caller, OpenWrite};
 pub use context::{CallerData, Context};

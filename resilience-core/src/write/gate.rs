@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use resilience_rules::Effect;
 use smallvec::SmallVec;
 use tokio::time::{Instant, sleep};
 
 use super::apply::{Event, apply};
 use super::decide::{Decision, Link, Refusal, decide, delivery};
-use super::intent::Intent;
+use super::intent::{Intent, Purpose};
 use super::ledger::{JournalError, Ledger};
+use super::overrun;
 use super::permit::{Permit, Receipt};
 use super::record::{Phase, Write};
 use super::verify::{COMPARED, Finding, Proof, weigh};
@@ -82,6 +84,11 @@ pub(crate) async fn admit<A: Applicant>(
     while lost_races < LOST_RACES {
         let holders = ledger.find(wanted.own, &sought).await?;
         let went_through = match decide(wanted, &holders, Timestamp::now()) {
+            Decision::Start(Some(write))
+                if write.effect != Effect::Read && overrun::is_running(write) =>
+            {
+                return Err(still_running(wanted, write));
+            }
             Decision::Start(write) => {
                 if write.is_none() && holders.iter().any(|holder| holder.id == wanted.id) {
                     wanted.id = Id::random();
@@ -133,6 +140,15 @@ pub(crate) async fn admit<A: Applicant>(
     Err(Halt::Contended(contended.with_hint("Another call is doing the same work.")))
 }
 
+/// Neither a repeat nor a compensation may start beside the thread of an earlier attempt.
+fn still_running<O>(wanted: &Intent<'_>, write: &Write) -> Halt<O> {
+    if wanted.purpose != Purpose::Undo {
+        return Halt::Refused(write.clone().into(), Refusal::InDoubt, Receipt::default());
+    }
+    let running = ToolError::new(Signal::Transient, "the write is still running on its thread");
+    Halt::Contended(running.with_hint("An earlier call is still running."))
+}
+
 fn record(
     write: &Write,
     event: Event<'_>,
@@ -179,7 +195,9 @@ async fn verify(
             (Verdict::Happened(_), Some(family)) => (ledger.family(family, COMPARED).await?, false),
             (verdict, _) => (Vec::new(), *verdict == Verdict::DidNotHappen),
         };
-        match weigh(write, finding, &family, looked) {
+        match weigh(write, finding, &family, looked)
+            .unless_before(looked, overrun::settles_at(write))
+        {
             Proof::Event(event) => break (Some(event), Some(!saw_nothing)),
             Proof::TooEarly(until) if is_patient && state.has_time_after(until.remaining()) => {
                 state.wait(&write.tool, until.remaining(), WaitReason::Settling).await;

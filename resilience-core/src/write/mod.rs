@@ -11,6 +11,7 @@ mod gate;
 mod intent;
 mod ledger;
 mod memory;
+mod overrun;
 mod permit;
 mod queue;
 mod record;
@@ -22,6 +23,7 @@ pub(crate) use intent::{Intent, Purpose, Requester};
 pub use ledger::{JournalError, Ledger, Stored};
 
 pub use memory::MemoryLedger;
+pub(crate) use overrun::Overrun;
 pub use permit::Receipt;
 pub(crate) use permit::{Entry, Permit};
 pub(crate) use queue::Queue;

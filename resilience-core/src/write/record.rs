@@ -259,6 +259,11 @@ impl Write {
         }
     }
 
+    /// The idempotency key of a write's compensation, which a service must not take for the write's.
+    pub(crate) fn compensation_key(write: Id) -> Id {
+        write.and("compensation")
+    }
+
     pub(crate) fn digest(&self) -> Id {
         self.digest.unwrap_or_else(|| Id::digest(&self.arguments))
     }

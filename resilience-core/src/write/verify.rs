@@ -27,6 +27,17 @@ pub(super) enum Proof {
     Nothing,
 }
 
+impl Proof {
+    /// Voids a "did not happen" that was `looked` up before the write `settles`, or with no end in sight.
+    pub(super) fn unless_before(self, looked: Timestamp, settles: Option<Timestamp>) -> Self {
+        match (self, settles) {
+            (Self::Event(Event::NotFound(_)), None) => Self::Nothing,
+            (Self::Event(Event::NotFound(_)), Some(at)) if looked < at => Self::TooEarly(at),
+            (proof, _) => proof,
+        }
+    }
+}
+
 /// Judges a lookup that began at `looked`, beside the other writes of the `family`.
 pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: Timestamp) -> Proof {
     let is_early = looked < write.settles_at();

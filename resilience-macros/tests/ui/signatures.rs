@@ -5,7 +5,7 @@ use resilience::{tool, toolbox, tools};
 struct Connection;
 
 #[tool(description = "d")]
-fn not_async() -> u8 {
+fn plain_and_generic<T>() -> u8 {
     1
 }
 
@@ -62,6 +62,5 @@ struct NotAFunction;
 
 // Each function is still there, and no use of it fails as well.
 fn main() {
-    let _: u8 = not_async();
-    let _ = toolbox![not_async, generic, parameter_is_not_json, result_is_not_json, Shop];
+    let _ = toolbox![generic, parameter_is_not_json, result_is_not_json, Shop];
 }

@@ -35,9 +35,20 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
 }
 
 /// The tool's function, as a path that works inside the expansion.
-pub(super) fn own_path(tool: &Tool<'_>) -> TokenStream {
+fn own_path(tool: &Tool<'_>) -> TokenStream {
     let ident = tool.ident();
     if tool.block.is_some() { quote!(Self::#ident) } else { quote!(#ident) }
+}
+
+/// The description of the tool itself, which knows the type of its result.
+pub(super) fn own_description(tool: &Tool<'_>, at: Span) -> TokenStream {
+    let (private, path, descriptor) =
+        (private(at), own_path(tool), descriptor::name(tool, tool.ident()));
+    if tool.is_plain() {
+        quote_spanned!(at=> #private::describe_as::<#descriptor, _, _>(&#path))
+    } else {
+        quote_spanned!(at=> #private::describe(&#path))
+    }
 }
 
 /// The one future that is compiled for each tool: it calls the function and erases its result.
@@ -47,12 +58,26 @@ fn function(tool: &Tool<'_>) -> TokenStream {
     let (value, error) = (local_at("value", at), local_at("error", at));
     let (private, call) = (private(at), call(tool));
     let failure = failure(hooks::classify(tool), at);
-    let body = quote_spanned! {at=>
-        let #future = #call.future;
-        match #private::Returned(#future.await).result() {
-            ::core::result::Result::Ok(#value) => #private::output(#value),
-            ::core::result::Result::Err(#error) => ::core::result::Result::Err(#failure),
+    let erase = |returned: TokenStream| {
+        quote_spanned! {at=>
+            match #private::Returned(#returned).result() {
+                ::core::result::Result::Ok(#value) => #private::output(#value),
+                ::core::result::Result::Err(#error) => ::core::result::Result::Err(#failure),
+            }
         }
+    };
+    let (pending, blocking) = if tool.is_plain() {
+        let erased = erase(call);
+        let pending = quote_spanned! {at=>
+            #private::run_blocking(#context, {
+                let #this = ::core::clone::Clone::clone(#this);
+                move |#context| { let #this = &#this; #erased }
+            })
+        };
+        (pending, Some(quote!(.blocking())))
+    } else {
+        let erased = erase(quote_spanned!(at=> #future.await));
+        (quote_spanned!(at=> async move { let #future = #call.future; #erased }), None)
     };
 
     let descriptor = descriptor::name(tool, tool.ident());
@@ -60,7 +85,7 @@ fn function(tool: &Tool<'_>) -> TokenStream {
         Some(_) => (quote!((Self, #descriptor)), quote!(::std::sync::Arc::clone(#this))),
         None => (quote!(#descriptor), quote!(())),
     };
-    let (constructor, context) = if tool.signature.takes_context() {
+    let (constructor, context) = if tool.signature.takes_context() || tool.is_plain() {
         (quote!(of_with_context), Some(context))
     } else {
         (quote!(of), None)
@@ -71,8 +96,8 @@ fn function(tool: &Tool<'_>) -> TokenStream {
             ::core::any::TypeId::of::<#code>(),
             #state,
             #keys,
-            |#this, #arguments, #context| ::std::boxed::Box::pin(async move { #body }),
-        )
+            |#this, #arguments, #context| ::std::boxed::Box::pin(#pending),
+        ) #blocking
     }
 }
 
@@ -109,13 +134,16 @@ pub(super) fn failure(classify: Option<TokenStream>, at: Span) -> TokenStream {
 
 fn fallback(tool: &Tool<'_>, path: &ExprPath) -> TokenStream {
     let at = generated_for(path);
-    let (private, own) = (private(at), own_path(tool));
-    let checked = quote_spanned!(at=> #private::describe(&#path).behind(#private::describe(&#own)).answering_alike());
+    let (private, own) = (private(at), own_description(tool, at));
+    let checked = quote_spanned!(at=> #private::describe(&#path).behind(#own).answering_alike());
     match tool.sibling(path) {
         Some(method) => {
             let (builder, this) = (method_name(method), local("this"));
             quote!({ #checked; Self::#builder(#this) })
         }
-        None => quote_spanned!(at=> #checked.tool()),
+        None => {
+            let descriptor = descriptor::name(tool, tool.ident());
+            quote_spanned!(at=> #checked.tool_behind::<#descriptor>())
+        }
     }
 }

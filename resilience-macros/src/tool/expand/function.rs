@@ -2,9 +2,10 @@
 //!
 //! The `async fn` stays as written, behind a function of the same name and parameters whose future
 //! is tagged with the tool's descriptor. So any path to the function also leads to its policy.
+//! A plain `fn` has no future to tag, and is left alone.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::{Group, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Attribute, FnArg, Ident, Pat};
 
@@ -16,6 +17,23 @@ const OF_INTERFACE: [&str; 3] = ["doc", "deprecated", "must_use"];
 const LINT_LEVELS: [&str; 5] = ["allow", "expect", "warn", "deny", "forbid"];
 
 pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
+    if tool.is_plain() && tool.signature.flaw.is_none() { plain(tool) } else { tagged(tool) }
+}
+
+fn plain(tool: &Tool<'_>) -> TokenStream {
+    let Function { attrs, vis, sig, body } = &tool.function;
+    let docs = docs_from_description(tool);
+    let body = match (warning(tool), syn::parse2::<Group>(body.clone())) {
+        (Some(warning), Ok(block)) => {
+            let statements = block.stream();
+            quote_spanned!(block.span()=> { #warning #statements })
+        }
+        _ => body.clone(),
+    };
+    quote!(#docs #(#attrs)* #vis #sig #body)
+}
+
+fn tagged(tool: &Tool<'_>) -> TokenStream {
     let Function { attrs, vis, sig, body } = &tool.function;
     let syn::Signature { ident, generics, .. } = sig;
     let bounds = &generics.where_clause;

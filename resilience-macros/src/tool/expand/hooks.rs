@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{ExprPath, Ident};
 
-use super::build::{failure, own_path};
+use super::build::{failure, own_description};
 use super::{arguments, descriptor, generated_for, local, local_at, private};
 use crate::tool::parse::{Hooks, Input, OnError, Tool};
 
@@ -176,10 +176,8 @@ impl<'a> Hook<'a> {
         quote!(#private::Optional::new(#value))
     }
 
-    /// The description of the tool itself, which knows the type of its result.
     fn own(&self) -> TokenStream {
-        let (private, path) = (&self.private, own_path(self.tool));
-        quote_spanned!(self.at=> #private::describe(&#path))
+        own_description(self.tool, self.at)
     }
 
     fn answer_name(&self) -> Ident {

@@ -23,9 +23,25 @@ pub(super) fn free_function(tool: &Tool<'_>) -> TokenStream {
     let private = private(Span::call_site());
     let (name, descriptor) = (descriptor::name(tool, tool.ident()), descriptor::expand(tool));
     let build = build::expand(tool);
+    let ident = tool.ident();
+    let registration = tool.is_plain().then(|| {
+        quote! {
+            #[allow(deprecated)]
+            const _: () = {
+                #private::inventory::submit! {
+                    #private::Registered {
+                        function: || #private::type_id_of(&#ident),
+                        summary: <#name as #private::Declared>::SUMMARY,
+                        tool: <#name as #private::Free>::tool,
+                    }
+                }
+            };
+        }
+    });
     quote! {
         #function
         #descriptor
+        #registration
         impl #private::Free for #name {
             #[allow(deprecated)]
             fn tool() -> #private::Tool {

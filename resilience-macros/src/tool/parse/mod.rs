@@ -69,6 +69,11 @@ impl<'a> Tool<'a> {
         &self.function.sig.ident
     }
 
+    /// Whether it is a plain `fn`, which runs on the blocking pool.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.function.sig.asyncness.is_none()
+    }
+
     /// The `#[cfg]` attributes, which rustc has not yet applied inside an `impl` block.
     pub(crate) fn conditions(&self) -> Vec<&Attribute> {
         self.function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect()

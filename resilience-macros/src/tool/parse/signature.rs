@@ -76,9 +76,6 @@ impl Signature {
 }
 
 fn check_qualifiers(sig: &syn::Signature, mistakes: &mut Mistakes) {
-    if sig.asyncness.is_none() {
-        mistakes.at(sig.fn_token, "a tool must be async; write `async fn`");
-    }
     if let Safety::Unsafe(keyword) = &sig.safety {
         mistakes.at(keyword, "a model cannot uphold a safety contract; remove `unsafe`");
     }
