@@ -67,3 +67,22 @@ async fn a_key_that_breaks_a_rule_for_names_is_named() {
     let echo = Echo::with_schema(json!({"propertyNames": {"maxLength": 3}}));
     assert!(echo.refuses(r#"{"a": 1, "colour": 2}"#).await.contains("the key colour is longer"));
 }
+
+#[tokio::test]
+async fn a_date_or_time_is_asked_for_with_an_example_that_passes() {
+    let echo = |format| {
+        Echo::with_schema(
+            json!({"type": "object", "properties": {"at": {"type": "string", "format": format}}}),
+        )
+    };
+    for format in
+        ["date", "time", "date-time", "partial-time", "partial-date-time", "zoned-date-time"]
+    {
+        let feedback = echo(format).refuses(r#"{"at": "noon"}"#).await;
+        let example = feedback.split("such as ").nth(1).unwrap().split_whitespace().next().unwrap();
+        echo(format).runs(&json!({"at": example}).to_string()).await;
+    }
+    let local = echo("partial-date-time");
+    assert!(local.refuses(r#"{"at": "2027-03-25T09:30:00Z"}"#).await.contains("without an offset"));
+    assert_eq!(local.runs(r#"{"at": "2027-03-25 9:30"}"#).await["at"], "2027-03-25T09:30:00");
+}

@@ -31,7 +31,7 @@ async fn a_string_is_read_as_it_is_and_anything_else_as_json() {
 #[tokio::test]
 async fn a_long_result_is_cut_for_the_model_and_whole_for_the_caller() {
     let outcome = toolbox([returning("é".repeat(100)).max_output(11)]).call("get", "{}").await;
-    assert_eq!(outcome.text(), "ééééé\n[Cut: these are the first 10 of 200 bytes.]");
+    assert_eq!(outcome.text(), "ééé\n[Cut: 190 of 200 bytes are left out, from offset 6.]\néé");
     assert_eq!(outcome.value::<String>().unwrap(), "é".repeat(100));
 }
 

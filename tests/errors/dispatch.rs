@@ -34,15 +34,16 @@ fn a_cause_is_found_under_any_wrapper() {
 }
 
 #[test]
-fn an_erased_class_shows_nothing_and_proves_nothing() {
+fn an_erased_generic_class_shows_nothing_and_proves_nothing() {
     #[derive(Debug, thiserror::Error, resilience::Classify)]
     #[error("sold out")]
     #[classify(rejected, hint = "Offer another.")]
-    struct SoldOut;
+    struct SoldOut<T>(T);
 
-    for error in
-        [tool_error!(anyhow::Error::new(SoldOut)), tool_error!(Box::<dyn Error>::from(SoldOut))]
-    {
+    for error in [
+        tool_error!(anyhow::Error::new(SoldOut(1))),
+        tool_error!(Box::<dyn Error>::from(SoldOut(1))),
+    ] {
         assert_eq!((error.signal(), &*error.to_string()), (Unknown, "sold out"));
         assert!(!error.is_retryable() && !error.proves_refusal());
         assert!(!error.feedback().contains("sold"));
@@ -55,7 +56,7 @@ fn a_tool_error_keeps_everything_inside_anyhow() {
     let error = tool_error!(anyhow::Error::new(inner).context("shard 7"));
     assert_eq!(
         (&*error.feedback(), &*error.to_string()),
-        ("no city. Try Oslo.", "shard 7: no city")
+        ("shard 7: no city. Try Oslo.", "shard 7: no city")
     );
 }
 

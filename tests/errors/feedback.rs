@@ -43,8 +43,8 @@ fn long_text_leaves_room_for_the_hint_and_the_wait() {
     let error = ToolError::new(Rejected, "é ".repeat(500_000))
         .with_hint("Ask for less.")
         .with_retry_after(Duration::from_millis(1200));
-    assert!(error.feedback().len() <= 2000 && error.to_string().len() <= 4096);
-    assert!(error.feedback().ends_with("… Ask for less. Wait 2 seconds before trying again."));
+    assert!(error.feedback().len() <= 100_200 && error.to_string().len() <= 4096);
+    assert!(error.feedback().ends_with("é. Ask for less. Wait 2 seconds before trying again."));
     assert!(ToolError::new(Rejected, "x".repeat(100_000)).feedback().starts_with("xxx"));
 }
 

@@ -204,7 +204,8 @@ fn a_business_message_does_not() {
 
 #[test]
 fn a_phrase_counts_past_the_cut() {
-    let error = ToolError::from("step done\n".repeat(100_000) + "read ECONNRESET");
+    let error =
+        ToolError::from(["step done\n".repeat(50_000).as_str(); 2].join("read ECONNRESET\n"));
     assert!(!error.to_string().contains("ECONNRESET"));
     assert_eq!(ending(&error), "Lost");
 }

@@ -203,6 +203,6 @@ fn any_reply_gives_bounded_feedback() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..500 {
         let body = random_text(&mut rng, &pieces, 30).repeat(rng.usize(1..100));
-        assert!(reply(rng.u16(..700), &[], &body).feedback().len() <= 2000);
+        assert!(reply(rng.u16(..700), &[], &body).feedback().len() <= 100_200);
     }
 }

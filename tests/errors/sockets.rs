@@ -151,7 +151,7 @@ async fn the_model_never_reads_the_url() {
     let response = get(&serve_text("HTTP/1.1 404 No\r\n\r\n").await).send().await.unwrap();
     let report = anyhow::Error::new(response.error_for_status().unwrap_err()).context("lookup");
     let error = ToolError::from_error(report.as_ref());
-    assert_eq!(error.feedback(), "HTTP 404 Not Found");
+    assert_eq!(error.feedback(), "lookup: HTTP 404 Not Found");
     assert!(error.to_string().contains("/orders?key=[redacted]"));
 
     assert_eq!(fetch("not a url").await.unwrap_err().signal(), InvalidInput);

@@ -227,6 +227,27 @@ async fn structured_content_shows_no_more_than_the_text() {
 }
 
 #[tokio::test]
+async fn the_default_cap_bounds_text_alone() {
+    let long = || "word ".repeat(60_000);
+    let tools = [
+        tool("object", move |_| ready(Ok(json!({"log": long()})))),
+        tool("content", move |_| {
+            ready(Ok(Content::new().text(long()).image("image/png", &[0; 300_000])))
+        }),
+        tool("image", |_| ready(Ok(resilience::model::Image::new("image/png", [0; 300_000])))),
+    ];
+    let guest = Guest::stateless(&serve(server(tools)).await).await;
+    for name in ["object", "content", "image"] {
+        let result = json!(guest.send(name, 1.into()).await.unwrap());
+        assert!(result["content"][0]["text"].as_str().unwrap().len() < 100_100);
+        match name {
+            "object" => assert!(result["structuredContent"]["log"] == long()),
+            _ => assert_eq!(result["content"][1]["data"].as_str().unwrap().len(), 400_000),
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_fallbacks_picture_is_still_a_picture() {
     let picture = || tool("picture", |_| ready(Ok(Content::new().image("image/png", b"png"))));
     let fallback = picture().effect(Effect::Read).build().unwrap();

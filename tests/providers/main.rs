@@ -2,6 +2,7 @@
 
 mod failures;
 mod fixtures;
+mod images;
 mod live;
 mod reasoning;
 mod replies;

@@ -47,12 +47,12 @@ async fn a_result_of_five_megabytes_is_cut_and_its_write_is_not_repeated() {
     let run = pool.run("agent", "export 5000000; summarise 5000000").await;
     let answer = run.answer::<String>().await.unwrap();
     assert!(
-        answer.output.contains("[Cut: these are the first 187500 of 5000000 bytes.]"),
+        answer.output.matches("The rest was too large to keep").count() == 2,
         "{}",
         answer.output
     );
     assert!(
-        answer.output.ends_with("[Cut: these are the first 10 of 5000000 bytes.]"),
+        answer.output.contains("[Cut: 4999990 of 5000000 bytes are left out"),
         "{}",
         answer.output
     );

@@ -71,7 +71,7 @@ impl Model for Shop {
             Some(turn) => {
                 calls(turn).fold(Reply::default(), |reply, (tool, json)| reply.and_call(tool, json))
             }
-            // The last line of each says whether it was cut.
+            // The end of each says whether it was cut.
             None => {
                 Reply::text(results.iter().map(|text| ending(text)).collect::<Vec<_>>().join("\n"))
             }
