@@ -113,6 +113,17 @@ async fn a_plain_method_has_hooks_and_fallbacks() {
 }
 
 #[tokio::test]
+async fn a_workflow_invokes_it() {
+    let run = Runner::new(toolbox![add, greet, Notes::default()]).start().await.unwrap();
+    assert_eq!(run.invoke(add, (1, 2)).await.unwrap().pow(2), 9);
+    let greeting = run.invoke(greet, ("Ada", Some("Dr "), ["!"])).await.unwrap();
+    assert_eq!(greeting, "Hello Dr Ada! in nowhere");
+    assert_eq!(run.invoke(Notes::keep, "a").await.unwrap(), 1);
+    assert_eq!(run.invoke(Notes::count_remotely, ()).await.unwrap(), 1);
+    assert!(run.invoke(add, 1).await.is_err() && run.invoke(add, (1, "b")).await.is_err());
+}
+
+#[tokio::test]
 async fn the_two_kinds_fall_back_to_each_other() {
     /// Is down.
     #[tool(effect = read, fallback = [second])]

@@ -8,16 +8,26 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use resilience_rules::{Effect, Promise};
+use serde::Serialize;
+use serde::ser::Error as _;
+use serde_json::Error;
+use serde_json::value::RawValue;
 
 use super::descriptor::{AnswersFor, same};
-use super::{Declared, Description, Free, Keys, Reads, Signature, Split, Summary, ToolFn};
+use super::{
+    Declared, Description, Encoded, Free, Keys, Object, Reads, Shape, Signature, Split, Summary,
+    ToolFn, Typed,
+};
 use crate::tool::Tool;
 
-/// What `#[tool]` registers for a plain free function.
+/// What `#[tool]` registers for a plain function.
 pub struct Registered {
     pub function: fn() -> TypeId,
     pub summary: Summary,
-    pub tool: fn() -> Tool,
+    /// The names of its parameters, unless serde reads one in another way than it is written.
+    pub keys: Option<Keys>,
+    /// A method has none without its instance.
+    pub tool: Option<fn() -> Tool>,
 }
 
 inventory::collect!(Registered);
@@ -58,25 +68,71 @@ impl<F, Parameters> Reads<Parameters> for Plain<F> {}
 
 impl<F: 'static> Free for Plain<F> {
     fn tool() -> Tool {
-        build(registered::<F>())
+        build(free::<F>())
     }
 
     fn tool_behind(primary: &Summary) -> Tool {
-        let fallback = registered::<F>();
+        let (fallback, tool) = free::<F>();
         assert!(
             same(primary.parameters, fallback.summary.parameters),
             "tool `{}`: a fallback gets its arguments, so give `{}` the same parameters",
             primary.name,
             fallback.summary.name
         );
-        build(fallback)
+        build((fallback, tool))
     }
 }
 
-fn registered<F: 'static>() -> &'static Registered {
-    let found =
-        inventory::iter::<Registered>().find(|entry| (entry.function)() == TypeId::of::<F>());
-    found.unwrap_or_else(|| {
+/// The types of the arguments are checked as a model's are, when the call is made.
+#[diagnostic::do_not_recommend]
+impl<F, Args: Serialize, P, Kind> Typed<Args, Plain<(P, Kind)>> for F
+where
+    F: Signature<P, Output: Returns<Kind>> + 'static,
+{
+    type Output = <F::Output as Returns<Kind>>::Success;
+
+    fn name(&self) -> &'static str {
+        registered::<F>().map_or(type_name::<F>(), |entry| entry.summary.name)
+    }
+
+    fn encode(&self, args: Args) -> Encoded {
+        let unfit = |why: &str| Error::custom(format_args!("`{}` {why}", type_name::<F>()));
+        let keys = registered::<F>().and_then(|entry| entry.keys);
+        let keys = keys.ok_or_else(|| unfit("cannot be invoked; call it by its name"))?;
+        let json = serde_json::value::to_raw_value(&args)?;
+        let values: Vec<&RawValue> = match keys {
+            [_] => vec![&json],
+            _ => serde_json::from_str(json.get()).unwrap_or_default(),
+        };
+        if values.len() != keys.len() {
+            return Err(unfit(&format!("takes a tuple of {} values", keys.len())));
+        }
+        keys.iter()
+            .zip(values)
+            .fold(Object::EMPTY, |object, (key, value)| object.property(key, &value))
+            .finish()
+    }
+}
+
+/// Splits what a plain function returns. No bound says "not a `Result`", but none is `Default`.
+pub trait Returns<Kind> {
+    type Success;
+}
+
+impl<T, E> Returns<Shape<true>> for Result<T, E> {
+    type Success = T;
+}
+
+impl<T: Default> Returns<Shape<false>> for T {
+    type Success = T;
+}
+
+fn registered<F: 'static>() -> Option<&'static Registered> {
+    inventory::iter::<Registered>().find(|entry| (entry.function)() == TypeId::of::<F>())
+}
+
+fn free<F: 'static>() -> (&'static Registered, fn() -> Tool) {
+    registered::<F>().and_then(|entry| Some((entry, entry.tool?))).unwrap_or_else(|| {
         panic!(
             "`{}` is not a tool; mark a function `#[tool]`, and for a method list its instance",
             type_name::<F>()
@@ -85,7 +141,7 @@ fn registered<F: 'static>() -> &'static Registered {
 }
 
 /// A cycle of fallbacks would overflow the stack.
-fn build(entry: &Registered) -> Tool {
+fn build((entry, tool): (&Registered, fn() -> Tool)) -> Tool {
     thread_local!(static OPEN: RefCell<Vec<TypeId>> = const { RefCell::new(Vec::new()) });
 
     struct Close;
@@ -101,7 +157,7 @@ fn build(entry: &Registered) -> Tool {
     assert!(!is_open, "tool `{}`: its fallbacks lead back to it", entry.summary.name);
     OPEN.with_borrow_mut(|open| open.push(function));
     let _close = Close;
-    (entry.tool)()
+    tool()
 }
 
 pub fn type_id_of<F: 'static>(_: &F) -> TypeId {

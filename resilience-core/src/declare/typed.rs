@@ -6,6 +6,7 @@ use serde::ser::Error as _;
 use serde_json::value::RawValue;
 use serde_json::{Error, Value};
 
+use super::function::Async;
 use super::{Declared, ToolFn};
 use crate::error::{Signal, ToolError};
 use crate::tool::{Context, ToolBuilder};
@@ -19,7 +20,7 @@ use crate::tool::{Context, ToolBuilder};
     label = "cannot be invoked with these arguments",
     note = "pass the tool's parameters as a tuple, without `self` and `Context`, or a bare value for one",
     note = "each parameter's type must implement `Serialize`",
-    note = "only an `async fn` can be invoked; reach a plain `fn` with `run.call(name, json)`"
+    note = "a plain `fn` must return a `Result`, or a type that implements `Default`"
 )]
 pub trait Typed<Args, Signature> {
     /// What a successful call returns.
@@ -33,9 +34,9 @@ pub trait Typed<Args, Signature> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<F, Args, Signature> Typed<Args, Signature> for F
+impl<F, Args, Signature> Typed<Args, Async<Signature>> for F
 where
-    F: ToolFn<Signature, Descriptor: Takes<Args> + Encode<Args>>,
+    F: ToolFn<Async<Signature>, Descriptor: Takes<Args> + Encode<Args>>,
 {
     type Output = F::Success;
 

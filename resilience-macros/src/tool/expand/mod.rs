@@ -7,6 +7,7 @@ mod function;
 mod hooks;
 mod instrument;
 mod policy;
+mod registration;
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -23,21 +24,7 @@ pub(super) fn free_function(tool: &Tool<'_>) -> TokenStream {
     let private = private(Span::call_site());
     let (name, descriptor) = (descriptor::name(tool, tool.ident()), descriptor::expand(tool));
     let build = build::expand(tool);
-    let ident = tool.ident();
-    let registration = tool.is_plain().then(|| {
-        quote! {
-            #[allow(deprecated)]
-            const _: () = {
-                #private::inventory::submit! {
-                    #private::Registered {
-                        function: || #private::type_id_of(&#ident),
-                        summary: <#name as #private::Declared>::SUMMARY,
-                        tool: <#name as #private::Free>::tool,
-                    }
-                }
-            };
-        }
-    });
+    let registration = registration::expand(tool);
     quote! {
         #function
         #descriptor
@@ -60,6 +47,7 @@ pub(super) fn block(block: &ItemImpl, tools: &[Tool<'_>]) -> TokenStream {
 
     let tools: Vec<_> = tools.iter().filter(|tool| tool.signature.flaw.is_none()).collect();
     let descriptors = tools.iter().copied().map(descriptor::expand);
+    let registrations = tools.iter().copied().filter_map(registration::expand);
     let conditions: Vec<_> = tools.iter().map(|tool| tool.conditions()).collect();
     let names = tools.iter().map(|tool| &tool.stated.options.name);
     let builders: Vec<_> = tools.iter().map(|tool| build::method_name(tool.ident())).collect();
@@ -82,6 +70,7 @@ pub(super) fn block(block: &ItemImpl, tools: &[Tool<'_>]) -> TokenStream {
         }
 
         #(#descriptors)*
+        #(#registrations)*
 
         #[allow(deprecated, non_snake_case, unused_variables, unreachable_pub)]
         const _: () = {
