@@ -6,10 +6,12 @@ mod fallback;
 mod name;
 mod options;
 mod parse;
+mod secrets;
 mod signal;
 
 pub use effect::{Effect, Hold};
 pub use fallback::Promise;
 pub use options::{Backoff, BreakerOptions, Options, Rate, Violation};
 pub use parse::{ParseError, parse_duration};
+pub use secrets::Secrets;
 pub use signal::Signal;

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Effect, Hold, Signal, name};
+use crate::{Effect, Hold, Secrets, Signal, name};
 
 /// The options of one tool as its author stated them. A hook is `true` where it is present.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +36,7 @@ pub struct Options {
     pub approval: bool,
     pub max_output: Option<usize>,
     pub repair: Option<bool>,
+    pub secrets: Option<Secrets>,
 }
 
 /// The waits between attempts: from `start`, doubling, up to `cap`.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Signal};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets, Signal};
 
 use super::private;
 
@@ -29,6 +29,7 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("slow", options.slow.map(duration)),
         ("key", (!key.is_empty()).then(|| quote!([#(#key),*]))),
         ("hold", options.hold.map(hold)),
+        ("secrets", options.secrets.map(secrets)),
         ("approval", options.approval.then(TokenStream::new)),
         ("max_output", options.max_output.map(bytes)),
         ("repair", options.repair.map(|repair| quote!(#repair))),
@@ -49,6 +50,12 @@ pub(super) fn effect(effect: Effect) -> TokenStream {
 fn hold(hold: Hold) -> TokenStream {
     let (private, variant) = (private(Span::call_site()), format_ident!("{}", format!("{hold:?}")));
     quote!(#private::Hold::#variant)
+}
+
+fn secrets(secrets: Secrets) -> TokenStream {
+    let (private, variant) =
+        (private(Span::call_site()), format_ident!("{}", format!("{secrets:?}")));
+    quote!(#private::Secrets::#variant)
 }
 
 fn signals(signals: &[Signal]) -> TokenStream {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::{Span, TokenStream};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Signal};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Secrets, Signal};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprPath, Ident, Result};
@@ -46,6 +46,7 @@ const TOOL: Grammar = &[
     "approval",
     "max_output = 8000",
     "repair = false",
+    "secrets = restore",
 ];
 const BACKOFF: Grammar = &[r#"start = "100ms""#, r#"cap = "30s""#, "jitter = false"];
 const BREAKER: Grammar = &["failures = 5", r#"cooldown = "30s""#, r#"shared = "payments""#];
@@ -53,6 +54,8 @@ const BREAKER: Grammar = &["failures = 5", r#"cooldown = "30s""#, r#"shared = "p
 const EFFECTS: &[(&str, Effect)] =
     &[("read", Effect::Read), ("idempotent", Effect::Idempotent), ("write", Effect::Write)];
 const HOLDS: &[(&str, Hold)] = &[("tool", Hold::Tool), ("call", Hold::Call), ("none", Hold::None)];
+const SECRETS: &[(&str, Secrets)] =
+    &[("hide", Secrets::Hide), ("restore", Secrets::Restore), ("show", Secrets::Show)];
 
 #[derive(Default)]
 pub(crate) struct Stated {
@@ -178,6 +181,10 @@ impl Stated {
             "correct" => hooks.correct = Some(value.path()?),
             "key" => self.key = value.list(Reader::ident)?,
             "hold" => options.hold = Some(value.choice(value.expr()?, "hold", HOLDS)?),
+            "secrets" => {
+                options.secrets =
+                    Some(value.choice(value.expr()?, "treatment of secrets", SECRETS)?)
+            }
             "verify" => hooks.verify = Some(value.path()?),
             "settle" => options.settle = Some(value.duration()?),
             "compensate" => hooks.compensate = Some(value.path()?),
