@@ -17,8 +17,7 @@ pub use resilience_core::agent::{
 pub use resilience_core::arguments::{Definition, Dialect, Limits, Repair, RepairKind};
 pub use resilience_core::call::{Degraded, Outcome, Status};
 pub use resilience_core::error::{
-    Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError, register_secret,
-    scrub_secrets,
+    Classify, Severity, Signal, SignalRecord, SuggestedAction, ToolError,
 };
 #[cfg(feature = "reqwest")]
 pub use resilience_core::error::{RequestExt, ResponseExt};
@@ -27,10 +26,13 @@ pub use resilience_core::id::Id;
 pub use resilience_core::journal::{Approval, Decision, Journal};
 pub use resilience_core::output::{Output, Verdict};
 pub use resilience_core::run::{CallError, Host, Limit, Report, Run, Runner, Start, Stop};
+pub use resilience_core::secrets::{
+    hide_secrets, register_secret, scrub_secrets, unregister_secret,
+};
 pub use resilience_core::time::Timestamp;
 pub use resilience_core::tool::{
     Attempt, Backoff, Before, BreakerOptions, BuildError, Context, Effect, Hold, OnError, Policy,
-    Rate, Tool, ToolBuilder, Undo,
+    Rate, Secrets, Tool, ToolBuilder, Undo,
 };
 pub use resilience_core::toolbox::{Defaults, Toolbox};
 pub use resilience_core::write::JournalError;
@@ -91,6 +93,8 @@ mod pages {
     mod errors {}
     #[doc = include_str!("../docs/policies.md")]
     mod policies {}
+    #[doc = include_str!("../docs/secrets.md")]
+    mod secrets {}
     #[doc = include_str!("../docs/side-effects.md")]
     mod side_effects {}
 }

@@ -2,22 +2,26 @@
 
 use std::any::Any;
 use std::borrow::Cow;
+use std::fmt;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::error::{Signal, ToolError};
 use crate::image::{Image, Images};
+use crate::secrets::{Removed, hide_secrets};
 
 /// A successful result, with registered secrets already scrubbed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     pub(crate) text: String,
     pub(crate) is_json: bool,
     #[serde(default, skip_serializing_if = "Images::is_empty")]
     pub(crate) images: Images,
+    #[serde(default, skip_serializing_if = "Removed::is_empty")]
+    pub(crate) removed: Removed,
 }
 
 impl Output {
@@ -38,7 +42,7 @@ impl Output {
     /// Stands in for a result that is not kept. The model reads `note`, and no type can be parsed from it.
     #[doc(hidden)]
     pub fn missing(note: &str) -> Self {
-        Self { text: format!("[{note}]"), is_json: true, images: Images::default() }
+        Self::scrubbed(format!("[{note}]"), true)
     }
 
     /// Adds pictures that stand nowhere in the value.
@@ -48,15 +52,16 @@ impl Output {
         Self { images: images.into(), ..self }
     }
 
-    fn scrubbed(text: String, is_json: bool) -> Self {
-        let changed = match scrub_secrets(&text) {
-            Cow::Owned(changed) => Some(changed),
-            Cow::Borrowed(_) => None,
-        };
-        Self { text: changed.unwrap_or(text), is_json, images: Images::default() }
+    pub(crate) fn plain(text: String) -> Self {
+        Self::scrubbed(text, false)
     }
 
-    /// The result as the model reads it.
+    fn scrubbed(mut text: String, is_json: bool) -> Self {
+        let removed = Removed::take_registered(&mut text);
+        Self { text, is_json, images: Images::default(), removed }
+    }
+
+    /// The result as text. Unlike what the model reads, it holds any credential that is not registered.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -69,6 +74,16 @@ impl Output {
     /// Roughly the bytes that it holds.
     pub(crate) fn size(&self) -> usize {
         self.text.len() + self.images.size()
+    }
+}
+
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (text, is_json) = (hide_secrets(&self.text), self.is_json);
+        f.debug_struct("Output")
+            .field("text", &text)
+            .field("is_json", &is_json)
+            .finish_non_exhaustive()
     }
 }
 

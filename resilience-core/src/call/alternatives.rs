@@ -108,7 +108,7 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
         for _ in 0..CORRECTIONS {
             let Some(correct) = correct.filter(|_| !error.signal().stops_run()) else { break };
             let context = self.attempter(tool, &arguments).hook_context(self.state);
-            let amended = match correct.call(&arguments, context, error.clone()).await {
+            let amended = match correct.call_as_written(&arguments, context, error.clone()).await {
                 Ok(Some(amended)) => amended,
                 Err(fatal) if fatal.signal().stops_run() => return Err(Failure::Final(fatal)),
                 Ok(None) | Err(_) => break,

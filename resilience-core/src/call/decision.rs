@@ -72,7 +72,7 @@ impl Execution<'_, '_, '_> {
         if self.source.is_stored && self.call.caller.is_anonymous {
             self.source = Source::default();
             let text = "This was already done, so it was not done again.".to_owned();
-            return Output { text, is_json: false, images: Default::default() };
+            return Output::plain(text);
         }
         write.result.unwrap_or_else(|| Output::missing("It was done. Its result was not kept."))
     }

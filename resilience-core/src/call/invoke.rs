@@ -3,11 +3,13 @@
 use std::pin::pin;
 use std::sync::Mutex;
 
+use resilience_rules::Secrets;
+
 use crate::arguments::Input;
 use crate::error::{Ending, Progress, Signal, ToolError};
 use crate::output::Output;
 use crate::sync::lock;
-use crate::tool::{Attempt, Bound, Context, OpenWrite, mismatch};
+use crate::tool::{Attempt, Bound, Conceal, Context, OpenWrite, mismatch, restore};
 use crate::toolbox::Candidate;
 
 /// What the function itself did. It is followed only under a policy, which can hide that.
@@ -31,8 +33,17 @@ pub(super) async fn invoke<'a>(
     fate: &Mutex<Fate>,
 ) -> Result<Output, ToolError> {
     let spec = tool.spec();
-    let bound = bound
-        .map_or_else(|| spec.function.bind(Input::accepted(arguments)).map_err(mismatch), Ok)?;
+    let bind = |arguments: &str| spec.function.bind(Input::accepted(arguments)).map_err(mismatch);
+    let restored = match (&context, tool.options.secrets) {
+        (Some(context), Some(Secrets::Restore)) => restore(arguments, context)?.map(Box::new),
+        _ => None,
+    };
+    let bound = match &restored {
+        Some(restored) => {
+            bind(&restored.arguments).map_err(|error| error.without(&restored.values))?
+        }
+        None => bound.map_or_else(|| bind(arguments), Ok)?,
+    };
     let function = match bound {
         Bound::Ready(function) => function,
         Bound::NeedsContext(start) => start(context.clone().unwrap_or_default()),
@@ -41,6 +52,10 @@ pub(super) async fn invoke<'a>(
         let result = match write {
             Some(write) => write.progress.track(pin!(function)).await,
             None => function.await,
+        };
+        let result = match restored {
+            Some(restored) => result.conceal(&restored.values),
+            None => result,
         };
         result.map_err(|error| {
             match spec.hooks.classify.as_ref().and_then(|classify| classify(&error)) {

@@ -7,6 +7,7 @@ mod bare;
 mod claims;
 mod decision;
 mod execution;
+mod hiding;
 mod invoke;
 mod lookup;
 mod outcome;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::hiding::Unhidden;
 use crate::arguments::Repair;
 use crate::cut;
 use crate::error::{Signal, ToolError};
@@ -40,6 +41,8 @@ pub(crate) struct Details {
     /// The size of a result that was too large for its host to keep whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     dropped: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) unhidden: Option<Unhidden>,
     error: Option<ToolError>,
     degraded: Option<Degraded>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -134,7 +137,7 @@ impl Outcome {
         degraded: &[Option<Degraded>],
         max_output: Option<usize>,
     ) -> Self {
-        let Output { text, is_json, images } = output;
+        let Output { text, is_json, images, .. } = output;
         let mut outcome =
             Self { status: Status::Success, text, is_json, attempts: 0, details: None };
         if !images.is_empty() {
@@ -174,6 +177,7 @@ impl Outcome {
     /// Keeps no more than `limit` bytes for the model, for a host that cannot carry the rest.
     #[doc(hidden)]
     pub fn drop_result(&mut self, limit: usize) {
+        self.details_mut().unhidden = None;
         let earlier = self.cut_to();
         let uncut = self.uncut_text().unwrap_or(&self.text);
         let (shown, whole) = (cut::middle(uncut, 0..uncut.len(), limit), uncut.len());
@@ -207,7 +211,7 @@ impl Outcome {
     /// A call that was turned away, with our own words for the model.
     pub(crate) fn refusal(signal: Signal, text: String) -> Self {
         let error = ToolError::new(signal, &text);
-        Self::failure(Status::Feedback, crate::error::scrub_secrets(&text).into_owned(), error)
+        Self::failure(Status::Feedback, crate::secrets::hide_secrets(&text).into_owned(), error)
     }
 
     pub(super) fn needs_approval(tool: &str, arguments: String) -> Self {
@@ -245,6 +249,7 @@ impl Outcome {
             512 + length(&details.result)
                 + length(&details.arguments)
                 + uncut
+                + details.unhidden.as_ref().map_or(0, |unhidden| unhidden.0.len())
                 + details.images.size()
         };
         self.text.len() + self.details().map_or(0, details)
@@ -300,7 +305,7 @@ impl Outcome {
         Some(self.details()?.cut.as_ref()?.limit)
     }
 
-    /// The whole result as a typed value, without the cut or the notes that the model sees.
+    /// The whole result as a typed value, without the cut, the notes or the placeholders that the model sees.
     pub fn value<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
         if let Some(error) = self.error() {
             return Err(error.clone());
@@ -312,7 +317,8 @@ impl Outcome {
             return Err(ToolError::new(Signal::Bug, why));
         }
         let Some(details) = self.details() else { return output::parse(&self.text, self.is_json) };
-        let result = details.result.as_ref().unwrap_or(&self.text);
+        let unhidden = details.unhidden.as_ref().map(|unhidden| &unhidden.0);
+        let result = unhidden.or(details.result.as_ref()).unwrap_or(&self.text);
         details.images.put_into(|| output::parse(result, self.is_json))
     }
 

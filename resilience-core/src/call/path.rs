@@ -5,14 +5,16 @@ use std::pin::pin;
 use resilience_rules::Effect;
 
 use super::execution::{Execution, Failure, Source};
+use super::hiding;
 use super::outcome::{Degraded, Outcome, Status};
 use super::request::Call;
 use crate::arguments::Accepted;
-use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
 use crate::output::Output;
 use crate::policy::{CallState, contain_call};
+use crate::secrets::{hide_secrets, scrub_secrets};
 use crate::telemetry::CallWatch;
 use crate::tool::{Bound, OnError};
 use crate::toolbox::{Candidate, Toolbox};
@@ -39,7 +41,7 @@ impl Toolbox {
         if state.is_observed() {
             state.emit(
                 name,
-                EventKind::Called { arguments: scrub_secrets(call.arguments).into_owned() },
+                EventKind::Called { arguments: hide_secrets(call.arguments).into_owned() },
             );
         }
         let mut outcome = match resolved {
@@ -50,6 +52,11 @@ impl Toolbox {
                 let tool = &chain.first;
                 match self.read(tool, call.arguments) {
                     Err(refused) => refused,
+                    Ok(Accepted { text, .. })
+                        if let Some(advice) = hiding::objection(call, chain, &text) =>
+                    {
+                        Outcome::refusal(Signal::Rejected, advice)
+                    }
                     Ok(Accepted { text, mut repairs, bound }) => {
                         if let Some(renamed) = renamed {
                             repairs.insert(0, renamed);
@@ -101,9 +108,14 @@ impl Toolbox {
         result: Result<Output, Failure>,
         execution: &mut Execution<'_, '_, '_>,
     ) -> Outcome {
-        let (name, caller) = (tool.name(), execution.call.caller);
-        let success = |output, degraded: &[Option<Degraded>]| {
-            Outcome::success(name, output, degraded, tool.options.max_output)
+        let (name, call, caller) = (tool.name(), execution.call, execution.call.caller);
+        let success = |mut output, degraded: &[Option<Degraded>]| {
+            let unhidden = self.hide(call, tool, &mut output, degraded.iter().any(Option::is_some));
+            let mut outcome = Outcome::success(name, output, degraded, tool.options.max_output);
+            if unhidden.is_some() {
+                outcome.details_mut().unhidden = unhidden;
+            }
+            outcome
         };
         let stale = (tool.options.stale.filter(|_| !caller.is_anonymous))
             .map(|lifetime| (caller.owner.and(name).and(&tool.canonical(arguments)), lifetime));
@@ -113,7 +125,7 @@ impl Toolbox {
                     std::mem::take(&mut execution.source);
                 let fallback = answerer.filter(|answerer| answerer != name);
                 let stored = is_stored.then_some(Degraded::Stored);
-                let corrected = corrected.map(|arguments| scrub_secrets(&arguments).into_owned());
+                let corrected = corrected.map(|arguments| hide_secrets(&arguments).into_owned());
                 if let Some((key, lifetime)) = stale.filter(|_| corrected.is_none()) {
                     let run = caller.requester.run.as_deref().map(|run| Id::of(&[run]));
                     self.0.shared.stale.put(key, output.clone(), output.size(), lifetime, run);
@@ -129,7 +141,7 @@ impl Toolbox {
                 return Outcome::failure(Status::Stopped, text, error.into());
             }
             Err(Failure::InDoubt(write, error)) => {
-                return self.word_failure(tool, error, Some(&write));
+                return self.word_failure(call, tool, error, Some(&write));
             }
             Err(Failure::Failed(error) | Failure::Final(error) | Failure::Held(error)) => error,
         };
@@ -138,10 +150,16 @@ impl Toolbox {
         {
             return success(output, &[Some(Degraded::Stale(age))]);
         }
-        self.word_failure(tool, error, None)
+        self.word_failure(call, tool, error, None)
     }
 
-    fn word_failure(&self, tool: &Candidate, error: ToolError, doubt: Option<&Write>) -> Outcome {
+    fn word_failure(
+        &self,
+        call: &Call<'_>,
+        tool: &Candidate,
+        error: ToolError,
+        doubt: Option<&Write>,
+    ) -> Outcome {
         let decided =
             tool.spec().hooks.on_error.as_ref().map(|decide| contain_call(|| decide(&error)));
         let (decision, error) = match decided.unwrap_or(Ok(self.0.defaults.on_error)) {
@@ -155,6 +173,7 @@ impl Toolbox {
             OnError::Skip => Status::Skipped,
         };
         let (feedback, advice) = error.whole_feedback();
+        let feedback = hiding::with_placeholders(call, feedback);
         let mut text = format!("`{}` failed: ", tool.name());
         let body = text.len()..text.len() + feedback.len();
         text.extend([feedback, advice]);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::unstored::Unstored;
-use crate::secrets::{REDACTED, scrub_credentials, scrub_secrets};
+use crate::secrets::{REDACTED, scrub_credentials, scrub_secrets, scrub_values};
 
 const MAX_BYTES: usize = 4096;
 
@@ -55,6 +55,10 @@ impl Text {
 
     pub(super) fn read_whole(&self) -> Cow<'_, str> {
         scrub_secrets(self.whole.0.as_ref().unwrap_or(&self.abridged))
+    }
+
+    pub(super) fn without(&self, values: &[String]) -> Self {
+        Self::new(&scrub_values(&self.read_whole(), values))
     }
 
     /// The text, or only the mark of redaction if it holds a secret that was registered later.

@@ -271,6 +271,19 @@ impl ToolError {
         self.edit(|inner| inner.own_text = OwnText::BySignal(Text::new(text)))
     }
 
+    /// Scrubs `values` as if they were registered secrets.
+    pub(crate) fn without(self, values: &[String]) -> Self {
+        self.edit(|inner| {
+            let own = match &mut inner.own_text {
+                OwnText::BySignal(text) | OwnText::Always(text) => Some(text),
+                OwnText::Withheld => None,
+            };
+            for text in [Some(&mut inner.cause), own, inner.hint.as_mut()].into_iter().flatten() {
+                *text = text.without(values);
+            }
+        })
+    }
+
     pub(super) fn with_status(self, status: u16) -> Self {
         self.edit(|inner| inner.status = Some(status))
     }

@@ -121,7 +121,7 @@ impl Journal {
         })?;
         let decided = StepRecord {
             ended: Timestamp::now(),
-            response: Response::Approval(Some(decision)),
+            response: Response::Approval(Some(decision.scrubbed())),
             ..asked.clone()
         };
         self.0.append(run, decided).await

@@ -6,6 +6,7 @@ use crate::call::{Outcome, Status};
 use crate::error::{Signal, ToolError};
 use crate::model::Completion;
 use crate::policy::Waits;
+use crate::secrets::hide_secrets;
 use crate::time::Timestamp;
 use crate::write::Write;
 
@@ -98,4 +99,13 @@ pub enum Decision {
     Approve,
     /// It may not. The model reads the reason.
     Deny(String),
+}
+
+impl Decision {
+    pub(super) fn scrubbed(self) -> Self {
+        match self {
+            Self::Approve => Self::Approve,
+            Self::Deny(reason) => Self::Deny(hide_secrets(&reason).into_owned()),
+        }
+    }
 }

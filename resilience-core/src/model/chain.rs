@@ -94,7 +94,8 @@ impl Chain {
                 let spent = Mutex::default();
                 let reply = watch
                     .around(pin!(link.ask(request, streamed, &mut shrunk, &spent, state)))
-                    .await;
+                    .await
+                    .map(Reply::scrubbed);
                 trace::report(watch, &reply, *lock(&spent));
                 usage += *lock(&spent);
                 if let Some(mut pass) = pass {

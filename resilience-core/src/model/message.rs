@@ -1,9 +1,11 @@
+use std::borrow::Cow;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::image::Image;
+use crate::secrets::{holds_registered, scrub_secrets};
 
 /// One turn of a conversation, in no provider's format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +71,15 @@ impl Reply {
             name: name.into(),
             arguments: arguments.to_string(),
         });
+        self
+    }
+
+    /// Without registered secrets in what it says. Signed reasoning cannot be edited, so it is dropped.
+    pub(super) fn scrubbed(mut self) -> Self {
+        if let Cow::Owned(text) = scrub_secrets(&self.text) {
+            self.text = text;
+        }
+        self.native.take_if(|native| holds_registered(&native.data));
         self
     }
 }

@@ -1,41 +1,68 @@
-//! Redaction that keeps JSON valid where replacing the bare match would not: in a number, in the
-//! middle of an escape, or across several values.
-
-use std::borrow::Cow;
+//! Keeps JSON valid where replacing the bare match would not: in a number, in the middle of an
+//! escape, or across several values.
 
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
-use super::span::{REDACTED, Span};
+use super::span::{Gap, Span, merge};
 
-pub(super) fn is_valid(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
-}
-
-/// Rewrites the strings and scalars of valid `json` that the sorted `spans` touch.
-pub(super) fn redact_tokens(
-    json: &str,
-    spans: &[Span],
-    scrub: impl Fn(&str) -> Cow<'_, str>,
-) -> String {
-    let mut clean = String::with_capacity(json.len());
-    let (mut copied, mut spans) = (0, spans);
-    for token in tokens(json) {
+/// The gaps that cover `spans`. If `text` is JSON, it still is once they are replaced.
+pub(super) fn gaps(text: &str, spans: Vec<Span>) -> Vec<Gap> {
+    let spans = merge(spans);
+    if spans.is_empty() || serde_json::from_str::<IgnoredAny>(text).is_err() {
+        return spans.into_iter().map(Gap::from).collect();
+    }
+    let (mut gaps, mut spans) = (Vec::new(), &spans[..]);
+    for token in tokens(text) {
         spans = &spans[spans.iter().take_while(|span| span.end <= token.start).count()..];
         let touching = &spans[..spans.iter().take_while(|span| span.start < token.end).count()];
-        let (Some(first), Some(last)) = (touching.first(), touching.last()) else { continue };
-
-        let contained = token.start < first.start && last.end < token.end;
-        let string =
-            serde_json::from_str::<String>(&json[token.clone()]).ok().filter(|_| contained);
-        let replacement = Value::from(string.as_deref().map_or(REDACTED.into(), &scrub));
-        clean.extend([&json[copied..token.start], &replacement.to_string()]);
-        copied = token.end;
+        match touching {
+            [] if spans.is_empty() => break,
+            [] => {}
+            _ if text[token.clone()].starts_with('"') => {
+                let inside = token.start + 1..token.end - 1;
+                gaps.extend(whole_characters(text, inside, touching).into_iter().map(Gap::from));
+            }
+            _ => gaps.push(Gap { span: token, needs_quotes: true }),
+        }
     }
-    clean + &json[copied..]
+    gaps
 }
 
-fn tokens(json: &str) -> impl Iterator<Item = Span> {
+/// Clips `spans` to the `inside` of a string, and widens them so that none splits an escape.
+fn whole_characters(json: &str, inside: Span, spans: &[Span]) -> Vec<Span> {
+    let width = |at: usize| match json.as_bytes()[at..inside.end] {
+        [
+            b'\\',
+            b'u',
+            b'd' | b'D',
+            b'8' | b'9' | b'a' | b'b' | b'A' | b'B',
+            _,
+            _,
+            b'\\',
+            b'u',
+            ..,
+        ] => 12,
+        [b'\\', b'u', ..] => 6,
+        [b'\\', ..] => 2,
+        _ => 1,
+    };
+    let mut at = inside.start;
+    let widen = |span: &Span| {
+        while at < inside.end && at + width(at) <= span.start {
+            at += width(at);
+        }
+        let start = at;
+        while at < span.end.min(inside.end) {
+            at += width(at);
+        }
+        start..at
+    };
+    merge(spans.iter().map(widen).collect())
+}
+
+/// The strings and scalars of valid `json`, keys included.
+pub(super) fn tokens(json: &str) -> impl Iterator<Item = Span> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let start =
@@ -45,4 +72,14 @@ fn tokens(json: &str) -> impl Iterator<Item = Span> {
         end = start + values.byte_offset();
         Some(start..end)
     })
+}
+
+/// `text` as it stands between the quotes of a JSON string.
+pub(super) fn escape(text: &str) -> String {
+    let literal = Value::from(text).to_string();
+    literal[1..literal.len() - 1].to_owned()
+}
+
+pub(super) fn unescape(inside: &str) -> Option<String> {
+    serde_json::from_str(&format!("\"{inside}\"")).ok()
 }

@@ -1,11 +1,24 @@
-//! Byte ranges of a text, and their redaction.
+//! Byte ranges of a text, and their replacement.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
+/// Stands for a value in text that is not meant to come back, such as a log.
 pub(crate) const REDACTED: &str = "[redacted]";
 
 pub(super) type Span = Range<usize>;
+
+/// A part of a text that is to be replaced.
+pub(super) struct Gap {
+    pub(super) span: Span,
+    /// It is a number or a word in JSON, so its replacement has to be made a string.
+    pub(super) needs_quotes: bool,
+}
+
+impl From<Span> for Gap {
+    fn from(span: Span) -> Self {
+        Self { span, needs_quotes: false }
+    }
+}
 
 /// Where `part`, which is a slice of `text`, lies in it.
 pub(super) fn span_of(part: &str, text: &str) -> Span {
@@ -27,16 +40,16 @@ pub(super) fn merge(mut spans: Vec<Span>) -> Vec<Span> {
     spans
 }
 
-/// Replaces each of the [merged](merge) spans with the mark of redaction.
-pub(super) fn redact<'a>(text: &'a str, spans: &[Span]) -> Cow<'a, str> {
-    if spans.is_empty() {
-        return text.into();
-    }
-    let mut clean = String::with_capacity(text.len());
+/// Copies `text`, and has `fill` append what stands in each of the sorted `gaps`.
+pub(super) fn replace(text: &str, gaps: &[Gap], mut fill: impl FnMut(&Gap, &mut String)) -> String {
+    let mut replaced = String::with_capacity(text.len());
     let mut copied = 0;
-    for span in spans {
-        clean.extend([&text[copied..span.start], REDACTED]);
-        copied = span.end;
+    for gap in gaps {
+        let quote = if gap.needs_quotes { "\"" } else { "" };
+        replaced.extend([&text[copied..gap.span.start], quote]);
+        fill(gap, &mut replaced);
+        replaced.push_str(quote);
+        copied = gap.span.end;
     }
-    (clean + &text[copied..]).into()
+    replaced + &text[copied..]
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use serde_json::{Value, json};
 
 use crate::error::{Signal, ToolError};
-use crate::secrets::scrub_secrets;
+use crate::secrets::hide_secrets;
 
 /// Each text is truncated to this many bytes.
 const LONGEST: usize = 16 << 10;
@@ -14,7 +14,7 @@ const LONGEST: usize = 16 << 10;
 static IS_RECORDED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the spans and events of this process carry arguments, results, feedback, prompts and
-/// replies. They do not by default. Registered secrets are scrubbed either way.
+/// replies. They do not by default. Secrets are hidden either way.
 pub fn record_content(record: bool) {
     IS_RECORDED.store(record, Relaxed);
 }
@@ -51,7 +51,7 @@ pub(crate) fn text_part(text: &str) -> Value {
 
 /// Scrubs `text` and then truncates it. Truncating first could leave half of a secret.
 pub(crate) fn clean(text: &str) -> Cow<'_, str> {
-    let text = scrub_secrets(text);
+    let text = hide_secrets(text);
     if text.len() <= LONGEST {
         return text;
     }

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -180,6 +180,8 @@ impl ToolBuilder {
         max_output: usize,
         /// Whether arguments that have exactly one reading are repaired. They are by default.
         repair: bool,
+        /// Whether secrets in its results are hidden, and placeholders in its arguments restored.
+        secrets: Secrets,
     }
 
     /// Retries only these signals.
@@ -345,7 +347,9 @@ impl ToolBuilder {
 
     /// Checks the options against each other.
     pub fn build(self) -> Result<Tool, BuildError> {
-        let Self { options, parameters, function, hooks, fallbacks, policies } = self;
+        let Self { options, parameters, mut function, hooks, fallbacks, policies } = self;
+        // The context says whose placeholders may be restored.
+        function.wants_context |= options.secrets == Some(Secrets::Restore);
         let name = &options.name;
         let violations =
             fallbacks.iter().flat_map(|fallback| options.check_fallback(&fallback.0.options));

@@ -11,6 +11,7 @@ use crate::error::{Progress, Signal, ToolError};
 use crate::id::Id;
 use crate::output::not_json;
 use crate::policy::Slot;
+use crate::secrets::Audience;
 use crate::write::{Entry, Ledger, Requester};
 
 /// What the application attached to a run for its tools.
@@ -28,6 +29,13 @@ pub(crate) struct Caller {
     pub(crate) is_anonymous: bool,
 }
 
+impl Caller {
+    /// Placeholders belong to one conversation, even where its scope shares keys with others.
+    pub(crate) fn audience(&self) -> Audience {
+        Audience::of((Some(self.owner), self.requester.thread))
+    }
+}
+
 /// What a tool may know about the attempt that it is running. It is not part of the schema.
 ///
 /// To call the function directly, as in a test, start from `Context::default()` and add
@@ -37,6 +45,7 @@ pub struct Context(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
+    owner: Option<Id>,
     requester: Requester,
     data: Option<CallerData>,
     attempt: u32,
@@ -67,7 +76,17 @@ impl Context {
         write: Option<OpenWrite>,
     ) -> Self {
         let (requester, data, key) = (caller.requester.clone(), caller.data.clone(), Some(key));
-        Self(Arc::new(Inner { requester, data, attempt, deadline, key, write, ..Inner::default() }))
+        let owner = Some(caller.owner);
+        Self(Arc::new(Inner {
+            owner,
+            requester,
+            data,
+            attempt,
+            deadline,
+            key,
+            write,
+            ..Inner::default()
+        }))
     }
 
     /// The context of a hook that is told nothing, but has a time limit.
@@ -170,6 +189,11 @@ impl Context {
     /// A share in the attempt's place under `concurrency`, unless that has been given up.
     pub(super) fn slot(&self) -> Option<Arc<Slot>> {
         self.0.slot.get()?.upgrade()
+    }
+
+    /// The [`audience`](Caller::audience) of its caller.
+    pub(super) fn audience(&self) -> Audience {
+        Audience::of((self.0.owner, self.0.requester.thread))
     }
 
     pub(crate) fn has_given_its_key(&self) -> bool {

@@ -7,11 +7,13 @@ use serde::de::DeserializeOwned;
 
 use super::context::Context;
 use super::function::mismatch;
+use super::restoring::{Conceal, restore};
 use crate::arguments::Input;
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::output::{Output, Verdict};
 use crate::policy::contain;
+use crate::secrets::scrub_values;
 use crate::sync::{BoxFuture, until};
 use crate::write::Write;
 
@@ -35,6 +37,16 @@ pub enum Before<T> {
     Done(T),
     /// Do not make it. The model reads the reason.
     Refuse(String),
+}
+
+impl Conceal for Before<Output> {
+    fn conceal(self, values: &[String]) -> Self {
+        match self {
+            Self::Go => Self::Go,
+            Self::Done(output) => Self::Done(output.conceal(values)),
+            Self::Refuse(reason) => Self::Refuse(scrub_values(&reason, values).into_owned()),
+        }
+    }
 }
 
 /// What a compensation knows about the write that it undoes.
@@ -102,8 +114,27 @@ impl<X, R> Hook<X, R> {
         }))
     }
 
-    /// Runs it within the context's deadline, and contains its panics.
+    /// Runs it with the arguments that the tool's function gets.
     pub(crate) async fn call(
+        &self,
+        arguments: &str,
+        context: Context,
+        extra: X,
+    ) -> Result<R, ToolError>
+    where
+        R: Conceal,
+    {
+        let restored = restore(arguments, &context)?;
+        let arguments = restored.as_ref().map_or(arguments, |restored| &restored.arguments);
+        let answer = self.call_as_written(arguments, context, extra).await;
+        match restored {
+            Some(restored) => answer.conceal(&restored.values),
+            None => answer,
+        }
+    }
+
+    /// Runs it within the context's deadline, and contains its panics. Placeholders stay as they are.
+    pub(crate) async fn call_as_written(
         &self,
         arguments: &str,
         context: Context,

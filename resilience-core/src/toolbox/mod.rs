@@ -154,7 +154,8 @@ impl Toolbox {
 impl Default for Toolbox {
     fn default() -> Self {
         let bare = Caller {
-            owner: Id::of(&["bare"]),
+            // Each toolbox is a caller of its own, whose placeholders no other restores.
+            owner: Id::random(),
             requester: Requester::default(),
             data: None,
             ledger: Arc::new(MemoryLedger::default()),

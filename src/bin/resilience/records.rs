@@ -1,7 +1,9 @@
 //! Runs and writes as the command shows them, without the journal's own bookkeeping.
 
+use std::borrow::Cow;
+
 use resilience::journal::{RunRecord, RunStatus, Write, WriteState};
-use resilience::{Effect, Id, Output, Timestamp};
+use resilience::{Effect, Id, Timestamp, hide_secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::text::as_rfc3339;
@@ -49,7 +51,7 @@ pub(crate) struct WriteSummary<'a> {
     scope: Option<&'a str>,
     #[serde(serialize_with = "as_rfc3339")]
     pub(crate) started: Timestamp,
-    result: Option<&'a str>,
+    result: Option<Cow<'a, str>>,
     pub(crate) error: Option<String>,
 }
 
@@ -65,7 +67,7 @@ impl<'a> WriteSummary<'a> {
             run: write.run.as_deref(),
             scope: write.scope.as_deref(),
             started: write.started,
-            result: write.result.as_ref().map(Output::text),
+            result: write.result.as_ref().map(|result| hide_secrets(result.text())),
             error: write.error.as_ref().map(ToString::to_string),
         }
     }

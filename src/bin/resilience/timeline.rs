@@ -7,7 +7,7 @@ use resilience::journal::{History, StepKind, StepRecord};
 use resilience::model::{Reply, Usage};
 use resilience::{
     Approval, Decision, Degraded, Effect, Event, EventKind, Outcome, Signal, Status, Timestamp,
-    ToolError,
+    ToolError, hide_secrets,
 };
 use resilience_core::journal::Response;
 use serde::Serialize;
@@ -167,7 +167,7 @@ impl<'a> Row<'a> {
             outcome,
             signal: error.map(ToolError::signal),
             arguments: &record.arguments,
-            text,
+            text: hide_secrets(&text).into_owned(),
             cause: error.map(ToString::to_string),
             events,
         }

@@ -60,6 +60,7 @@ pub(super) fn of(outcome: Outcome) -> CallToolResult {
     // The default limit bounds text alone. A lower one is the author's wish for a small result.
     let limit = outcome.cut_to().filter(|limit| *limit >= cut::DEFAULT_LIMIT);
     let text = limit.and(outcome.uncut_text()).unwrap_or(outcome.text());
+    // The value has secrets that the text hides, so nothing is sent from it.
     let is_object = outcome.value::<Value>().is_ok_and(|value| value.is_object());
     if let Some(mut blocks) = is_object.then(|| blocks(text)).flatten() {
         limit.into_iter().for_each(|limit| cut_texts(&mut blocks, limit));

@@ -1,6 +1,7 @@
 //! Credentials that follow their name: headers, `password=`, JSON and `Debug` fields, and flags.
 
-use super::span::{REDACTED, Span, span_of};
+use crate::secrets::recognised::is_code;
+use crate::secrets::span::{REDACTED, Span, span_of};
 
 /// Suffixes of names that hold a credential, in lower case and without punctuation.
 #[rustfmt::skip]
@@ -60,7 +61,7 @@ fn value_after<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> 
     let unquoted = after.trim_start_matches(QUOTING);
     let is_quoted = unquoted.len() < after.len();
     let separated = unquoted.trim_start_matches([' ', '\t']);
-    if separated.starts_with("::") {
+    if separated.starts_with("::") || separated.starts_with("==") {
         return None;
     }
     if name.eq_ignore_ascii_case("key") && ends_with_word(before, "api ") {
@@ -174,6 +175,9 @@ fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
     if is_complaint || name == Name::Ambiguous && !looks_random(head) {
         return None;
     }
+    if quote.is_none() && is_source(whole, is_literal) || text.starts_with("[redacted") {
+        return None;
+    }
     Some(match (quote, name) {
         (Some(_), _) if whole.starts_with('[') => until_balanced(whole),
         (None, _) if whole.starts_with('{') => until_balanced(whole),
@@ -181,6 +185,17 @@ fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
         (None, Name::Authorization | Name::Cookie) => trim_closers(header_value(name, text)),
         (None, _) => trim_closers(first_word(text)),
     })
+}
+
+/// Whether an unquoted value is a type or an expression, as in a compiler's message.
+fn is_source(value: &str, is_literal: bool) -> bool {
+    let value = &value[..value.floor_char_boundary(LOOKAHEAD_BYTES)];
+    let word = first_word(value);
+    let word = word.split_once("\\n").map_or(word, |(line, _)| line);
+    let (variable, end) = split_at_first(value, |c| !c.is_ascii_alphabetic() && c != '_');
+    let ends_statement =
+        [";\n", ",\n", ")\n", ");", ") {", " {", " }"].iter().any(|mark| end.starts_with(mark));
+    is_code(word) || !is_literal && !variable.is_empty() && (ends_statement || end == ";")
 }
 
 /// What follows `Some(`, `Secret(`, `[` or the `b` of a byte string.

@@ -1,21 +1,15 @@
-//! Credentials that nobody registered, recognised by their place or their shape.
+//! What may be a credential, by its place. An error loses all of it, since a client that fails
+//! tends to quote its request.
 
-use std::borrow::Cow;
+mod named;
 
-use super::named;
-use super::span::{merge, redact, span_of};
+use super::recognised::looks_random;
+use super::span::{Span, span_of};
 
-/// How keys of well-known services begin.
-#[rustfmt::skip]
-const KEY_PREFIXES: &[&str] = &[
-    "AIza", "AKIA", "ASIA", "eyJ", "gho_", "ghp_", "ghr_", "ghs_", "ghu_", "github_pat_", "glpat-",
-    "gsk_", "hf_", "npm_", "nvapi-", "pplx-", "pypi-", "rk_live_", "shpat_", "sk-", "sk_live_",
-    "sk_test_", "tvly-", "whsec_", "xapp-", "xai-", "xoxb-", "xoxp-", "ya29.",
-];
 const MIN_KEY_BYTES: usize = 20;
 
 /// Takes time linear in the length of `text`.
-pub(crate) fn scrub_credentials(text: &str) -> Cow<'_, str> {
+pub(super) fn find(text: &str) -> Vec<Span> {
     let mut spans = named::values(text);
     let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '<' | '>'));
     // Most words are too short for a key, and no part of an address.
@@ -26,11 +20,10 @@ pub(crate) fn scrub_credentials(text: &str) -> Cow<'_, str> {
         let found = user_info(word)
             .chain(bare_user_info(word))
             .chain(query_values(word))
-            .chain(known_keys(word));
+            .chain(path_tokens(word));
         spans.extend(found.map(|part| span_of(part, text)));
     }
-    spans.extend(private_keys(text).map(|part| span_of(part, text)));
-    redact(text, &merge(spans))
+    spans
 }
 
 fn user_info(word: &str) -> impl Iterator<Item = &str> {
@@ -77,17 +70,17 @@ fn query_values(word: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn known_keys(word: &str) -> impl Iterator<Item = &str> {
-    word.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '.'))
-        .map(|part| part.trim_end_matches('.'))
-        .filter(|part| part.len() >= MIN_KEY_BYTES)
-        .filter(|part| KEY_PREFIXES.iter().any(|prefix| part.starts_with(prefix)))
-        .filter(|part| part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()))
-}
-
-fn private_keys(text: &str) -> impl Iterator<Item = &str> {
-    text.split("-----BEGIN ").skip(1).filter_map(|block| {
-        let (label, rest) = block.split_once("-----")?;
-        rest.split("-----END").next().filter(|_| label.contains("PRIVATE KEY"))
+/// The segments of a URL's path that look like a key, or that follow the name of a webhook.
+fn path_tokens(word: &str) -> impl Iterator<Item = &str> {
+    let address = word.split_once("://").map_or("", |(_, rest)| rest);
+    let path = address.split(['?', '#']).next().unwrap_or_default();
+    let mut follows_hook = false;
+    path.split('/').skip(1).filter_map(move |segment| {
+        let segment = segment.trim_end_matches([')', '\'', '`', ',', '.', ':', ';', '\\']);
+        let is_mixed = segment.contains(char::is_uppercase) && segment.contains(char::is_lowercase);
+        let is_token =
+            segment.len() >= MIN_KEY_BYTES && (is_mixed || follows_hook) && looks_random(segment);
+        follows_hook |= segment.contains("hook");
+        is_token.then_some(segment)
     })
 }

@@ -7,6 +7,9 @@ use percent_encoding::{
     AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode_byte, utf8_percent_encode,
 };
 
+use super::index::MIN_BYTES;
+use crate::secrets::json::escape as json_escape;
+
 /// A shorter secret could be part of ordinary text, so it matches only as a whole word.
 pub(super) const DISTINCTIVE_BYTES: usize = 8;
 
@@ -47,18 +50,26 @@ pub(super) fn of(secret: &str) -> BTreeSet<String> {
     forms.extend(html_forms(secret));
     forms.extend(PERCENT_SETS.iter().flat_map(|set| percent_forms(secret, set)));
     forms.extend([BASE64, BASE64URL].iter().flat_map(|alphabet| base64_forms(secret, alphabet)));
+    forms.extend(lines(secret).flat_map(json_forms));
     // Each form may be escaped once more, inside a string of a JSON result.
     let nested: Vec<_> = forms.iter().map(|form| json_escape(form)).collect();
     forms.extend(nested);
+    forms.retain(|form| form.len() >= MIN_BYTES);
     forms
+}
+
+/// The lines of a key such as a PEM, which `grep -n` or an indent keeps from matching as a whole.
+/// Its armour, and lines of prose or of JSON, are no secret.
+fn lines(secret: &str) -> impl Iterator<Item = &str> {
+    let lines = secret.lines().flat_map(|line| line.split("\\n")).map(str::trim);
+    lines.filter(|line| {
+        let is_distinctive = line.len() >= DISTINCTIVE_BYTES || line.ends_with('=');
+        is_distinctive && !line.contains([' ', '"']) && !line.starts_with("-----")
+    })
 }
 
 fn unquote(literal: &str) -> String {
     literal[1..literal.len() - 1].to_owned()
-}
-
-fn json_escape(text: &str) -> String {
-    unquote(&serde_json::Value::from(text).to_string())
 }
 
 /// The secret as a JSON string, escaped as serde, Python, PHP and Go each do it.

@@ -1,0 +1,120 @@
+//! Reads quotes, words and lines, in plain text and in text that is escaped inside a string.
+
+const LONGEST_ESCAPE: usize = 7;
+
+pub(super) const BLANKS: [char; 2] = [' ', '\t'];
+
+/// Splits before the first byte that `belongs` refuses. It has to treat all non-ASCII bytes alike.
+#[inline]
+pub(super) fn split_while(text: &str, belongs: impl Fn(u8) -> bool) -> (&str, &str) {
+    text.split_at(text.bytes().position(|byte| !belongs(byte)).unwrap_or(text.len()))
+}
+
+/// The end of `text` that `belongs`, which has to treat all non-ASCII bytes alike.
+#[inline]
+pub(super) fn tail_while(text: &str, belongs: impl Fn(u8) -> bool) -> &str {
+    &text[text.bytes().rposition(|byte| !belongs(byte)).map_or(0, |last| last + 1)..]
+}
+
+pub(super) fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+pub(super) fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// What follows a quote at the start of `text`, which may be escaped several times over.
+pub(super) fn after_quote(text: &str) -> Option<&str> {
+    let (escape, rest) = split_while(text, |byte| byte == b'\\');
+    rest.strip_prefix(['"', '\'']).filter(|_| escape.len() <= LONGEST_ESCAPE)
+}
+
+/// The inside of the one-line string that `text` starts with, and what follows it.
+pub(super) fn quoted(text: &str) -> Option<(&str, &str)> {
+    let inside = after_quote(text)?;
+    let depth = text.len() - inside.len() - 1;
+    let (quote, mut backslashes) = (text.as_bytes()[depth], 0);
+    for (at, byte) in inside.bytes().enumerate() {
+        // Each level of escaping doubles the backslashes of the value, and adds one to its quote.
+        if byte == quote && backslashes % (2 * depth + 2) == depth {
+            return Some((&inside[..at - depth], &inside[at + 1..]));
+        }
+        // An apostrophe inside a string of JSON is not closed by one in the next field.
+        let ends_outer =
+            byte == b'"' && backslashes == 0 && inside[at + 1..].starts_with([',', ':', '}', ']']);
+        if byte == b'\n' || ends_outer || byte == quote && backslashes < depth {
+            return None;
+        }
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    // The text was cut off.
+    Some((inside, ""))
+}
+
+/// The text up to a space, a quote, one of `ends`, or an escape that stands for a space or a quote.
+pub(super) fn word<'a>(text: &'a str, ends: &[u8]) -> &'a str {
+    let bytes = text.as_bytes();
+    let is_end = |at: &usize| match bytes[*at..] {
+        [b'\\', b'n' | b'r' | b't' | b'"' | b'\'', ..] | [b'"' | b'\'' | b'`', ..] => true,
+        [b'\\', b'\\', b'n' | b'r' | b'\\' | b'"', ..] => true,
+        [byte, ..] => byte <= b' ' || ends.contains(&byte),
+        [] => true,
+    };
+    &text[..(0..bytes.len()).find(is_end).unwrap_or(bytes.len())]
+}
+
+/// Whether nothing but a comment follows on this line, or in this string.
+pub(super) fn ends_line(after: &str) -> bool {
+    let rest = after.trim_start_matches(BLANKS);
+    let unescaped = rest.trim_start_matches('\\');
+    rest.is_empty()
+        || rest.starts_with(['\n', '\r', '#'])
+        || after.starts_with('"')
+        || unescaped.len() < rest.len() && unescaped.starts_with(['n', 'r'])
+}
+
+/// Where on its line a name stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Position {
+    /// First on a real line, so nothing around it is escaped.
+    First,
+    /// First on a line inside a string, or after what `grep`, `cat -n` or `diff` put in front.
+    Nested,
+    Within,
+}
+
+pub(super) fn position_after(before: &str) -> Position {
+    let mut rest = before.trim_end_matches(BLANKS);
+    let is_tabbed = before[rest.len()..].starts_with('\t');
+    for opener in ["export", "declare -x", "ENV", "-", "+", "#"] {
+        rest = rest.strip_suffix(opener).map_or(rest, |rest| rest.trim_end_matches(BLANKS));
+    }
+    match rest.as_bytes() {
+        [] | [.., b'\n' | b'\0'] => Position::First,
+        [.., b'\\', b'n' | b't'] | [.., b'"'] | [.., b'0'..=b'9', b':' | b'|'] => Position::Nested,
+        [.., b'0'..=b'9'] if is_tabbed || before[rest.len()..].starts_with('-') => Position::Nested,
+        [.., b'0'..=b'9', b' ', b'|'] => Position::Nested,
+        _ if rest.ends_with('→') || ends_with_file_name(rest) => Position::Nested,
+        _ => Position::Within,
+    }
+}
+
+fn ends_with_file_name(text: &str) -> bool {
+    let is_file = |rest| tail_while(tail(rest, 16), |byte| byte > b' ').contains(['.', '/']);
+    text.strip_suffix(':').is_some_and(is_file)
+}
+
+/// How many bytes at the start of `word` are the end of an escape that began in `before`.
+pub(super) fn escape_overlap(before: &str, word: &str) -> usize {
+    match (before.as_bytes(), word.as_bytes()) {
+        ([.., b'\\'], [b'n' | b'r' | b't', ..]) => 1,
+        ([.., b'\\'], [b'u', b'0', b'0', _, _, ..]) => 5,
+        ([.., b'%'], [b'0'..=b'7', b'0'..=b'9' | b'A'..=b'F' | b'a'..=b'f', ..]) => 2,
+        // A terminal's colour code.
+        ([.., b'[' | b';'], [b'm' | b'K', ..]) if tail(before, 12).contains('\u{1b}') => 1,
+        ([.., b'[' | b';'], [b'0'..=b'9', b'm', ..]) => 2,
+        ([.., b'[' | b';'], [b'0'..=b'9', b'0'..=b'9', b'm', ..]) => 3,
+        _ => 0,
+    }
+}

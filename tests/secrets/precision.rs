@@ -1,0 +1,68 @@
+//! What only resembles a credential passes unchanged.
+
+use resilience::{Signal, ToolError, hide_secrets};
+use serde_json::json;
+
+use crate::support::assemble;
+
+const DATA: &[&str] = &[
+    r#"{"next_page_token":"‹a40›","nextToken":"‹b60›","cursor":"eyJ‹a40›"}"#,
+    r#"{"next_cursor":"eyJ‹a33›.eyJ‹a40›.‹a43›","continuation_token":"‹a32›"}"#,
+    r#"{"pagination":{"token":"‹a32›"},"idempotency_key":"‹h32›","key":"‹a24›"}"#,
+    r#"{"id":"pi_‹a24›","sha":"‹h40›","public_key":"‹b44›","boarding_pass":"‹u12›"}"#,
+    r#"{"max_tokens":4096,"token":"USDC","token_type":"Bearer","password":null,"has_password":true}"#,
+    r#"{"password":{"type":"string"},"required":["password","email"],"secret":"prod-db"}"#,
+    r#"{"password":"Enter your password","passwordLabel":"Kennwort"}"#,
+    "https://b.s3.amazonaws.com/a?X-Amz-Credential=AKIA‹u16›%2F2027&X-Amz-Security-Token=‹a80›&X-Amz-Signature=‹h64›",
+    "https://a.blob.core.windows.net/b?sv=2024&sig=‹a43›%3D",
+    "https://a.example/storage/sign/b.png?token=eyJ‹a33›.eyJ‹a40›.‹a43›",
+    "https://docs.example/d/‹a44›/edit?pageToken=‹a20›",
+    "http://localhost:4873/@scope/pkg git@github.com:a/b.git ssh://git@host:22/a",
+    "nginx@sha256:‹h64› integrity sha512-‹b86›==",
+    "PWD=/home/ann\nOLDPWD=/tmp\nSSH_AUTH_SOCK=/tmp/ssh-‹a10›/agent.1\nGPG_KEY=‹h40›",
+    "API_KEY=your_api_key_here\nDB_PASSWORD=changeme\nTOKEN=<token>\nSECRET=\nKEY=sk-xxxxxxxxxxxxxxxxxxxxxxxx",
+    "DB_PASSWORD=${DB_PASSWORD}\nJWT_SECRET=$JWT_SECRET\nPASSWORD_FILE=/run/secrets/db",
+    "password: ${{ secrets.DB }}\npostgres://user:password@localhost/db postgres://{user}:{pw}@db",
+    "OPENAI_API_KEY=[redacted] password=********",
+    "sk-learn-tutorial-for-beginners-2027 task-‹h32› npm_config_registry_timeout_ms",
+    "match kind { PreSharedKey => 0x0029, MasterSecret => b\"exp master\" }",
+    "let private_key: Curve25519Seed<'_> = seed;",
+    "mysql -u root -p shop; docker run mysql -p3306:3306; mkdir -p a",
+    "-----BEGIN CERTIFICATE-----\n‹b64›\n-----END CERTIFICATE-----",
+    "the bearer of bad news; password: must be at least 8 characters",
+];
+
+const SOURCE: &[&str] = &[
+    "error[E0308]: mismatched types\n12 | fn login(user: &str, password: String) -> Token {",
+    "    password: String,\n    api_key: Option<SecretString>,\n    secret: &'a [u8],",
+    "expected `password: String`, found `password: &str`",
+    "let password = read_password()?;\nlet access_token = response.token;",
+    "self.password = password;\nlet secret = x;",
+    "Config { password: password.to_owned(), api_key: self.key.clone() }",
+    "    password: Some(password),\n    auth_token: token,\n",
+    "class Login:\n    password: str\n    api_key: SecretStr\n",
+    "connect(user=user, password=password)\nPASSWORD = os.environ[\"PASSWORD\"]",
+    "const apiKey = process.env.API_KEY;\n  password: string;",
+    "if password == other { secret::Store::new() }",
+    "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") { parse_private_key_from_pem(pem) }",
+];
+
+#[test]
+fn results_keep_cursors_ids_links_examples_and_code() {
+    let (mut rng, mut changed) = (fastrand::Rng::with_seed(4), Vec::new());
+    for template in DATA.iter().chain(SOURCE) {
+        let text = assemble(template, &mut rng).0;
+        for text in [json!({ "content": text }).to_string(), text] {
+            let hidden = hide_secrets(&text);
+            changed.extend((hidden != text).then(|| hidden.into_owned()));
+        }
+    }
+    assert!(changed.is_empty(), "{changed:#?}");
+}
+
+#[test]
+fn errors_keep_code() {
+    let feedback = SOURCE.iter().map(|text| ToolError::new(Signal::Rejected, text).feedback());
+    let changed: Vec<_> = feedback.zip(SOURCE).filter(|(read, text)| read != text.trim()).collect();
+    assert!(changed.is_empty(), "{changed:#?}");
+}
