@@ -3,9 +3,9 @@
 use std::fmt;
 
 use resilience_core::BoxFuture;
-use resilience_core::error::scrub_secrets;
 use resilience_core::id::Id;
 use resilience_core::run::Stop;
+use resilience_core::secrets::scrub_secrets;
 use resilience_core::write::JournalError;
 use serde::Serialize;
 use serde_json::Value;

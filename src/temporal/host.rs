@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
-use resilience_core::error::scrub_secrets;
 use resilience_core::id::Id;
 use resilience_core::journal::{Approval, Response, RunRecord, RunStatus};
 use resilience_core::run::{
     self, Begun, Durable, Performed, Recorded, Replay, Request, RunContext, Sealed, Stop, Work,
     perform_step,
 };
+use resilience_core::secrets::scrub_secrets;
 use resilience_core::time::Timestamp;
 use resilience_core::write::{JournalError, Step};
 use temporalio_sdk::workflows::join_all;

@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use resilience_core::error::scrub_secrets;
 use resilience_core::id::Id;
+use resilience_core::secrets::scrub_secrets;
 use resilience_core::write::JournalError;
 use serde::de::DeserializeOwned;
 use temporalio_client::errors::{

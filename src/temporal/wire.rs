@@ -5,13 +5,13 @@ use std::sync::{Mutex, PoisonError};
 
 use resilience_core::Waits;
 use resilience_core::agent::Conversation;
-use resilience_core::error::scrub_secrets;
 use resilience_core::event::Event;
 use resilience_core::id::Id;
 use resilience_core::journal::{Approval, Decision, Response, RunStatus};
 use resilience_core::model::Usage;
 use resilience_core::output::{Output, Verdict};
 use resilience_core::run::{CallError, Recorded, Report, Request, Stop};
+use resilience_core::secrets::scrub_secrets;
 use resilience_core::write::{JournalError, Step, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use super::output::Reader;
 use super::task::{LastResort, RunLimits, Settings};
 use super::{Agent, Guardrail, Stopped};
-use crate::error::scrub_secrets;
 use crate::journal::Journal;
 use crate::model::{AnyModel, Chain, Model, ModelSettings};
 use crate::run::{Runner, Worker};
+use crate::secrets::scrub_secrets;
 use crate::tool::{Backoff, BuildError};
 use crate::toolbox::Toolbox;
 

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::cuts::Cuts;
-use crate::error::scrub_secrets;
 use crate::id::Id;
 use crate::model::{Image, Message, Reply, ToolCall, ToolResult};
 use crate::run::Report;
+use crate::secrets::scrub_secrets;
 use crate::write::Write;
 
 /// What has been said, which keys have been used, and which writes are still in doubt. Save it with serde,

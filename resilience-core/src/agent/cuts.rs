@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::arguments::Limits;
 use crate::call::Outcome;
 use crate::call::pager::Query;
-use crate::error::{Signal, scrub_secrets};
+use crate::error::Signal;
 use crate::model::ToolCall;
+use crate::secrets::scrub_secrets;
 
 /// Beyond this the oldest texts go. The latest always stays.
 const KEPT_BYTES: usize = 64 << 20;

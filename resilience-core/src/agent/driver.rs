@@ -15,11 +15,12 @@ use super::repeats::Repeats;
 use super::task::Settings;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Outcome, pager};
-use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::RunStatus;
 use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, Usage, showable};
 use crate::run::{Host, Limit, Run, Stop, ToolStep};
+use crate::secrets::scrub_secrets;
 use crate::toolbox::Toolbox;
 use crate::write::Write;
 

@@ -26,7 +26,6 @@ mod text;
 mod tool_error;
 mod unstored;
 
-pub use crate::secrets::{register_secret, scrub_secrets};
 pub use classify::Classify;
 pub(crate) use ending::Ending;
 #[cfg(feature = "reqwest")]

@@ -17,7 +17,6 @@ use super::step::{Begun, Durable, perform_step};
 use super::stop::Stop;
 use super::worker::{RunContext, Work, Worker};
 use crate::call::Outcome;
-use crate::error::scrub_secrets;
 use crate::event::EventKind;
 use crate::id::Id;
 use crate::journal::{
@@ -25,6 +24,7 @@ use crate::journal::{
     missing,
 };
 use crate::policy::{Observer, Waits};
+use crate::secrets::scrub_secrets;
 use crate::sync::{join_all, lock, until, yield_now};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};

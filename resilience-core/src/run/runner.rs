@@ -13,9 +13,10 @@ use super::step::{Durable, begin};
 use super::stop::{CallError, Stop};
 use super::worker::{Work, Worker};
 use crate::call::Outcome;
-use crate::error::{Signal, ToolError, scrub_secrets};
+use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::{Journal, Response, RunRecord, RunStatus, StepKind};
+use crate::secrets::scrub_secrets;
 use crate::sync::BoxFuture;
 use crate::toolbox::Toolbox;
 

@@ -6,9 +6,9 @@ use super::host::{Performed, Request};
 use super::replay::Replay;
 use super::stop::Stop;
 use super::worker::{Work, Worker};
-use crate::error::scrub_secrets;
 use crate::id::Id;
 use crate::journal::{Approval, Response, RunStatus, StepKind};
+use crate::secrets::scrub_secrets;
 use crate::time::Timestamp;
 use crate::write::Step;
 

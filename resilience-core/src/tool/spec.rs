@@ -8,7 +8,7 @@ use super::custom::AnyPolicy;
 use super::function::Function;
 use super::hooks::Hooks;
 use crate::arguments::{Definition, Parameters};
-use crate::error::scrub_secrets;
+use crate::secrets::scrub_secrets;
 
 /// A function with its schema and its policies. Put it in a [`Toolbox`](crate::toolbox::Toolbox) to call it.
 #[derive(Clone)]
