@@ -130,7 +130,7 @@ fn only_the_secret_goes() {
         r#"{"env":"A=1\nDB_PASSWORD=§\nB=2","password":"§"}"#,
         "mysql -p§ -e 'select 1'",
     ] {
-        for weak in ["swordfish", "hunter2", "123456", "pässwört"] {
+        for weak in ["swordfish", "SECRET7", "hunter2", "123456", "pässwört"] {
             assert_eq!(
                 hide_secrets(&template.replace('§', weak)),
                 template.replace('§', "[redacted]")
@@ -138,7 +138,10 @@ fn only_the_secret_goes() {
         }
     }
     assert_eq!(hide_secrets(r#"{"password":123456,"n":1}"#), r#"{"password":"[redacted]","n":1}"#);
-    assert_eq!(hide_secrets("DB_PASSWORD=correct horse staple\n"), "DB_PASSWORD=[redacted]\n");
+    assert_eq!(hide_secrets("mysql -pSECRET shop"), "mysql -p[redacted] shop");
+    for weak in ["correct horse staple", "secret", "john.doe", "$ecretWord"] {
+        assert_eq!(hide_secrets(&format!("DB_PASSWORD={weak}\n")), "DB_PASSWORD=[redacted]\n");
+    }
 }
 
 #[test]

@@ -27,6 +27,8 @@ const DATA: &[&str] = &[
     "sk-learn-tutorial-for-beginners-2027 task-‹h32› npm_config_registry_timeout_ms",
     "match kind { PreSharedKey => 0x0029, MasterSecret => b\"exp master\" }",
     "let private_key: Curve25519Seed<'_> = seed;",
+    "def login(user, password=None):\n    passwd = HTTPPasswordMgr()",
+    "const LONG_PASSWORD = 0x00000001;\nINVALID_PASSWORD = \"28P01\"",
     "mysql -u root -p shop; docker run mysql -p3306:3306; mkdir -p a",
     "-----BEGIN CERTIFICATE-----\n‹b64›\n-----END CERTIFICATE-----",
     "the bearer of bad news; password: must be at least 8 characters",
@@ -43,6 +45,7 @@ const SOURCE: &[&str] = &[
     "class Login:\n    password: str\n    api_key: SecretStr\n",
     "connect(user=user, password=password)\nPASSWORD = os.environ[\"PASSWORD\"]",
     "const apiKey = process.env.API_KEY;\n  password: string;",
+    "let url = format!(\"{base}/v1?limit={limit}&q={query}\");",
     "if password == other { secret::Store::new() }",
     "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") { parse_private_key_from_pem(pem) }",
 ];

@@ -148,7 +148,9 @@ impl<'a> Assignment<'a> {
 
     fn admits_literal(&self, value: &str) -> bool {
         let value = head(value, JUDGED_BYTES);
-        self.admits(value) && !values::is_a_name(value, self.name) && !values::is_sentence(value)
+        self.admits(value)
+            && !values::is_a_name(value, self.name)
+            && (self.is_variable() || !values::is_sentence(value))
     }
 
     fn admits(&self, value: &str) -> bool {
@@ -169,7 +171,7 @@ impl<'a> Assignment<'a> {
             Name::Key => {
                 self.sign == Sign::Equals
                     && self.before.trim_end_matches(['"', '\\']).ends_with("Some(")
-                    && value.len() >= SHORTEST_SECRET
+                    && value.len() >= SHORTEST_PASSWORD
             }
             Name::Authorization | Name::Cookie => false,
         };
@@ -250,7 +252,7 @@ impl<'a> Assignment<'a> {
             let is_expression = word.contains(['.', '(', '['])
                 || position == Position::Within
                 || word.ends_with(',');
-            return !(is_expression && values::is_code(word));
+            return !(is_expression && values::is_argument(word));
         }
         let value = self.trimmed(word);
         let opens_generics =
@@ -259,8 +261,12 @@ impl<'a> Assignment<'a> {
             && word.starts_with(char::is_uppercase)
             && (after.strip_prefix('<').is_some_and(opens_generics)
                 || value != word && !values::looks_random(value));
+        let is_code = if self.sign == Sign::Equals { values::is_argument } else { values::is_code };
+        let is_declared =
+            self.sign == Sign::Colon && (word.starts_with('&') || after.starts_with(" = "));
         if is_annotation
-            || values::is_code(word)
+            || is_declared
+            || is_code(word)
             || value.starts_with(['[', '{', '-'])
             || values::is_a_name(value, self.name)
         {
@@ -270,6 +276,9 @@ impl<'a> Assignment<'a> {
             .bytes()
             .all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte) || !byte.is_ascii());
         let is_alone = position != Position::Within && value == word && syntax::ends_line(after);
+        if self.sign == Sign::SpacedEquals && (!is_alone || word.ends_with([')', '(', ']'])) {
+            return false;
+        }
         if !is_identifier || values::looks_random(value) {
             let is_marked =
                 value.trim_end_matches(['.', ':', '!', '?']).contains(|c: char| !c.is_alphabetic());

@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 pub(super) use self::names::ends_with_secret_name;
-pub(super) use self::values::{is_code, looks_random};
+pub(super) use self::values::{is_argument, is_code, looks_random};
 use super::span::Span;
 
 /// Nothing shorter holds both a keyword and a value.
@@ -36,7 +36,7 @@ type Reader = fn(&str, Span, &mut Vec<Span>) -> usize;
 /// these should be rare. It is fastest with 33 to 64 keywords.
 #[rustfmt::skip]
 const KEYWORDS: &[(&[&str], Reader)] = &[
-    (&["ssw", "ssph", "pass\"", "_pass", "PASS", "pwd", "Pwd", "PWD"], assigned::read),
+    (&["ssw", "ssph", "pass\"", "_pass", "PASS", "pwd", "Pwd", "PWD", "_PW"], assigned::read),
     (&["cret", "CRET", "oken", "OKEN", "key", "Key", "KEY"], assigned::read),
     (&["uth", "UTH", "credential", "Credential", "okie"], assigned::read),
     (&["Bearer ", "bearer "], headers::read_bearer),

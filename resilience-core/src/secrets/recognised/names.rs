@@ -65,13 +65,27 @@ pub(super) fn classify(name: &str) -> Option<Name> {
     }
     let letters = letters(name);
     // These say how a secret is written, or which of several it is.
-    let suffixes =
-        ["base", "data", "value", "prod", "production", "staging", "dev", "test", "live", "old"];
+    let suffixes = [
+        "base",
+        "data",
+        "value",
+        "prod",
+        "production",
+        "staging",
+        "dev",
+        "test",
+        "live",
+        "old",
+        "v",
+    ];
     let bare = suffixes.iter().find_map(|end| letters.strip_suffix(end)).unwrap_or(&letters);
     let ends_with = |text: &str, ends: &[&str]| ends.iter().any(|end| text.ends_with(end));
     let is_setting = is_variable(name) && name.contains('_') || name.starts_with("--");
 
-    if ends_with(bare, PASSWORDS) {
+    if ["invalid", "error", "missing"].iter().any(|start| bare.starts_with(start)) {
+        // The name of an error's code or message.
+        None
+    } else if ends_with(bare, PASSWORDS) || name.ends_with("_PW") {
         Some(Name::Password)
     } else if let Some(owner) = bare.strip_suffix("pass") {
         let is_variable = name.ends_with("_PASS") && !owner.ends_with("ing");

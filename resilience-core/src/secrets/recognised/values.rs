@@ -10,7 +10,7 @@ pub(super) const JUDGED_BYTES: usize = 96;
 const NON_VALUES: &str = "any apikey await bearer bool boolean bytes changeit changeme default \
     disabled dummy empty enabled env error example fake false hidden include inherit invalid key masked \
     missing never nil no none notset null number object off omit omitted on optional pass passwd password \
-    placeholder pwd redacted removed required secret self str string test text this todo token true \
+    placeholder pwd redacted removed required self str string test text this todo token true \
     undefined unknown unset value varchar write read yes";
 #[rustfmt::skip]
 const EXAMPLE_STARTS: &[&str] = &[
@@ -33,7 +33,9 @@ pub(super) fn is_stand_in(value: &str) -> bool {
 pub(super) fn is_reference(value: &str) -> bool {
     let is_wrapped = |open, close| value.starts_with(open) && value.ends_with(close);
     let is_variable = |name: &str| {
-        let is_cased = names::is_variable(name) || !name.contains(|c: char| c.is_ascii_digit());
+        let is_cased = names::is_variable(name)
+            || name.bytes().all(|byte| !byte.is_ascii_uppercase() && !byte.is_ascii_digit())
+            || names::classify(name).is_some();
         name.bytes().all(|byte| is_name_byte(byte) || byte == b':') && is_cased
     };
     let openers = ["${", "$(", "{{", "#{", "%(", "{}", "<%"];
@@ -51,7 +53,7 @@ pub(super) fn is_reference(value: &str) -> bool {
         || value
             .split_once('{')
             .is_some_and(|(_, rest)| rest.strip_suffix('}').is_some_and(is_variable))
-        || matches!(value, "%s" | "%v" | "%q" | "?")
+        || value.split(':').all(|part| matches!(part, "%s" | "%v" | "%q" | "?"))
         || ["[redacted", "ENC[", "!Ref", "!vault", "!secret", "arn:", "vault:", "env:"]
             .iter()
             .any(|start| value.starts_with(start))
@@ -119,7 +121,7 @@ pub(in crate::secrets) fn is_code(word: &str) -> bool {
         return false;
     }
     let path = path.trim_end_matches(['.', ':']);
-    let is_closed = rest.bytes().all(|byte| b",;)]}>?!`'\"".contains(&byte));
+    let is_closed = rest.bytes().all(|byte| b",;:)]}>?!`'\"".contains(&byte));
     let is_member = path.contains('.') || path.contains("::") || rest.starts_with("->");
     let is_applied = rest.trim_start_matches(['!', '?']).starts_with(['(', '[', '<', '{'])
         && (is_member
@@ -128,7 +130,17 @@ pub(in crate::secrets) fn is_code(word: &str) -> bool {
     let is_borrowed = word.starts_with(['&', '*']);
     is_applied
         || rest.starts_with("->")
-        || is_closed && (is_member || is_borrowed || is_type(path) || is_secret_variable(path))
+        || is_closed
+            && (is_member
+                || is_borrowed
+                || is_type(path)
+                || is_secret_variable(path) && word != "secret")
+}
+
+/// The same after `=` with no spaces, where a password such as `john.doe` is likelier than a field.
+pub(in crate::secrets) fn is_argument(word: &str) -> bool {
+    let is_marked = word.contains(['(', '[', ')', ',', '&']) || word.contains("env.");
+    is_code(word) && (is_marked || !word.contains('.') || names::classify(word).is_some())
 }
 
 /// A word, words in camel case or a short abbreviation. A random string is rarely one of these.

@@ -19,7 +19,7 @@ pub(super) fn find(text: &str) -> Vec<Span> {
     for word in words.filter(is_suspect) {
         let found = user_info(word)
             .chain(bare_user_info(word))
-            .chain(query_values(word))
+            .chain(query_values(word).filter(|value| !is_template(value)))
             .chain(path_tokens(word));
         spans.extend(found.map(|part| span_of(part, text)));
     }
@@ -67,6 +67,15 @@ fn query_values(word: &str) -> impl Iterator<Item = &str> {
     query.split('&').filter_map(move |parameter| match parameter.split_once('=') {
         Some((name, value)) => (is_url || name.starts_with(char::is_alphabetic)).then_some(value),
         None => (is_url && has_query).then_some(parameter),
+    })
+}
+
+/// A gap in a format string, which source code has in its URLs.
+fn is_template(value: &str) -> bool {
+    let name =
+        value.trim_start_matches('$').strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    name.is_some_and(|name| {
+        name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(&byte))
     })
 }
 

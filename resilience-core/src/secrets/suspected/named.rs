@@ -1,6 +1,6 @@
 //! Credentials that follow their name: headers, `password=`, JSON and `Debug` fields, and flags.
 
-use crate::secrets::recognised::is_code;
+use crate::secrets::recognised::{is_argument, is_code};
 use crate::secrets::span::{REDACTED, Span, span_of};
 
 /// Suffixes of names that hold a credential, in lower case and without punctuation.
@@ -195,7 +195,10 @@ fn is_source(value: &str, is_literal: bool) -> bool {
     let (variable, end) = split_at_first(value, |c| !c.is_ascii_alphabetic() && c != '_');
     let ends_statement =
         [";\n", ",\n", ")\n", ");", ") {", " {", " }"].iter().any(|mark| end.starts_with(mark));
-    is_code(word) || !is_literal && !variable.is_empty() && (ends_statement || end == ";")
+    if is_literal {
+        return is_argument(word);
+    }
+    is_code(word) || !variable.is_empty() && (ends_statement || end == ";")
 }
 
 /// What follows `Some(`, `Secret(`, `[` or the `b` of a byte string.
