@@ -7,6 +7,8 @@ use data_encoding::BASE64;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::secrets::scrub_secrets;
+
 /// A picture for the model: part of a prompt, or of what a tool returns.
 ///
 /// It may stand anywhere in a tool's result. The model sees it, and reads `[image 1]` in its place.
@@ -57,7 +59,10 @@ impl Images {
     pub(crate) fn take_from<T>(write: impl FnOnce() -> T) -> (T, Self) {
         let _outer = Restore(APART.replace(Some(Vec::new())));
         let written = write();
-        (written, APART.take().unwrap_or_default().into())
+        (
+            written,
+            APART.take().filter(|images| !images.is_empty()).map(Self::from).unwrap_or_default(),
+        )
     }
 
     /// Puts the images back where `read` finds their marks.
@@ -80,7 +85,12 @@ impl Images {
 }
 
 impl From<Vec<Image>> for Images {
-    fn from(images: Vec<Image>) -> Self {
+    fn from(mut images: Vec<Image>) -> Self {
+        for image in &mut images {
+            if let Image::Url(url) = image {
+                *url = scrub_secrets(url).into_owned();
+            }
+        }
         Self((!images.is_empty()).then(|| Arc::new(images)))
     }
 }

@@ -64,3 +64,15 @@ async fn images_give_way_when_the_context_overflows() {
     let result = last_result(&model);
     assert!(result.images.is_empty() && result.text.contains("left out"));
 }
+
+#[tokio::test]
+async fn a_registered_secret_leaves_in_no_url() {
+    /// Links to a map.
+    #[tool(effect = read)]
+    async fn get_map() -> Image {
+        Image::Url("https://maps.example/m4p-k3y-0123456789/a.png".to_owned())
+    }
+    resilience::register_secret("m4p-k3y-0123456789");
+    let outcome = toolbox![get_map].call("get_map", "{}").await;
+    assert!(!format!("{:?}", outcome.images()).contains("m4p-k3y"));
+}

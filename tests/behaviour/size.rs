@@ -135,3 +135,20 @@ async fn the_pager_serves_a_resumed_run_and_its_conversation_and_no_other() {
     let stranger = agent.run("go").await.unwrap().conversation;
     assert!(!last(&stranger).contains("test 20000"));
 }
+
+#[tokio::test]
+async fn the_pager_finds_no_secret() {
+    const SECRET: &str = "p4ged-s3cret-0123456789";
+    /// Has a secret in its middle.
+    #[tool(effect = read)]
+    async fn get_dump() -> String {
+        format!("{0}\nthe key is {SECRET}\n{0}", log())
+    }
+    resilience::register_secret(SECRET);
+    let search = |text| Reply::call("read_more", json!({"result": 1, "search": text}));
+    let script =
+        [Reply::call("get_dump", "{}"), search("the key"), search("p4ged"), Reply::text("done")];
+    let answer = agent(ScriptedModel::new(script), toolbox![get_dump]).run("go").await.unwrap();
+    let results = results(&answer.conversation);
+    assert!(results[1].contains("the key is [redacted") && results[2].contains("No match"));
+}
