@@ -308,7 +308,7 @@ impl Rules {
 
 /// The result that names the effect of this write.
 fn receipt(write: u8) -> Output {
-    Output { text: write.to_string(), is_json: false }
+    Output::plain(write.to_string())
 }
 
 fn verdict(source: Option<u8>) -> Verdict<Output> {
