@@ -11,8 +11,11 @@ pub mod declare;
 
 pub mod agent;
 pub mod call;
+#[doc(hidden)]
+pub mod cut;
 pub mod event;
 pub mod id;
+mod image;
 pub mod journal;
 pub mod model;
 pub mod output;

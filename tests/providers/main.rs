@@ -6,6 +6,7 @@ mod claude;
 mod desk;
 mod failures;
 mod fixtures;
+mod images;
 mod live;
 mod markup;
 mod quirks;

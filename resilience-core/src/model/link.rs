@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::review::{Review, Verdict};
 use super::shrink::{next_level, shrink};
+use super::sight::without_images;
 use super::stream::Stream;
 use super::{AnyModel, ModelSettings, Reply, Request, Streamed, Usage};
 use crate::error::{Signal, ToolError};
@@ -58,7 +59,10 @@ impl Link {
         };
         let review = Review::new(self.policies.retry.retries);
         loop {
-            let messages = shrink(request.messages, *shrunk);
+            let mut messages = shrink(request.messages, *shrunk);
+            if !self.model.capabilities().images {
+                messages = without_images(messages);
+            }
             let (messages, announce, review) = (&*messages, &announce, &review);
             let attempt = |_, _| async move {
                 let corrected = review.corrected(messages);

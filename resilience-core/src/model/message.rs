@@ -1,7 +1,11 @@
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::usage::{Usage, is_zero};
+use crate::image::Image;
+use crate::secrets::{holds_registered, scrub_secrets};
 
 /// One turn of a conversation, in no provider's format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,21 +30,6 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }
     }
-}
-
-/// A picture for the model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Image {
-    /// One that the provider fetches.
-    Url(String),
-    /// One that is sent along.
-    Base64 {
-        /// Such as `image/png`.
-        media_type: String,
-        /// The file's bytes in standard base64.
-        data: String,
-    },
 }
 
 /// A model's turn.
@@ -91,6 +80,15 @@ impl Reply {
         });
         self
     }
+
+    /// Without registered secrets in what it says. Signed reasoning cannot be edited, so it is dropped.
+    pub(super) fn scrubbed(mut self) -> Self {
+        if let Cow::Owned(text) = scrub_secrets(&self.text) {
+            self.text = text;
+        }
+        self.native.take_if(|native| holds_registered(&native.data));
+        self
+    }
 }
 
 /// Reasoning and signatures, which are replayed to the provider that made them and to no other.
@@ -114,7 +112,7 @@ pub struct ToolCall {
 }
 
 /// What the model is told about one call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     /// The id of the call.
     pub id: String,
@@ -124,4 +122,7 @@ pub struct ToolResult {
     pub text: String,
     /// Whether the call failed.
     pub is_error: bool,
+    /// The pictures in the result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Signal};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets, Signal};
 
 use super::private;
 
@@ -29,8 +29,9 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("slow", options.slow.map(duration)),
         ("key", (!key.is_empty()).then(|| quote!([#(#key),*]))),
         ("hold", options.hold.map(hold)),
+        ("secrets", options.secrets.map(secrets)),
         ("approval", options.approval.then(TokenStream::new)),
-        ("max_output", options.max_output.map(|count| quote!(#count))),
+        ("max_output", options.max_output.map(bytes)),
         ("repair", options.repair.map(|repair| quote!(#repair))),
     ];
     let call = |(method, argument): (&str, Option<TokenStream>)| {
@@ -51,10 +52,21 @@ fn hold(hold: Hold) -> TokenStream {
     quote!(#private::Hold::#variant)
 }
 
+fn secrets(secrets: Secrets) -> TokenStream {
+    let (private, variant) =
+        (private(Span::call_site()), format_ident!("{}", format!("{secrets:?}")));
+    quote!(#private::Secrets::#variant)
+}
+
 fn signals(signals: &[Signal]) -> TokenStream {
     let private = private(Span::call_site());
     let variants = signals.iter().map(|signal| format_ident!("{}", format!("{signal:?}")));
     quote!([#(#private::Signal::#variants),*])
+}
+
+/// The target's `usize` may be narrower than the compiler's.
+fn bytes(count: usize) -> TokenStream {
+    if count == usize::MAX { quote!(::core::primitive::usize::MAX) } else { quote!(#count) }
 }
 
 fn duration(duration: Duration) -> TokenStream {

@@ -69,7 +69,13 @@ fn tool_choice(choice: &ToolChoice) -> Value {
 
 fn user(turn: &UserTurn<'_>) -> impl Iterator<Item = Value> {
     let results = turn.results.iter().map(|result| {
-        json!({ "type": "function_call_output", "call_id": result.id, "output": result.text })
+        let parts =
+            [Part::Text(result.text)].into_iter().chain(result.images.iter().map(Part::Image));
+        let output = match result.images {
+            [] => json!(result.text),
+            _ => parts.map(|each| part(&each)).collect(),
+        };
+        json!({ "type": "function_call_output", "call_id": result.id, "output": output })
     });
     let message = non_empty(turn.parts.iter().map(part))
         .map(|content| json!({ "type": "message", "role": "user", "content": content }));
