@@ -70,7 +70,7 @@ pub(super) fn ends_line(after: &str) -> bool {
     let unescaped = rest.trim_start_matches('\\');
     rest.is_empty()
         || rest.starts_with(['\n', '\r', '#'])
-        || after.starts_with('"')
+        || after.trim_start_matches('\\').starts_with('"')
         || unescaped.len() < rest.len() && unescaped.starts_with(['n', 'r'])
 }
 
