@@ -1,5 +1,5 @@
 //! How the keys of well-known services begin. The table is model-written, after the public rules of
-//! gitleaks and the services' own formats. Keys that are meant to be published are left out.
+//! gitleaks and from memory. Keys that are meant to be published are left out.
 
 use std::ops::RangeInclusive;
 
