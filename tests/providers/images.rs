@@ -21,6 +21,11 @@ async fn each_provider_gets_them_where_it_takes_them() {
     assert_eq!((&sent[2]["content"], &sent[3]["role"]), (&json!("seen"), &json!("user")));
     assert_eq!(sent[3]["content"][1]["image_url"]["url"], "data:image/png;base64,cG5n");
 
+    openai(&server).responses().complete(asking(&messages)).await.unwrap();
+    let sent = &server.last().body["input"][2]["output"];
+    assert_eq!((&sent[0]["text"], &sent[1]["type"]), (&json!("seen"), &json!("input_image")));
+    assert_eq!(sent[1]["image_url"], "data:image/png;base64,cG5n");
+
     anthropic(&server).complete(asking(&messages)).await.unwrap();
     let sent = &server.last().body["messages"][2]["content"][0]["content"];
     assert_eq!((&sent[0]["text"], &sent[1]["source"]["data"]), (&json!("seen"), &json!("cG5n")));
