@@ -17,3 +17,13 @@ pub fn middle(text: &str, body: Range<usize>, limit: usize) -> Option<String> {
         "{head}\n[Cut: {left_out} of {whole} bytes are left out, from offset {start}.]\n{tail}"
     ))
 }
+
+/// Whether a string in this `json` has the line that [`middle`] leaves.
+pub(crate) fn is_marked_in(json: &str) -> bool {
+    json.match_indices(" bytes are left out, from offset ").any(|(at, _)| {
+        let is_count = |letter: char| letter.is_ascii_digit() || " of".contains(letter);
+        let before = json[..at].trim_end_matches(is_count).strip_suffix("n[Cut:");
+        // An even number of backslashes is source code that spells the line break out.
+        before.is_some_and(|it| (it.len() - it.trim_end_matches('\\').len()) % 2 == 1)
+    })
+}

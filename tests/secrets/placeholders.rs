@@ -35,12 +35,35 @@ async fn a_placeholder_that_comes_back_is_refused_with_advice() {
 
 #[tokio::test]
 async fn one_from_an_error_is_refused_too() {
-    let fail = |_: Text, _| ready(Err::<(), _>(ToolError::new(Signal::Rejected, ENV)));
-    let file = File::new(ENV);
-    let tools =
-        toolbox([Tool::builder("read", "Fails.", fail), file.writer().secrets(Secrets::Restore)]);
-    assert!(!tools.call("write", &text(&read(&tools).await)).await.is_success());
-    assert_eq!(file.get(), ENV);
+    let sources = [
+        ENV,
+        "const API_KEY: &str = \"q7Vx2LpR9sKd4TzB\";",
+        "<password>q7Vx2LpR9sKd4TzB</password>",
+        "mysql -u root -pq7Vx2LpR9sKd4TzB shop",
+    ];
+    for source in sources {
+        let fail = move |_: Text, _| ready(Err::<(), _>(ToolError::new(Signal::Rejected, source)));
+        let file = File::new(source);
+        let writer = file.writer().secrets(Secrets::Restore);
+        let tools = toolbox([Tool::builder("read", "Fails.", fail), writer]);
+        assert!(!tools.call("write", &text(&read(&tools).await)).await.is_success(), "{source}");
+        assert_eq!(file.get(), source);
+    }
+}
+
+#[tokio::test]
+async fn a_cut_file_is_not_written_back_without_its_middle() {
+    let long = "let x = 1;\n".repeat(20_000);
+    for secrets in [Secrets::Hide, Secrets::Restore] {
+        let file = File::new(&long);
+        let tools = file.tools(secrets);
+        let refused = tools.call("write", &text(&read(&tools).await)).await;
+        assert!(refused.text().contains("text which you have not seen"), "{}", refused.text());
+        assert_eq!(file.get(), long);
+
+        let source = r#"let note = "a\n[Cut: 1 of 9 bytes are left out, from offset 6.]\nb";"#;
+        assert!(tools.call("write", &text(source)).await.is_success());
+    }
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use resilience_rules::Secrets;
 use serde::{Deserialize, Serialize};
 
 use super::request::Call;
+use crate::cut;
 use crate::output::Output;
 use crate::secrets::{self, Findings, Issuer, Removed};
 use crate::toolbox::{Candidate, Chain, Toolbox};
@@ -67,14 +68,20 @@ fn restores(chain: &Chain) -> bool {
     chain.candidates().all(|tool| tool.options.secrets == Some(Secrets::Restore))
 }
 
-/// Why the call must not run, if its `arguments` hold a placeholder that would take a secret's place.
+/// Why the call must not run, if its `arguments` hold a stand-in for text that the model was not shown.
 #[inline]
 pub(super) fn objection(call: &Call<'_>, chain: &Chain, arguments: &str) -> Option<String> {
-    let tag = secrets::first_in_arguments(arguments)?;
     // An interrupted write may have happened, and only the gate can tell the model so.
     if call.resumes.is_some() {
         return None;
     }
+    if !chain.first.is_harmless && cut::is_marked_in(arguments) {
+        let advice = "This call was not run, because it holds a `[Cut: ..]` line. That line stands for \
+                      text which you have not seen, and writing it would lose that text. Change only \
+                      the parts that you have read, or leave the line out if it is only a quotation.";
+        return Some(advice.to_owned());
+    }
+    let tag = secrets::first_in_arguments(arguments)?;
     if restores(chain) && !call.caller.is_anonymous {
         return secrets::restore(arguments, call.caller.audience())
             .err()

@@ -5,8 +5,8 @@ use std::fmt;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
+use super::json;
 use super::span::{Gap, REDACTED, Span, replace};
-use super::{json, recognised};
 
 const WORD: &str = "redacted:";
 const DIGITS: usize = 12;
@@ -96,26 +96,13 @@ pub(crate) fn first_in_arguments(arguments: &str) -> Option<Tag> {
     strings_in(arguments).find_map(|(_, string)| Some(find(&string).next()?.1))
 }
 
-/// Makes placeholders of the plain marks in an error that stand where a file would hold a value.
+/// Makes placeholders of the plain marks in an error.
 pub(crate) fn tag_marks(feedback: &str, issuer: impl FnOnce() -> Issuer) -> Cow<'_, str> {
     let marks = feedback.match_indices(REDACTED).map(|(at, _)| at);
-    let marks = marks.filter(|at| awaits_value(&feedback[..*at]));
     let gaps: Vec<_> = marks.map(|at| Gap::from(at..at + REDACTED.len())).collect();
     if gaps.is_empty() {
         return feedback.into();
     }
     let mut issuer = issuer();
     replace(feedback, &gaps, |_, tagged| tagged.push_str(&issuer.issue(None).to_string())).into()
-}
-
-/// A mark in a sentence, or in source code that spells it out, has replaced nothing.
-fn awaits_value(before: &str) -> bool {
-    let before = before.trim_end_matches(['"', '\'', '\\']).trim_end();
-    match before.strip_suffix(" =") {
-        Some(name) => recognised::ends_with_secret_name(name.trim_end()),
-        None => {
-            before.ends_with(['=', ':', '/']) && !before.ends_with("==")
-                || before.ends_with("-----")
-        }
-    }
 }

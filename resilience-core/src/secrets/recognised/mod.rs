@@ -20,7 +20,6 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
-pub(super) use self::names::ends_with_secret_name;
 pub(super) use self::values::{is_argument, is_code, looks_random};
 use super::span::Span;
 

@@ -1,7 +1,5 @@
 //! What a name says about the value that is assigned to it.
 
-use super::syntax::tail_while;
-
 const LONGEST_BYTES: usize = 96;
 
 // All of these are in lower case and without punctuation.
@@ -119,8 +117,4 @@ pub(super) fn classify(name: &str) -> Option<Name> {
 /// Whether `text`, in lower case, speaks of a cursor or the like.
 fn is_handle(text: &str) -> bool {
     HANDLES.iter().any(|handle| text.contains(handle))
-}
-
-pub(in crate::secrets) fn ends_with_secret_name(text: &str) -> bool {
-    classify(tail_while(text, is_name_byte)).is_some()
 }
