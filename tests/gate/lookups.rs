@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use resilience::model::Reply;
-use resilience::{Context, Conversation, Journal, Run, Signal, ToolError, toolbox, tools};
+use resilience::{Context, Conversation, Journal, Run, Runner, Signal, ToolError, toolbox, tools};
 
 use crate::shop::{ALICE, BOB, ORDER, OTHER_ORDER, shop};
 use crate::support::{agent, call, result, start, told};
@@ -171,4 +171,19 @@ async fn a_conversation_that_hears_of_a_rollback_does_not_serve_the_refunded_cha
     let second = agent(shop(&world), &Journal::default(), [Reply::call("charge", ORDER)]);
     second.run("Charge after all.").continuing(stopped.conversation).await.unwrap();
     assert_eq!(world.effects(), ["charge A-17", "undo charge A-17", "charge A-17"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_write_is_not_taken_for_a_twin_whose_compensation_is_in_doubt() {
+    let world = World::default();
+    let runner = Runner::new(shop(&world));
+    let voucher = r#"{"to": "customer 1"}"#;
+    let first = runner.start().scope("shop").await.unwrap();
+    result(&first, "send", voucher).await;
+    world.fail("undo send customer 1", [Fault::LostRequest]);
+    assert_eq!(first.rollback().await.unwrap().doubts.len(), 1);
+
+    world.fail("send customer 1", [Fault::LostRequest]);
+    let second = runner.start().scope("shop").await.unwrap();
+    assert!(call(&second, "send", voucher).await.doubt().is_some());
 }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::apply::{Event, apply};
 use super::intent::{Intent, Purpose};
 use super::ledger::{JournalError, Ledger, Stored};
+use super::queue::Place;
 use super::record::Write;
 use crate::error::{Ending, ToolError};
 use crate::id::Id;
@@ -59,7 +60,11 @@ impl Entry {
 
 /// What is left to store once the caller has had a call's outcome, or has gone without it.
 #[derive(Default)]
-pub struct Receipt(Option<Box<Pending>>);
+pub struct Receipt {
+    pending: Option<Box<Pending>>,
+    /// Dropped after `pending`, so that the next call in the queue finds that stored.
+    _place: Option<Box<Place>>,
+}
 
 struct Pending {
     entry: Arc<Entry>,
@@ -71,12 +76,18 @@ impl Receipt {
     /// Keeps `event` back until the outcome has been delivered, so that a crash cannot use up news.
     pub(super) fn defer(ledger: &Arc<dyn Ledger>, write: Write, event: Event<'static>) -> Self {
         let entry = Entry::new(ledger, write);
-        Self(Some(Box::new(Pending { entry, if_delivered: Some(event), if_dropped: None })))
+        let pending = Box::new(Pending { entry, if_delivered: Some(event), if_dropped: None });
+        Self { pending: Some(pending), _place: None }
+    }
+
+    /// Keeps the call's place in the queue until the rest has been stored.
+    pub(crate) fn keep(&mut self, place: Option<Box<Place>>) {
+        self._place = place;
     }
 
     /// States that the outcome is in the journal, and that nothing is awaited before the caller has it.
     pub fn deliver(mut self) {
-        if let Some(pending) = &mut self.0 {
+        if let Some(pending) = &mut self.pending {
             pending.if_dropped = pending.if_delivered.take();
         }
     }
@@ -162,7 +173,7 @@ impl Permit {
                 stored.err().map_or("another process took it over".to_owned(), |e| e.to_string());
             tracing::error!(target: "resilience", "the outcome of a write was not stored: {why}");
         }
-        Receipt(Some(self.pending))
+        Receipt { pending: Some(self.pending), _place: None }
     }
 
     /// Stores a failure. If it is unclear and `may_land`, it keeps its settling time.

@@ -15,8 +15,8 @@ use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::sync::{lock, until};
 
-#[derive(Default)]
-pub(crate) struct Queue(Mutex<HashMap<Id, Line>>);
+#[derive(Clone, Default)]
+pub(crate) struct Queue(Arc<Mutex<HashMap<Id, Line>>>);
 
 #[derive(Default)]
 struct Line {
@@ -25,8 +25,8 @@ struct Line {
 }
 
 /// A place in a line, which is at its front once [`Queue::join`] has returned it.
-pub(crate) struct Place<'a> {
-    queue: &'a Queue,
+pub(crate) struct Place {
+    queue: Queue,
     claim: Id,
     front: Option<OwnedMutexGuard<()>>,
 }
@@ -38,7 +38,7 @@ impl Queue {
         claim: Id,
         deadline: Option<Instant>,
         longest: usize,
-    ) -> Result<Place<'_>, ToolError> {
+    ) -> Result<Place, ToolError> {
         let not_run = |signal, why| {
             ToolError::new(signal, why).with_hint(
                 "An earlier call like this one is still running, so this one was not run.",
@@ -53,7 +53,7 @@ impl Queue {
             line.length += 1;
             Arc::clone(&line.front)
         };
-        let mut place = Place { queue: self, claim, front: None };
+        let mut place = Place { queue: self.clone(), claim, front: None };
         let late = || {
             not_run(Signal::Timeout, "the deadline passed behind another call of the same write")
         };
@@ -62,7 +62,7 @@ impl Queue {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Place {
     fn drop(&mut self) {
         self.front = None;
         if let Entry::Occupied(mut line) = lock(&self.queue.0).entry(self.claim) {

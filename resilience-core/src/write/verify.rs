@@ -82,7 +82,10 @@ fn is_anothers(write: &Write, found: &Output, family: &[Write]) -> bool {
     let was_surely_refused =
         is_not_done && !write.was_settled && write.error.as_ref().is_none_or(is_a_no);
     let accounts_for_it = |twin: &Write| match twin.result {
-        Some(_) if twin.stands() => was_surely_refused || has_it(&twin) || is_named(twin),
+        _ if is_named(twin) => true,
+        Some(_) if twin.stands() => was_surely_refused || has_it(&twin),
+        // The compensation of a twin may not have happened.
+        Some(_) if twin.is_in_doubt() && has_it(&twin) => true,
         // A twin in doubt is still a likelier cause than a write that did not happen.
         _ => is_not_done && twin.is_in_doubt(),
     };
