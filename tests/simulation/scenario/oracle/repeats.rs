@@ -48,10 +48,23 @@ impl Oracle<'_> {
             (is_reworded && !holds_tool, "reworded under hold = call"),
             (is_reworded && first.transit.ending == Ending::Unclear, "reworded after unclear"),
             (self.was_told(receipt, again, is_stranger, is_reworded), "again after being told"),
+            (is_reworded && self.was_overtaken(first, again), "reworded after another key's turn"),
             (succeeded && (is_stranger || self.has_company(again)), "again beside a success"),
             (is_stranger && is_old && (is_reworded || first.was_found), "again after an hour"),
         ];
         excuses.into_iter().find_map(|(applies, excuse)| applies.then_some(excuse))
+    }
+
+    /// Whether `verify` found `first`, and a call with another key then came through its fallback.
+    fn was_overtaken(&self, first: &Attempt, again: &Attempt) -> bool {
+        let overtakes = |other: &Attempt| {
+            (other.called, other.tool) == (first.called, first.tool)
+                && other.item.work != first.item.work
+                && (first.transit.sent..again.transit.sent).contains(&other.transit.sent)
+        };
+        first.was_found
+            && self.path(first).any(|tool| self.plan.tools[tool].is_keyed)
+            && self.books.attempts.iter().any(overtakes)
     }
 
     /// The tools from the one that ran up to the one that was called.
