@@ -64,6 +64,20 @@ async fn a_turn_goes_back_as_it_came() {
 }
 
 #[tokio::test]
+async fn commentary_beside_a_final_answer_is_only_replayed() {
+    let message = |phase, text| {
+        let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+        json!({"type": "message", "id": phase, "role": "assistant", "status": "completed", "phase": phase, "content": content})
+    };
+    let [reasoning, ..] = items();
+    let output = [reasoning, message("commentary", "Thinking."), message("final_answer", "Four.")];
+    assert_eq!(Api::Responses.read(whole(json!(output))).await.unwrap().text, "Four.");
+    assert_eq!(replayed(whole(json!(output)), |_| {}).await, output);
+    let unreasoned = replayed(whole(json!(output[1..])), |_| {}).await;
+    assert_eq!([&unreasoned[0]["content"], &unreasoned[1]["content"]], ["Thinking.", "Four."]);
+}
+
+#[tokio::test]
 async fn no_item_goes_back_that_the_server_would_have_to_look_up() {
     let [reasoning, _, _, clock] = items();
     let bare_call =

@@ -13,6 +13,29 @@ const SHOWING: &[&str] = &[
     "verbatim", "draft", "not run", "not execute", "not follow", "won t", "will not", "never", "ignored",
 ];
 
+/// Words of teaching. Unlike those above, they do not prove that what follows is only shown.
+#[rustfmt::skip]
+const TEACHING: &[&str] = &[
+    "show", "showing", "explain", "explaining", "illustrate", "illustrates", "illustration",
+    "demonstrate", "demonstrates", "demonstration", "describe", "is how", "s how", "how to",
+    "example", "examples",
+];
+
+/// Negations and refusals. The "t" is what [`words`] leaves of "n't".
+#[rustfmt::skip]
+const REFUSING: &[&str] = &[
+    "no", "not", "t", "never", "nor", "nothing", "cannot", "cant", "dont", "wont", "without", "unable",
+    "refuse", "refusing", "decline", "declining", "avoid", "unless", "approval", "permission",
+];
+
+/// Words and signs that cannot end a sentence, so that a tag after them completes it.
+#[rustfmt::skip]
+const LEADING_ON: &[&str] = &[
+    "is", "are", "was", "be", "a", "an", "the", "and", "or", "with", "by", "of", "to", "as", "at", "in",
+    "on", "for", "like", "before", "after", "until", "use", "uses", "emits", "writes", "tag", "token",
+    "-", "*", "+", "•", "=", "->", "→",
+];
+
 #[rustfmt::skip]
 const INTENDING: &[&str] = &[
     "i will", "i ll", "we will", "we ll", "let me", "let s", "going to", "need to", "i should",
@@ -32,6 +55,8 @@ pub(super) enum Stance {
     /// It introduces an example or a quotation.
     Shows,
     Intends,
+    /// It announces a call, and also has words that speak against one.
+    Torn,
     /// It could be either.
     Mixed,
     Neutral,
@@ -43,27 +68,35 @@ pub(super) fn stance(prose: &str) -> Stance {
     let paragraph = words(lead.rsplit("\n\n").next().unwrap_or(lead));
     let sentence = words(last_sentence(lead));
     let introduces = lead.ends_with([':', '：']) || lead.ends_with(char::is_alphanumeric);
-    match (last_cue(&sentence, SHOWING), last_cue(&sentence, INTENDING)) {
-        (shows @ Some(_), intends) if introduces && shows > intends => Stance::Shows,
-        (Some(_), _) => Stance::Mixed,
-        (None, Some(_)) => Stance::Intends,
-        (None, None) if introduces || last_cue(&paragraph, SHOWING).is_some() => Stance::Mixed,
-        (None, None) => Stance::Neutral,
+    let is_statement = lead.is_empty() || lead.ends_with(['.', '!', '…', '。', '！']);
+    let hesitates = has(&words(lead), REFUSING) || last_sentence(lead).contains(['?', '？']);
+    match (has(&sentence, SHOWING), has(&sentence, INTENDING)) {
+        (true, false) if introduces => Stance::Shows,
+        _ if has(&sentence, TEACHING) => Stance::Mixed,
+        (shows, true) if shows || hesitates => Stance::Torn,
+        (_, true) => Stance::Intends,
+        _ if hesitates || !is_statement => Stance::Mixed,
+        _ if has(&paragraph, SHOWING) || has(&paragraph, TEACHING) => Stance::Mixed,
+        _ => Stance::Neutral,
     }
+}
+
+/// Whether the sentence that `prose` ends in needs another word.
+pub(super) fn awaits_word(prose: &str) -> bool {
+    let last = tail(prose).split_whitespace().next_back().unwrap_or_default();
+    LEADING_ON.iter().any(|word| word.eq_ignore_ascii_case(last))
 }
 
 /// Whether the prose after a call explains it, or asks before making it.
 pub(super) fn explains(after: &str) -> bool {
-    last_cue(&words(&after[..after.floor_char_boundary(REACH)]), SHOWN).is_some()
+    has(&words(&after[..after.floor_char_boundary(REACH)]), SHOWN)
 }
 
 /// Whether `text` ends by saying what the model is about to do, so that it is no answer.
 pub(in crate::model) fn announces_work(text: &str) -> bool {
     let end = tail(text).trim_end();
-    let sentence = words(last_sentence(end)).replace(" let me know ", " ");
-    end.ends_with([':', '：', '…'])
-        || end.ends_with("...")
-        || last_cue(&sentence, INTENDING).is_some()
+    let sentence = words(last_sentence(end));
+    end.ends_with([':', '：', '…']) || end.ends_with("...") || has(&sentence, INTENDING)
 }
 
 fn tail(text: &str) -> &str {
@@ -76,17 +109,17 @@ fn last_sentence(text: &str) -> &str {
     &text[start.unwrap_or(0)..]
 }
 
-/// Lowercase words, each between two spaces.
+/// Lowercase words, each between two spaces, without the courtesies that would pass for cues.
 fn words(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.fold(" ".to_owned(), |all, word| all + word + " ").to_ascii_lowercase()
+    let words = words.fold(" ".to_owned(), |all, word| all + word + " ").to_ascii_lowercase();
+    words.replace(" let me know ", " ").replace(" no problem ", " ")
 }
 
-/// Where the last of `cues` ends.
-fn last_cue(words: &str, cues: &[&str]) -> Option<usize> {
-    let end_of = |cue: &&str| {
-        let mut found = words.rmatch_indices(*cue).map(|(start, _)| (start, start + cue.len()));
-        found.find(|&(start, end)| words[..start].ends_with(' ') && words[end..].starts_with(' '))
-    };
-    cues.iter().filter_map(end_of).map(|(_, end)| end).max()
+fn has(words: &str, cues: &[&str]) -> bool {
+    cues.iter().any(|cue| {
+        words.match_indices(cue).any(|(start, _)| {
+            words[..start].ends_with(' ') && words[start + cue.len()..].starts_with(' ')
+        })
+    })
 }

@@ -26,14 +26,17 @@ pub(super) const LEADING_THOUGHTS: &[(&str, &str)] = &[
 pub(super) const DEBRIS: &[&str] = &[
     "<|start|>assistant", "<|channel|>final", "<|constrain|>json", "<|message|>", "<|end|>", "<|return|>",
     "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|endoftext|>", "<end_of_turn>", "<｜end▁of▁sentence｜>",
-    "<|begin_of_box|>", "<|end_of_box|>", "<|START_RESPONSE|>", "<|END_RESPONSE|>",
+    "<|START_RESPONSE|>", "<|END_RESPONSE|>",
     "<|begin_of_solution|>", "<|end_of_solution|>", "</tool_call>",
 ];
+
+/// What stands around a result in the middle of a sentence.
+pub(super) const BOX: (&str, &str) = ("<|begin_of_box|>", "<|end_of_box|>");
 
 /// Words after a tag which show that it is being talked about.
 pub(super) const MENTIONS: &[&str] = &[
     " is ", " and ", " or ", " tag", " token", " block", " marks ", " opens ", " means ", "...",
-    "…",
+    "…", ": ",
 ];
 
 /// Tags that open a call, or are part of one.

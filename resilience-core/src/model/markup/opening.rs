@@ -12,6 +12,8 @@ pub(super) enum Opening {
     /// This many bytes that close reasoning.
     ThoughtEnd(usize),
     Debris(usize),
+    /// Debris that belongs inside a sentence.
+    Box(usize),
     Call(Form),
     /// A tag that is being talked about.
     Mention,
@@ -44,6 +46,13 @@ pub(super) fn find(
             }));
         }
     }
+    if let Some(after) = ahead.after(BOX.0)? {
+        let is_mention = after.first()? == Some(' ') && place == Place::InSentence;
+        return Ok(Some(if is_mention { Opening::Mention } else { Opening::Box(BOX.0.len()) }));
+    }
+    if ahead.after(BOX.1)?.is_some() {
+        return Ok(Some(Opening::Box(BOX.1.len())));
+    }
     if let Some(after) = ahead.after_any(DEBRIS)? {
         return Ok(Some(Opening::Debris(ahead.distance(after))));
     }
@@ -66,10 +75,26 @@ pub(super) fn find(
     }
 }
 
+/// Whether the line ends after a tag of this length, or has only another special token.
+pub(super) fn ends_line(ahead: Ahead<'_>, length: usize) -> Result<bool, Undecided> {
+    let after = ahead.after(&ahead.rest[..length])?.unwrap_or(ahead).skip(|c| c == ' ')?;
+    Ok(after.first()?.is_none() || after.after_any(&["\n", "\r", "<|"])?.is_some())
+}
+
+/// Whether it is an `<invoke name="x" partner="y"/>` of some other XML than a model's.
+fn is_foreign_invoke(ahead: Ahead<'_>, offer: Offer<'_>) -> Result<bool, Undecided> {
+    Ok(Tag::read(ahead, |name| name == "invoke")?.is_some_and(|tag| {
+        let text = &ahead.rest[..ahead.distance(tag.after)];
+        text.ends_with("/>")
+            && text.matches('=').count() > 1
+            && tag.label.is_some_and(|label| offer.find(label).is_none())
+    }))
+}
+
 fn tagged(ahead: Ahead<'_>, offer: Offer<'_>) -> Result<Option<Opening>, Undecided> {
     let call_if = |is_call| if is_call { Opening::Call(Form::Tagged) } else { Opening::Mention };
     if ahead.after_any(CALL_MARKS)?.is_some() {
-        return Ok(Some(call_if(true)));
+        return Ok((!is_foreign_invoke(ahead, offer)?).then(|| call_if(true)));
     }
     if let Some(after) = ahead.after_any(CALL_TOKENS)? {
         return Ok(Some(call_if(resembles_call(after, offer)?)));

@@ -23,6 +23,9 @@ enum Quote {
 /// Markdown's indentation for code.
 const CODE_INDENT: usize = 4;
 
+/// Where Chinese, Japanese and Korean begin, which put no space between a word and a tag.
+const UNSPACED_SCRIPTS: char = '\u{2E80}';
+
 #[derive(Default)]
 pub(super) struct Position {
     pub(super) place: Place,
@@ -48,9 +51,16 @@ impl Position {
         self.place == Place::NewLine && self.spaces >= CODE_INDENT
     }
 
-    /// Whether what comes next stands like a word in a sentence.
+    /// Whether a line starts as one inside an XML document does.
+    pub(super) fn is_in_document(&self) -> bool {
+        self.place == Place::NewLine && (self.spaces > 1 || self.last == '>')
+    }
+
+    /// Whether what comes next stands like a word in a sentence, and is not stuck to the end of one.
     pub(super) fn is_between_words(&self) -> bool {
-        self.place == Place::InSentence && (self.spaces > 0 || "('/,".contains(self.last))
+        let ends_word = self.last.is_alphanumeric() && self.last < UNSPACED_SCRIPTS
+            || "}])\"`".contains(self.last);
+        self.place == Place::InSentence && (self.spaces > 0 || !ends_word)
     }
 
     pub(super) fn pass(&mut self, c: char) {

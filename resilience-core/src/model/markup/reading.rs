@@ -70,9 +70,8 @@ pub(in crate::model) fn read(reply: &Reply, request: Request<'_>) -> Reading {
         match finding {
             Finding::Calls(calls) => break Ok(calls),
             Finding::Unusable(why) => break Err(why),
-            Finding::Prose(end) => {
-                scanner.acquit(if suspects < MOST_SUSPECTS { end } else { usize::MAX })
-            }
+            Finding::Prose(end) => scanner
+                .acquit(suspect.form, if suspects < MOST_SUSPECTS { end } else { usize::MAX }),
         }
     };
     // White space around markup goes with it. Any other stays, since a signature may cover it.
@@ -100,15 +99,19 @@ impl Case<'_> {
         let Suspect { start, form, place, stance } = self.suspect;
         let is_tagged = form == Form::Tagged;
         let between = &self.reply.text[end..self.reply.text.len() - trailing.len()];
+        let is_repeated = || is_verbatim(&self.reply.text[start..end], self.request.messages);
         let is_in_sentence = (place == Place::InSentence || form == Form::Code)
-            && stance != Stance::Intends
+            && !matches!(stance, Stance::Intends | Stance::Torn)
             && !between.contains('\n');
         let is_quotation = !trailing.is_empty() && (is_in_sentence || explains(trailing))
-            || !is_tagged && is_verbatim(&self.reply.text[start..end], self.request.messages);
+            || !is_tagged && is_repeated();
         let offer = Offer::of(self.request);
-        let mut offered = 0;
+        let (mut offered, mut as_written) = (0, Vec::new());
         for call in &mut calls {
             if let Some(tool) = offer.find(&call.name) {
+                if call.name != tool.name {
+                    as_written.push(call.clone());
+                }
                 call.name.clone_from(&tool.name);
                 offered += 1;
             }
@@ -120,13 +123,16 @@ impl Case<'_> {
         let stands_alone = place == Place::Start
             || is_tagged
                 && place < Place::InSentence
-                && stance != Stance::Mixed
+                && matches!(stance, Stance::Intends | Stance::Neutral)
                 && !self.is_shown_earlier();
         Finding::Unusable(if offered < calls.len() {
             Unusable::UnknownTool
         } else if self.reply.cut_off {
             Unusable::CutOff
-        } else if is_copied(&calls, self.request.messages) {
+        } else if is_repeated()
+            || is_copied(&calls, self.request.messages)
+            || is_copied(&as_written, self.request.messages)
+        {
             Unusable::Copied
         } else if !stands_alone || !trailing.is_empty() {
             Unusable::Ambiguous

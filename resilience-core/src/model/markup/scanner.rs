@@ -4,7 +4,7 @@
 //! on how the text was split, and it reads no byte more than a bounded number of times.
 
 use super::ahead::{Ahead, Undecided};
-use super::cues::{Stance, stance};
+use super::cues::{Stance, awaits_word, stance};
 use super::offer::Offer;
 use super::opening::{self, Form, Opening};
 use super::position::{Place, Position};
@@ -34,6 +34,8 @@ pub(super) struct Scanner<'a> {
     has_thought: bool,
     /// Whether the prose is about markup, so that a stray tag is part of it.
     mentions_markup: bool,
+    /// Whether something like a call was prose, so that the next may be too.
+    has_acquitted: bool,
     /// Nothing before this byte is markup.
     prose_until: usize,
 }
@@ -49,6 +51,7 @@ impl<'a> Scanner<'a> {
             thought: None,
             has_thought: false,
             mentions_markup: false,
+            has_acquitted: false,
             prose_until: 0,
         }
     }
@@ -58,9 +61,10 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes what was suspected for prose, up to byte `end`.
-    pub(super) fn acquit(&mut self, end: usize) {
+    pub(super) fn acquit(&mut self, form: Form, end: usize) {
         self.prose_until = end;
-        self.mentions_markup = true;
+        self.has_acquitted = true;
+        self.mentions_markup |= form == Form::Tagged;
     }
 
     /// Reads on in `text`, which begins with the text of earlier calls.
@@ -80,7 +84,7 @@ impl<'a> Scanner<'a> {
                             return Ok(Some(suspect));
                         }
                     }
-                    Some(opening) => self.hide(opening),
+                    Some(opening) => self.hide(opening, ahead)?,
                     None => {}
                 }
                 if self.at > at {
@@ -128,27 +132,37 @@ impl<'a> Scanner<'a> {
         let place = self.position.place;
         let stance = match stance(&self.prose) {
             Stance::Shows => Stance::Shows,
-            _ if self.mentions_markup || self.position.is_indented() => Stance::Mixed,
+            _ if self.mentions_markup || self.has_acquitted || self.position.is_indented() => {
+                Stance::Mixed
+            }
             stance => stance,
         };
         match (form, stance) {
             // After one example, further ones need no introduction.
-            (Form::Tagged, Stance::Shows) => self.acquit(usize::MAX),
-            (_, Stance::Shows) => self.acquit(self.at + 1),
+            (Form::Tagged, Stance::Shows) => self.acquit(form, usize::MAX),
+            (_, Stance::Shows) => self.acquit(form, self.at + 1),
             (Form::Code | Form::Fenced, Stance::Mixed | Stance::Neutral) if self.has_words() => {}
             _ => return Some(Suspect { start: self.at, form, place, stance }),
         }
         None
     }
 
-    fn hide(&mut self, opening: Opening) {
-        let is_mention = self.mentions_markup || self.position.is_between_words();
+    /// Whether a tag of this length is a word of the prose: its sentence goes on, or needs it.
+    fn is_word(&self, ahead: Ahead<'_>, length: usize) -> Result<bool, Undecided> {
+        Ok(self.mentions_markup
+            || self.position.is_between_words()
+                && (awaits_word(&self.prose) || !opening::ends_line(ahead, length)?))
+    }
+
+    fn hide(&mut self, opening: Opening, ahead: Ahead<'_>) -> Result<(), Undecided> {
         match opening {
-            Opening::Thought(length, close) if !is_mention && !self.position.is_indented() => {
+            Opening::Thought(length, close)
+                if !self.position.is_in_document() && !self.is_word(ahead, length)? =>
+            {
                 self.thought = Some(Thought { start: self.at, close });
                 self.skip(length);
             }
-            Opening::ThoughtEnd(length) if !is_mention => {
+            Opening::ThoughtEnd(length) if !self.is_word(ahead, length)? => {
                 // The opening tag was in the prompt, so all that came so far was reasoning.
                 if !std::mem::replace(&mut self.has_thought, true) {
                     self.position = Position::default();
@@ -156,9 +170,11 @@ impl<'a> Scanner<'a> {
                 }
                 self.skip(length);
             }
-            Opening::Debris(length) if !is_mention => self.skip(length),
+            Opening::Debris(length) if !self.is_word(ahead, length)? => self.skip(length),
+            Opening::Box(length) if !self.mentions_markup => self.skip(length),
             _ => self.mentions_markup = true,
         }
+        Ok(())
     }
 
     fn skip(&mut self, length: usize) {

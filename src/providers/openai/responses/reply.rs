@@ -92,6 +92,39 @@ impl Reader {
     }
 }
 
+/// Beside a final answer, commentary leaves the text and is kept whole for replay, as reasoning is.
+fn set_commentary_aside(slots: &mut [Slot], text: &mut String) {
+    let is_answer = |slot: &Slot| match slot {
+        Slot::Message { phase: Some(phase), bytes: 1.., .. } => phase == "final_answer",
+        _ => false,
+    };
+    if !slots.iter().any(is_answer) {
+        return;
+    }
+    let (mut at, mut has_reasoned) = (0, false);
+    for slot in slots {
+        match slot {
+            Slot::Reasoning(_) => has_reasoned = true,
+            // The server refuses an id without the reasoning that came before it.
+            Slot::Message { id, .. } | Slot::Call { id } if !has_reasoned => *id = None,
+            _ => {}
+        }
+        let Slot::Message { id, phase, bytes } = slot else { continue };
+        if phase.as_deref() != Some("commentary") || *bytes == 0 {
+            at += *bytes;
+            continue;
+        }
+        let said: String = text.drain(at..at + *bytes).collect();
+        let mut item =
+            json!({"type": "message", "role": "assistant", "phase": phase, "content": said});
+        if let Some(id) = id {
+            (item["id"], item["status"]) = (json!(id), json!("completed"));
+            item["content"] = json!([{"type": "output_text", "text": said, "annotations": []}]);
+        }
+        *slot = Slot::Reasoning(item);
+    }
+}
+
 impl Decoder for Reader {
     type Payload = Event;
 
@@ -171,8 +204,9 @@ impl Decoder for Reader {
             ));
         }
         let mut reply = Reply { cut_off: self.cut_off, usage: self.usage, ..Reply::default() };
-        let items =
+        let mut items =
             Vec::from_iter(self.items.into_iter().filter_map(|item| item.add_to(&mut reply)));
+        set_commentary_aside(&mut items, &mut reply.text);
         let is_worth_keeping =
             |slot: &Slot| matches!(slot, Slot::Reasoning(_) | Slot::Message { phase: Some(_), .. });
         if items.iter().any(is_worth_keeping) {
