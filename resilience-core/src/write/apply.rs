@@ -125,6 +125,7 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
 
         (Undoing, Event::Succeeded(_)) | (UndoInDoubt, Event::Found(_)) => {
             (write.state, write.error, write.claims) = (WriteState::Undone, None, Vec::new());
+            write.ends = Some(now);
         }
         (phase @ (InDoubt | Unfit | NotDone), Event::Found(result)) => {
             // After "already paid", what `verify` finds may be somebody else's payment.

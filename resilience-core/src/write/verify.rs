@@ -45,7 +45,7 @@ pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: T
         (Verdict::CannotTell, _) => Proof::Nothing,
         // A lookup that finds an earlier write may find it first even if this one happened too.
         (Verdict::Happened(found), _)
-            if !finding.is_exact && is_anothers(write, &found, family) =>
+            if !finding.is_exact && is_anothers(write, &found, family, looked) =>
         {
             if is_early {
                 Proof::TooEarly(write.settles_at())
@@ -62,7 +62,7 @@ pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: T
 }
 
 /// Whether another write accounts for what was `found`.
-fn is_anothers(write: &Write, found: &Output, family: &[Write]) -> bool {
+fn is_anothers(write: &Write, found: &Output, family: &[Write], looked: Timestamp) -> bool {
     let others = || family.iter().filter(|other| other.id != write.id);
     let twins = || others().filter(|other| other.digest() == write.digest());
     let has_it = |other: &&Write| other.result.as_ref() == Some(found);
@@ -84,8 +84,8 @@ fn is_anothers(write: &Write, found: &Output, family: &[Write]) -> bool {
     let accounts_for_it = |twin: &Write| match twin.result {
         _ if is_named(twin) => true,
         Some(_) if twin.stands() => was_surely_refused || has_it(&twin),
-        // The compensation of a twin may not have happened.
-        Some(_) if twin.is_in_doubt() && has_it(&twin) => true,
+        // A twin's compensation may not have happened, or only since the lookup began.
+        Some(_) if has_it(&twin) => twin.is_in_doubt() || twin.ends >= Some(looked),
         // A twin in doubt is still a likelier cause than a write that did not happen.
         _ => is_not_done && twin.is_in_doubt(),
     };
