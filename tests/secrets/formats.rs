@@ -57,6 +57,34 @@ const PLACES: &[&str] = &[
     r#"[("x-api-key", "‹a32›")]"#,
     r#"Config { password: Some("‹a12›") }"#,
     r#"query: Some("key=‹a12›")"#,
+    "DB_PASSWORD_READONLY=‹a16›",
+    "API_KEY_OPENAI=‹a16›",
+    "JWT_SECRET_CURRENT=‹a16›",
+    "PASSWORD_DB=‹a16›",
+    "TOKEN_GITHUB=‹a16›",
+    "GITHUB_PAT=‹a16›",
+    "stripe_key: ‹a16›",
+    "PAGERDUTY_TOKEN=‹a16›",
+    "NEXTCLOUD_TOKEN=‹a16›",
+    "WEBSITE_TOKEN=‹a16›",
+    "telegram_token: ‹a16›",
+    r#"{"hfToken": "‹a16›"}"#,
+    "  POSTGRES_PASSWORD: ${PG:-‹a16›}",
+    "DB_PASSWORD=\"${A:-${B-‹a16›}}\"",
+    "run ${DB_PASSWORD:-‹a16›}",
+    "DB_PASSWORD= ‹a16›",
+    "DB_PASSWORD=my long phrase ‹d8›",
+    "define( 'DB_PASSWORD', '‹a16›' );",
+    "password: |\n  ‹a16›",
+    "db:\n  password: >-\r\n    ‹a16›\r\n    ‹a16›",
+    "  password:\n    ‹a16›",
+    "password: &pw ‹a16›",
+    "DB_PASSWORD=ab'‹a16›",
+    "DB_PASSWORD=ab\"‹a16›",
+    "3:- name: DB_PASSWORD\n4-  value: ‹a16›",
+    "k/a.yml:3:- name: DB_PASSWORD\nk/a.yml-4-  value: ‹a16›",
+    "     3\tpassword: |\n     4\t  ‹a16›",
+    ".env:DB_\u{1b}[01;31m\u{1b}[KPASSWORD\u{1b}[m\u{1b}[K=‹a16›",
     "<password>‹a12›</password>",
     "Authorization: Bearer ‹a32›",
     "> authorization: Basic ‹b24›",
@@ -96,7 +124,7 @@ fn templates() -> impl Iterator<Item = String> {
 
 #[tokio::test]
 async fn each_format_is_hidden_in_results_and_in_errors() {
-    assert_eq!((KEYS.split(' ').count(), PLACES.len()), (82, 53), "the manual gives these numbers");
+    assert_eq!((KEYS.split(' ').count(), PLACES.len()), (82, 81), "the manual gives these numbers");
     let (file, mut rng) = (File::new(""), fastrand::Rng::with_seed(1));
     let (tools, mut leaks) = (toolbox([file.reader()]), Vec::new());
     for template in templates() {
@@ -129,6 +157,11 @@ fn only_the_secret_goes() {
         "Server=db;Pwd=§;Pooling=true",
         r#"{"env":"A=1\nDB_PASSWORD=§\nB=2","password":"§"}"#,
         "mysql -p§ -e 'select 1'",
+        "password: ${PG:-§}\nport: 1",
+        "db:\n  password: |\n    §\n  port: 1",
+        "password: &pw §\nport: 1",
+        "PGPASSWORD=§ psql -h db",
+        "DB_\u{1b}[31mPASSWORD\u{1b}[0m=§\nPORT=1",
     ] {
         for weak in ["swordfish", "SECRET7", "hunter2", "123456", "pässwört"] {
             assert_eq!(
@@ -141,6 +174,16 @@ fn only_the_secret_goes() {
     assert_eq!(hide_secrets("mysql -pSECRET shop"), "mysql -p[redacted] shop");
     for weak in ["correct horse staple", "secret", "john.doe", "$ecretWord"] {
         assert_eq!(hide_secrets(&format!("DB_PASSWORD={weak}\n")), "DB_PASSWORD=[redacted]\n");
+    }
+}
+
+#[test]
+fn an_error_loses_short_secrets() {
+    for template in
+        ["user=ann&pin=§", "password: §", "/a?k=§", "ssh://git:§@host", "PRIMARY_KEY=a§b7c8d9"]
+    {
+        let error = ToolError::new(Signal::Rejected, template.replace('§', "4711"));
+        assert!(!error.feedback().contains("4711"), "{template}");
     }
 }
 
@@ -158,7 +201,7 @@ fn an_error_loses_a_token_in_any_path() {
 fn no_text_panics_or_breaks_json() {
     let pieces = "password|PASSWORD|token|key|Cookie|Authorization|Bearer |://|:\\/|https|@|@tcp(|mysql |-p|curl |-u \
         |-----BEGIN |PRIVATE KEY-----|-----END|sk-|eyJ|AA|aB3dE5gH7jK9mN1pQ2sT|hunter2|123|value|Some(|[redacted]\
-        |=|:|\"|'|\\|\\n|\\u00|%2|\n| |,|;|.|/|?|&|<|>|{|}|[|(|é|日|😀|→|\u{1b}";
+        |=|:|\"|'|\\|\\n|\\u00|%2|\n| |,|;|.|/|?|&|<|>|{|}|[|(|é|日|😀|→|\u{1b}|\u{1b}[0m|${A:-|: >\n  |4-|_PAT";
     let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(3));
     for _ in 0..20_000 {
         let text: String =

@@ -31,6 +31,12 @@ const DATA: &[&str] = &[
     "const LONG_PASSWORD = 0x00000001;\nINVALID_PASSWORD = \"28P01\"",
     "mysql -u root -p shop; docker run mysql -p3306:3306; mkdir -p a",
     "-----BEGIN CERTIFICATE-----\n‹b64›\n-----END CERTIFICATE-----",
+    "API_KEY_ID=‹a16›\nDB_PASSWORD_HASH=‹a32›\nSECRET_NAME=‹a16›\nTOKEN_FILE=‹a16›\nSSH_PUBKEY=‹a32›",
+    r#"{"clientToken":"‹a32›","row_key":"‹a20›","user_key":"‹h8›-‹h4›-‹h4›-‹h4›-‹h12›"}"#,
+    r#"{"password_changed":"2027-01-04T13:22:10Z","key_exchange":"X25519MLKEM768"}"#,
+    "DB_PASSWORD=${PG:-changeme}\nJWT_SECRET=${JWT:?not set}\nAPI_KEY=${A:-$B}\nPASSWORD= PORT=8080",
+    "password:\n  type: string\nsecret: |\n  The secret of the app.\npassword:\nb64x2y3z",
+    "user = User(\n    password=digest\n)\ncreate({\n  email,\n  password: digest\n});",
     "the bearer of bad news; password: must be at least 8 characters",
 ];
 
@@ -46,6 +52,15 @@ const SOURCE: &[&str] = &[
     "connect(user=user, password=password)\nPASSWORD = os.environ[\"PASSWORD\"]",
     "const apiKey = process.env.API_KEY;\n  password: string;",
     "let url = format!(\"{base}/v1?limit={limit}&q={query}\");",
+    "rpassword = \"7.3.1\"\n\"@inquirer/password\": \"^4.0.1\",",
+    "create({\n  email,\n  password: hashed\n});",
+    "User(\n    password=hashed\n)\npassword=self._pw",
+    "PWD=/Volumes/Work/app\nOLDPWD=/c/Users/me",
+    "connect(user=user, password=pw)",
+    "max_token = 4096\nPRIMARY_KEY=id\n  id-token: write\nssh://git@host/a.git",
+    "--- PASS: TestAdd (0.00s)\n--- PASS: TestLogin2FaV2Of3 (0.00s)\nPASS: test_login2",
+    "test auth::password: FAILED\ntest_password: ok\ntest_secret: PASSED",
+    "left: \"a=1&b=2\"\nright: \"a=1&b=3\"\nGET http://localhost/a?page=1&limit=10",
     "if password == other { secret::Store::new() }",
     "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") { parse_private_key_from_pem(pem) }",
 ];

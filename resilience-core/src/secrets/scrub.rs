@@ -24,7 +24,8 @@ pub fn hide_secrets(text: &str) -> Cow<'_, str> {
 /// Replaces whatever may be a credential in the text of an error. It takes linear time.
 pub(crate) fn scrub_credentials(text: &str) -> Cow<'_, str> {
     let mut spans = recognised::find(text);
-    spans.append(&mut suspected::find(text));
+    let suspects = suspected::find(text).into_iter();
+    spans.extend(suspects.filter(|span| !recognised::is_harmless(text, span)));
     redact(text, spans)
 }
 

@@ -11,6 +11,7 @@ use crate::secrets::span::{Span, span_of};
 const SHORTEST_PASSWORD: usize = 3;
 const SHORTEST_SECRET: usize = 6;
 const SHORTEST_TOKEN: usize = 12;
+const LONGEST_DEFAULT: usize = 256;
 
 /// What stands between a name and its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +27,8 @@ enum Sign {
     Comma,
     /// `<a>b</a>`.
     Element,
+    /// `${a:-b}`.
+    Default,
 }
 
 struct Assignment<'a> {
@@ -46,11 +49,16 @@ pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
     let name = &word[syntax::escape_overlap(&text[..end - word.len()], word)..];
     let before = &text[..end - name.len()];
     let Some((sign, rest)) = sign(before, name, after) else { return end };
-    let Some(kind) = names::classify(name) else { return end };
+    let Some(kind) = names::classify_by_words(name) else { return end };
     if kind == Name::Cookie {
         return end.max(headers::read_cookies(text, rest, spans));
     }
-    let Some(value) = (Assignment { before, name, kind, sign }).secret(rest) else { return end };
+    let assignment = Assignment { before, name, kind, sign };
+    let rest = if sign == Sign::Colon { after_anchor(rest) } else { rest };
+    if let Some(last) = assignment.read_lines_below(text, rest, spans) {
+        return last;
+    }
+    let Some(value) = assignment.secret(rest) else { return end };
     spans.push(span_of(value, text));
     span_of(value, text).end
 }
@@ -72,7 +80,16 @@ fn sign<'a>(before: &str, name: &str, after: &'a str) -> Option<(Sign, &'a str)>
         // Without quotes around the name, this is the arm of a `match`.
         [b'=', b'>', ..] if closed.is_none() && !before.ends_with(':') => return None,
         [b':', b'=', ..] | [b'=', b'>', ..] => (Sign::SpacedEquals, &rest[2..]),
-        [b'=', b' ', ..] if !is_spaced => return None,
+        [b':', b'-', ..] if before.ends_with("${") => (Sign::Default, &rest[2..]),
+        [b'=', b' ', ..] if !is_spaced => {
+            // The value may also be empty, with a command or another setting after it.
+            let value = rest[1..].trim_start_matches(BLANKS);
+            let word = syntax::word(head(value, JUDGED_BYTES), b"").trim_end_matches('=');
+            let is_value = after_quote(value).is_some()
+                || word.contains(|c: char| c.is_ascii_digit())
+                || values::looks_random(word);
+            (is_value && !word.contains('=')).then_some((Sign::SpacedEquals, value))?
+        }
         [b'=', ..] if is_spaced => (Sign::SpacedEquals, &rest[1..]),
         [b'=', ..] => (Sign::Equals, &rest[1..]),
         [b':', ..] if closed.is_some() => (Sign::Colon, rest[1..].trim_start()),
@@ -87,6 +104,32 @@ fn sign<'a>(before: &str, name: &str, after: &'a str) -> Option<(Sign, &'a str)>
     Some((sign, value.trim_start_matches(BLANKS)))
 }
 
+/// What follows YAML's `&anchor` or `!!str`. A borrowed type is no anchor.
+fn after_anchor(text: &str) -> &str {
+    let Some(rest) = text.strip_prefix('&').or_else(|| text.strip_prefix("!!")) else {
+        return text;
+    };
+    let (anchor, rest) = split_while(rest, is_name_byte);
+    let is_type = text.starts_with('&') && names::is_listed(anchor, "mut dyn impl str");
+    let Some(value) = rest.strip_prefix(' ').filter(|_| !is_type) else { return text };
+    let word = syntax::word(head(value, JUDGED_BYTES), b"");
+    let is_last = syntax::ends_line(&value[word.len()..]) && !word.ends_with([',', ';', '{']);
+    if is_last || after_quote(value).is_some() { value } else { text }
+}
+
+/// What follows the `${NAME:-` of a shell or the `${name:` of Spring.
+fn after_default_sign(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("${")?;
+    let (_, rest) = split_while(rest, |byte| is_name_byte(byte) && byte != b'-');
+    // The other operators give a message, an alternative or a slice.
+    let is_default = |rest: &&str| {
+        !rest.starts_with(['?', '+', ' '])
+            && !rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(':')
+    };
+    let signed = [":-", ":=", "-"].iter().find_map(|sign| rest.strip_prefix(sign));
+    signed.or_else(|| rest.strip_prefix(':').filter(is_default))
+}
+
 /// The value in `NAME: &str = "value"`.
 fn after_type(text: &str) -> Option<&str> {
     let types = [" &str =", " &'static str =", " str =", " string =", " String ="];
@@ -95,9 +138,8 @@ fn after_type(text: &str) -> Option<&str> {
 
 /// The value in `{"name": "NAME", "value": ..}`, and in the YAML and XML of the same shape.
 fn labelled_value(after_name: &str) -> Option<&str> {
-    let escaped_break =
-        || after_name.strip_prefix('\\')?.trim_start_matches('\\').strip_prefix('n');
-    let rest = after_name.strip_prefix(',').or_else(escaped_break).unwrap_or(after_name);
+    let rest = after_name.strip_prefix(',').unwrap_or(after_name);
+    let rest = syntax::next_line(rest).unwrap_or(rest);
     let rest = rest.trim_ascii_start();
     let label = after_quote(rest).unwrap_or(rest);
     let rest = label.strip_prefix("value").or_else(|| label.strip_prefix("Value"))?;
@@ -110,7 +152,7 @@ fn labelled_value(after_name: &str) -> Option<&str> {
 fn opens_pair(before: &str, name: &str) -> bool {
     let is_header = name.contains('-') || name.eq_ignore_ascii_case("authorization");
     (is_header || names::is_variable(name))
-        && before.trim_end_matches(['"', '\'', '\\']).ends_with(['(', '['])
+        && before.trim_end_matches(['"', '\'', '\\']).trim_ascii_end().ends_with(['(', '['])
 }
 
 fn takes_operand(before: &str, name: &str) -> bool {
@@ -126,8 +168,61 @@ fn takes_operand(before: &str, name: &str) -> bool {
 }
 
 impl<'a> Assignment<'a> {
+    /// Finds a value that YAML has on the lines below its name, and says where it ends.
+    fn read_lines_below(&self, text: &str, rest: &str, spans: &mut Vec<Span>) -> Option<usize> {
+        let block =
+            rest.strip_prefix(['|', '>']).map(|rest| rest.trim_start_matches(['-', '+', '2', '4']));
+        let mut after = Some(block.unwrap_or(rest)).filter(|_| self.sign == Sign::Colon)?;
+        let own_indent = tail_while(self.before, |byte| byte == b' ').len();
+        let is_escaped = after.starts_with('\\');
+        let mut end = None;
+        while let Some(line) = syntax::next_line(after) {
+            let (indent, line) = split_while(line, |byte| byte == b' ');
+            let (value, _) =
+                split_while(line, |byte| byte >= b' ' && !(is_escaped && b"\\\"".contains(&byte)));
+            let value = match quoted(line).filter(|_| block.is_none()) {
+                Some((inside, after)) if syntax::ends_line(after) => inside,
+                _ => value.trim_end(),
+            };
+            // Without a block's mark, the line may be a nested field or a statement.
+            let is_scalar = || {
+                values::looks_random(value)
+                    && !value.ends_with([':', ',', ';'])
+                    && !values::is_code(value)
+            };
+            // A private key has a reader of its own, which keeps its header.
+            let is_secret = end.is_some()
+                || !value.starts_with("-----")
+                    && self.admits_literal(value)
+                    && (block.is_some() || is_scalar());
+            if indent.len() <= own_indent || !is_secret {
+                break;
+            }
+            let span = span_of(value, text);
+            (after, end) = (&text[span.end..], Some(span.end));
+            spans.push(span);
+        }
+        end
+    }
+
+    /// The value that a variable falls back on, which is as secret as the variable.
+    fn default(&self, rest: &'a str) -> Option<&'a str> {
+        let mut rest = head(rest, LONGEST_DEFAULT);
+        while let Some(inner) = after_default_sign(rest) {
+            rest = inner;
+        }
+        let rest = after_quote(rest).unwrap_or(rest);
+        let (value, _) = split_while(rest, |byte| byte >= b' ' && !b"}\"".contains(&byte));
+        let value = value.trim_end_matches(['\'', '\\']);
+        self.admits_literal(value).then_some(value)
+    }
+
     fn secret(&self, rest: &'a str) -> Option<&'a str> {
         let literal = unwrapped(rest);
+        let default = after_default_sign(after_quote(rest).unwrap_or(rest));
+        if let Some(default) = default.or((self.sign == Sign::Default).then_some(rest)) {
+            return self.default(default);
+        }
         if self.kind == Name::Authorization {
             return headers::authorization(after_quote(literal).unwrap_or(rest));
         }
@@ -160,12 +255,18 @@ impl<'a> Assignment<'a> {
                 value.len() >= SHORTEST_SECRET && !value.starts_with('-')
             }
             Name::Secret => value.len() >= SHORTEST_SECRET && !self.is_only_words(value),
-            Name::Token => {
+            Name::Vague if !values::has_random_part(value) => false,
+            // A field that holds a UUID is an id.
+            Name::Vague if value.len() == 36 && value.matches('-').count() == 4 => {
+                names::is_variable(self.name)
+            }
+            Name::Token | Name::Vague => {
                 let is_address = value.starts_with("0x") && value.len() == 42;
                 value.len() >= SHORTEST_TOKEN
                     && values::looks_random(value)
                     && !is_address
                     && !self.is_in_paging()
+                    && !is_go_verdict(self.before, self.name)
             }
             // The query in the `Debug` output of a URL.
             Name::Key => {
@@ -177,6 +278,8 @@ impl<'a> Assignment<'a> {
         };
         is_fit
             && !values::is_stand_in(value)
+            && !values::is_working_directory(self.before, self.name, value)
+            && (self.is_variable() || !values::is_version(value))
             && (self.sign != Sign::Comma || values::looks_random(value))
     }
 
@@ -203,10 +306,8 @@ impl<'a> Assignment<'a> {
         // A short look comes first, so that many names in one long word do not each read it all.
         let judged = self.word(head(rest, JUDGED_BYTES));
         let (value, after) = (self.trimmed(judged), &rest[judged.len()..]);
-        if !self.admits(value) || !self.is_data(judged, after) {
-            return None;
-        }
-        Some(self.passphrase(rest).unwrap_or_else(|| self.trimmed(self.word(rest))))
+        let is_secret = || self.admits(value) && self.is_data(judged, after);
+        self.passphrase(rest).or_else(|| is_secret().then(|| self.trimmed(self.word(rest))))
     }
 
     fn position(&self) -> Position {
@@ -220,6 +321,7 @@ impl<'a> Assignment<'a> {
                 syntax::word(&text[1..], b"}")
             }
             Position::First if is_setting => split_while(text, |byte| byte > b' ').0,
+            Position::Nested if self.is_variable() => syntax::word_with_quotes(text),
             Position::Nested if is_setting => syntax::word(text, b""),
             _ if self.before.ends_with(['?', '&']) || self.kind != Name::Password => {
                 syntax::word(text, b";&#<")
@@ -279,6 +381,12 @@ impl<'a> Assignment<'a> {
         if self.sign == Sign::SpacedEquals && (!is_alone || word.ends_with([')', '(', ']'])) {
             return false;
         }
+        // The last field or argument has no comma to mark it as code.
+        let is_last = syntax::next_line(after)
+            .is_some_and(|line| line.trim_start_matches(BLANKS).starts_with(['}', ')']));
+        if is_last && (is_identifier && !values::looks_random(value) || values::is_code(word)) {
+            return false;
+        }
         if !is_identifier || values::looks_random(value) {
             let is_marked =
                 value.trim_end_matches(['.', ':', '!', '?']).contains(|c: char| !c.is_alphabetic());
@@ -301,15 +409,27 @@ impl<'a> Assignment<'a> {
 
     /// The output of `env` does not quote a value with spaces.
     fn passphrase(&self, rest: &'a str) -> Option<&'a str> {
-        let (words, after) = split_while(head(rest, JUDGED_BYTES), |byte| {
-            byte.is_ascii_alphabetic() || byte == b' '
+        if !self.is_variable() || !matches!(self.kind, Name::Password | Name::Secret) {
+            return None;
+        }
+        let (words, _) = split_while(head(rest, JUDGED_BYTES), |byte| {
+            byte.is_ascii_alphanumeric() || !byte.is_ascii() || b" !?,.@_-".contains(&byte)
         });
-        let is_one = self.is_variable()
-            && self.kind == Name::Password
-            && self.position() != Position::Within;
-        (is_one && words.trim_end().contains(' ') && syntax::ends_line(after))
-            .then(|| words.trim_end())
+        // A flag, or a first word that is a key already, shows that the other words are a command.
+        let is_one = words
+            .trim_end()
+            .split_once(' ')
+            .is_some_and(|(first, _)| !values::has_random_part(first))
+            && !words.contains(" -")
+            && self.position() != Position::Within
+            && syntax::ends_line(&rest[words.len()..]);
+        Some(words.trim_end()).filter(|words| is_one && self.admits(words))
     }
+}
+
+/// Go's `--- PASS: TestName`.
+pub(super) fn is_go_verdict(before: &str, name: &str) -> bool {
+    name == "PASS" && before.ends_with("--- ")
 }
 
 /// What follows `Some(`, `Secret::new(` or the `b` of a byte string.

@@ -5,8 +5,10 @@
 //! and a few keywords. No closer look reads far without moving the pass on, so the time is linear.
 
 mod assigned;
+mod colours;
 mod commands;
 mod exempt;
+mod harmless;
 mod headers;
 mod names;
 mod pem;
@@ -20,6 +22,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
+pub(super) use self::harmless::is_harmless;
 pub(super) use self::names::ends_with_secret_name;
 pub(super) use self::values::{is_argument, is_code, looks_random};
 use super::span::Span;
@@ -37,6 +40,7 @@ type Reader = fn(&str, Span, &mut Vec<Span>) -> usize;
 #[rustfmt::skip]
 const KEYWORDS: &[(&[&str], Reader)] = &[
     (&["ssw", "ssph", "pass\"", "_pass", "PASS", "pwd", "Pwd", "PWD", "_PW"], assigned::read),
+    (&["_PAT", "PAT_", "_pat"], assigned::read),
     (&["cret", "CRET", "oken", "OKEN", "key", "Key", "KEY"], assigned::read),
     (&["uth", "UTH", "credential", "Credential", "okie"], assigned::read),
     (&["Bearer ", "bearer "], headers::read_bearer),
@@ -49,7 +53,8 @@ const KEYWORDS: &[(&[&str], Reader)] = &[
 
 static SEARCHER: LazyLock<(AhoCorasick, Vec<Reader>)> = LazyLock::new(|| {
     let each = KEYWORDS.iter().flat_map(|(words, read)| words.iter().map(|word| (*word, *read)));
-    let (words, readers): (Vec<_>, _) = each.unzip();
+    let (mut words, readers): (Vec<_>, _) = each.unzip();
+    words.extend(colours::SIGNS);
     let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words);
     (searcher.expect("the keywords are few and short"), readers)
 });
@@ -58,7 +63,12 @@ pub(super) fn find(text: &str) -> Vec<Span> {
     let mut spans = Vec::new();
     if text.len() >= SHORTEST_BYTES {
         tokens::find(text, &mut spans);
-        read_keywords(text, &mut spans);
+        if read_keywords(text, &mut spans) {
+            colours::find_without(text, &mut spans, |plain, spans| {
+                tokens::find(plain, spans);
+                read_keywords(plain, spans);
+            });
+        }
     }
     if !spans.is_empty() {
         exempt::spare_links(text, &mut spans);
@@ -66,7 +76,8 @@ pub(super) fn find(text: &str) -> Vec<Span> {
     spans
 }
 
-fn read_keywords(text: &str, spans: &mut Vec<Span>) {
+/// Also says whether the text has colour codes.
+fn read_keywords(text: &str, spans: &mut Vec<Span>) -> bool {
     let (searcher, readers) = &*SEARCHER;
     let mut padded = [0; VECTOR_BYTES];
     let haystack = match padded.get_mut(..text.len()) {
@@ -76,8 +87,11 @@ fn read_keywords(text: &str, spans: &mut Vec<Span>) {
         }
         None => text.as_bytes(),
     };
-    let mut at = 0;
+    let (mut at, mut is_coloured) = (0, false);
     while let Some(found) = searcher.find(Input::new(haystack).range(at..)) {
-        at = readers[found.pattern().as_usize()](text, found.range(), spans).max(found.end());
+        let reader = readers.get(found.pattern().as_usize());
+        is_coloured |= reader.is_none();
+        at = reader.map_or(0, |read| read(text, found.range(), spans)).max(found.end());
     }
+    is_coloured
 }

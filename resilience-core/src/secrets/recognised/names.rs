@@ -1,6 +1,7 @@
 //! What a name says about the value that is assigned to it.
 
-use super::syntax::tail_while;
+use super::syntax::{split_while, tail_while};
+use crate::secrets::span::span_of;
 
 const LONGEST_BYTES: usize = 96;
 
@@ -25,12 +26,19 @@ const SECRET_TOKENS: &[&str] = &[
     "session", "slack", "vault",
 ];
 /// With one of these in it, a key or a token is something that the model has to read and pass on.
-#[rustfmt::skip]
-const HANDLES: &[&str] = &[
-    "cache", "cancel", "continu", "cursor", "dedup", "delta", "foreign", "gpg", "idempoten", "marker",
-    "next", "object", "page", "pagin", "paging", "partition", "prev", "primary", "pub", "resum",
-    "routing", "scroll", "site", "sort", "sync",
-];
+const HANDLES: &str = "cache cached cancel cancellation continuation continue cursor dedup dedupe \
+    deduplication delta foreign gpg idempotence idempotency idempotent marker next nextpage object page \
+    pagination paging partition prev previous primary pub public publishable resume resumption routing \
+    scroll site sort sync";
+/// The same for the fields of an API. As variables, such as `UPLOAD_TOKEN`, these are secrets.
+const FIELD_HANDLES: &str = "after backward before blob booking card change client confirmation end \
+    entity file forward from host image issue item last lease link lock offer offset parent payment \
+    project query quote record request resource row search skip start storage task thread upload";
+/// After a secret's word, one of these says that the value is only about the secret.
+const ATTRIBUTES: &str = "address alg algorithm alias arn at checksum commit created date digest dir \
+    endpoint etag expires expiry field file filename fingerprint guid hash hashed header hint id \
+    identifier ids kid label location md method name names path policy prefix ref revision sha \
+    thumbprint time type uid uri url user username uuid version";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Name {
@@ -39,6 +47,8 @@ pub(super) enum Name {
     Secret,
     /// It is a secret if the value looks random.
     Token,
+    /// A secret's word is somewhere in it, so only a value that is plainly generated counts.
+    Vague,
     /// A bare `key`, which says next to nothing.
     Key,
     Authorization,
@@ -82,8 +92,7 @@ pub(super) fn classify(name: &str) -> Option<Name> {
     let ends_with = |text: &str, ends: &[&str]| ends.iter().any(|end| text.ends_with(end));
     let is_setting = is_variable(name) && name.contains('_') || name.starts_with("--");
 
-    if ["invalid", "error", "missing"].iter().any(|start| bare.starts_with(start)) {
-        // The name of an error's code or message.
+    if is_complaint(bare) {
         None
     } else if ends_with(bare, PASSWORDS) || name.ends_with("_PW") {
         Some(Name::Password)
@@ -98,14 +107,14 @@ pub(super) fn classify(name: &str) -> Option<Name> {
         match owner {
             "" => Some(Name::Key),
             _ if ends_with(owner, SECRET_KEYS) => Some(Name::Secret),
-            _ => (is_setting && !is_handle(owner)).then_some(Name::Token),
+            _ => (is_setting && !is_handle(name)).then_some(Name::Token),
         }
     } else if let Some(owner) = bare.strip_suffix("token") {
         let owner = if owner == "self" || owner == "x" { "" } else { owner };
         match owner {
             "" => Some(Name::Token),
-            _ if ends_with(owner, SECRET_TOKENS) && !owner.contains("page") => Some(Name::Secret),
-            _ => (is_setting && !is_handle(owner)).then_some(Name::Token),
+            _ if ends_with(owner, SECRET_TOKENS) && !has_word(name, "page") => Some(Name::Secret),
+            _ => (is_setting && !is_handle(name)).then_some(Name::Token),
         }
     } else if bare.ends_with("authorization") {
         Some(Name::Authorization)
@@ -116,9 +125,71 @@ pub(super) fn classify(name: &str) -> Option<Name> {
     }
 }
 
-/// Whether `text`, in lower case, speaks of a cursor or the like.
-fn is_handle(text: &str) -> bool {
-    HANDLES.iter().any(|handle| text.contains(handle))
+/// Like [`classify`], and also takes a secret's word from anywhere in the name.
+pub(super) fn classify_by_words(name: &str) -> Option<Name> {
+    classify(name).or_else(|| has_secret_word(name).then_some(Name::Vague))
+}
+
+fn has_secret_word(name: &str) -> bool {
+    if name.len() > LONGEST_BYTES {
+        return false;
+    }
+    let lower = name.to_ascii_lowercase();
+    let words: Vec<_> = words(name).map(|word| &lower[span_of(word, name)]).collect();
+    let is_credential =
+        || !is_handle(name) && (is_variable(name) || !has_word(name, FIELD_HANDLES));
+    let is_secret = |at: &usize| {
+        let follows =
+            |owners: &[&str]| at.checked_sub(1).is_some_and(|at| owners.contains(&words[at]));
+        match words[*at] {
+            "pwd" | "pw" | "pat" => words.len() > 1,
+            "pass" => follows(ACCOUNTS),
+            "key" | "keys" if follows(SECRET_KEYS) => true,
+            "token" | "tokens" if follows(SECRET_TOKENS) => true,
+            "key" => (at + 1 == words.len() || is_variable(name)) && is_credential(),
+            "token" => is_credential(),
+            word => PASSWORDS.iter().chain(&["secret", "apikey"]).any(|end| word.ends_with(end)),
+        }
+    };
+    let is_about = |at: usize| words[at + 1..].iter().any(|word| is_listed(word, ATTRIBUTES));
+    (0..words.len()).rfind(is_secret).is_some_and(|at| !is_about(at)) && !is_complaint(&lower)
+}
+
+/// The name of an error's code or message.
+fn is_complaint(lower: &str) -> bool {
+    ["invalid", "error", "missing"].iter().any(|start| lower.starts_with(start))
+}
+
+/// The runs of letters in a name, split again where camel case begins a word.
+fn words(mut name: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        name = split_while(name, |byte| !byte.is_ascii_alphabetic()).1;
+        let (capitals, rest) = split_while(name, |byte| byte.is_ascii_uppercase());
+        let small = split_while(rest, |byte| byte.is_ascii_lowercase()).0;
+        // In `APIKey`, the last capital belongs to the next word.
+        let is_acronym = capitals.len() > 1 && !small.is_empty();
+        let length = if is_acronym { capitals.len() - 1 } else { capitals.len() + small.len() };
+        let word;
+        (word, name) = name.split_at(length);
+        (!word.is_empty()).then_some(word)
+    })
+}
+
+/// Whether `word` is in the `list`, which is separated by spaces.
+pub(super) fn is_listed(word: &str, list: &str) -> bool {
+    list.as_bytes().split(|byte| *byte == b' ').any(|own| own.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+pub(super) fn has_word(name: &str, list: &str) -> bool {
+    words(name).any(|word| is_listed(word, list))
+}
+
+/// Whether `name` speaks of a cursor or the like, also in one word such as `PUBKEY`.
+pub(super) fn is_handle(name: &str) -> bool {
+    words(name).any(|word| {
+        let owner = ["key", "KEY", "token", "TOKEN"].iter().find_map(|end| word.strip_suffix(end));
+        is_listed(owner.unwrap_or(word), HANDLES)
+    })
 }
 
 pub(in crate::secrets) fn ends_with_secret_name(text: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Reads quotes, words and lines, in plain text and in text that is escaped inside a string.
 
 const LONGEST_ESCAPE: usize = 7;
+const LONGEST_FILE_NAME: usize = 160;
 
 pub(super) const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -62,6 +63,49 @@ pub(super) fn word<'a>(text: &'a str, ends: &[u8]) -> &'a str {
         [] => true,
     };
     &text[..(0..bytes.len()).find(is_end).unwrap_or(bytes.len())]
+}
+
+/// Like [`word`], but a quote that more of the value follows closes no string.
+pub(super) fn word_with_quotes(text: &str) -> &str {
+    let mut end = word(text, b"").len();
+    while let Some(rest) = after_quote(&text[end..]).or_else(|| text[end..].strip_prefix('`'))
+        && rest.starts_with(|c: char| c > ' ' && !",;:.)]}>\\\"'`".contains(c))
+    {
+        end = text.len() - rest.len() + word(rest, b"").len();
+    }
+    &text[..end]
+}
+
+/// The next line with its indent, if this one ends at `after`. What `grep -n`, `cat -n` or `diff` put
+/// in front is left out.
+pub(super) fn next_line(after: &str) -> Option<&str> {
+    let rest = after.trim_start_matches(BLANKS);
+    let rest = after_control(rest, '\r', 'r').unwrap_or(rest);
+    let line = after_control(rest, '\n', 'n')?;
+    Some(after_number(line).or_else(|| line.strip_prefix('+')).unwrap_or(line))
+}
+
+/// What follows a `control` character, or the escape that ends in its `letter`.
+fn after_control(text: &str, control: char, letter: char) -> Option<&str> {
+    let escaped = || text.strip_prefix('\\')?.trim_start_matches('\\').strip_prefix(letter);
+    text.strip_prefix(control).or_else(escaped)
+}
+
+/// What follows `4:`, `4-`, `a.yml-4-` or a padded number at the start of a `line`.
+fn after_number(line: &str) -> Option<&str> {
+    let digits = |text| split_while(text, |byte| byte.is_ascii_digit());
+    let (number, rest) = digits(line.trim_start_matches(' '));
+    let is_padded = line.starts_with(' ');
+    let bare = after_control(rest, '\t', 't')
+        .or_else(|| rest.strip_prefix(['→', '|']))
+        .or_else(|| rest.strip_prefix([':', '-']).filter(|_| !is_padded));
+    bare.filter(|_| !number.is_empty()).or_else(|| {
+        let file = word(head(line, LONGEST_FILE_NAME), b"");
+        let (number, mark) = (file.trim_end_matches([':', '-']), file.ends_with([':', '-']));
+        (mark && number.contains(['.', '/']))
+            .then(|| &line[file.len()..])
+            .filter(|_| file.ends_with('-') || number.ends_with(|c: char| c.is_ascii_digit()))
+    })
 }
 
 /// Whether nothing but a comment follows on this line, or in this string.

@@ -11,7 +11,7 @@ const NON_VALUES: &str = "any apikey await bearer bool boolean bytes changeit ch
     disabled dummy empty enabled env error example fake false hidden include inherit invalid key masked \
     missing never nil no none notset null number object off omit omitted on optional pass passwd password \
     placeholder pwd redacted removed required self str string test text this todo token true \
-    undefined unknown unset value varchar write read yes";
+    undefined unknown unset value varchar write read yes failed passed skipped ignored hashed";
 #[rustfmt::skip]
 const EXAMPLE_STARTS: &[&str] = &[
     "changeme", "changethis", "dummy", "enteryour", "example", "fake", "insert", "paste",
@@ -87,6 +87,33 @@ fn is_path(value: &str) -> bool {
         || value.contains("://")
 }
 
+/// A version or a range of versions, as a manifest gives for a package named like a secret.
+pub(super) fn is_version(value: &str) -> bool {
+    let is_one = |version: &str| {
+        let version = version.strip_prefix('v').unwrap_or(version);
+        let (numbers, label) = version.split_once(['-', '+']).unwrap_or((version, ""));
+        let is_number = |part: &str| {
+            (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        !looks_random(label)
+            && numbers.split('.').all(|part| is_number(part) || part == "x" || part == "*")
+    };
+    let mut versions = value.split(['^', '~', '<', '>', '=', ' ', ',', '|']);
+    value.contains('.') && versions.all(|version| version.is_empty() || is_one(version))
+}
+
+/// The shell's `PWD`. In a connection string, the same name holds a password.
+pub(super) fn is_working_directory(before: &str, name: &str, value: &str) -> bool {
+    matches!(name, "PWD" | "OLDPWD") && value.starts_with('/') && !before.ends_with(';')
+}
+
+/// Stricter than [`looks_random`]: a date, a path or a list of algorithms has no such long part.
+pub(super) fn has_random_part(value: &str) -> bool {
+    let is_random = |part: &str| part.len() >= 12 && looks_random(part);
+    !value.contains(' ')
+        && head(value, JUDGED_BYTES).split(['-', '_', '.', ':', ',']).any(is_random)
+}
+
 /// Whether `value` spells the `name` that it is given to, or that of a variable or a header.
 pub(super) fn is_a_name(value: &str, name: &str) -> bool {
     let is_spelled = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-.".contains(&byte));
@@ -140,6 +167,7 @@ pub(in crate::secrets) fn is_code(word: &str) -> bool {
 /// The same after `=` with no spaces, where a password such as `john.doe` is likelier than a field.
 pub(in crate::secrets) fn is_argument(word: &str) -> bool {
     let is_marked = word.contains(['(', '[', ')', ',', '&']) || word.contains("env.");
+    let is_marked = is_marked || ["self.", "this.", "cls."].iter().any(|own| word.starts_with(own));
     is_code(word) && (is_marked || !word.contains('.') || names::classify(word).is_some())
 }
 
