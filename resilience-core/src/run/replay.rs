@@ -4,6 +4,7 @@
 //! and a read that was added or removed does no harm.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
 
 use resilience_rules::Effect;
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,9 @@ impl Replay {
             first_begun.entry(record.step.number).or_insert(record.started);
         }
         for (step, write) in writes.iter().filter_map(|write| Some((write.steps.last()?, write))) {
-            first_begun.entry(step.number).or_insert(write.started);
+            // An adopted write is older than the step that took it, which may be the very last.
+            let unknown = if write.is_adopted { Duration::MAX } else { Duration::ZERO };
+            first_begun.entry(step.number).or_insert(write.started.after(unknown));
             attempted.insert(step.number, write.started);
         }
         let latest = first_begun.into_iter().map(|(number, started)| (started, number)).max();

@@ -136,9 +136,10 @@ pub(crate) async fn admit<A: Applicant>(
         };
         lost_races += u32::from(!went_through);
     }
-    // A plain failure would hide the doubt that an earlier attempt of this call has left.
-    if let Some(own) = ledger.find(wanted.own, &[]).await?.into_iter().find(Write::is_in_doubt) {
-        return Err(Halt::Refused(own.into(), Refusal::InDoubt, Receipt::default()));
+    // A plain failure would hide the doubt that an earlier attempt at this call has left.
+    let holders = ledger.find(wanted.own, &sought).await?;
+    if let Some(doubt) = holders.into_iter().find(Write::is_in_doubt) {
+        return Err(Halt::Refused(doubt.into(), Refusal::InDoubt, Receipt::default()));
     }
     let contended = ToolError::new(Signal::Transient, "other processes keep taking this write");
     Err(Halt::Contended(contended.with_hint("Another call is doing the same work.")))

@@ -214,7 +214,5 @@ pub(in crate::secrets) fn looks_random(value: &str) -> bool {
     let is_long_mix =
         |part: &[u8]| part.len() >= 16 && part.iter().any(u8::is_ascii_digit) && changes(part) > 0;
     !value.contains(' ')
-        && (has_digit && total >= 4
-            || total >= 4 && total * 5 >= value.len()
-            || parts.clone().any(is_long_mix))
+        && (total >= 4 && (has_digit || total * 5 >= value.len()) || parts.clone().any(is_long_mix))
 }
