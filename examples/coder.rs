@@ -24,7 +24,7 @@ impl Project {
     }
 
     /// Write a whole file.
-    #[tool(effect = idempotent, hold = tool)]
+    #[tool(effect = idempotent)]
     fn write(&self, path: &str, text: &str) -> Result<&'static str> {
         fs::write(self.locate(path)?, text).with_context(|| format!("writing {path}"))?;
         Ok("written")

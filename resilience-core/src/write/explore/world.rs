@@ -109,7 +109,8 @@ impl Deed {
         let is_alike = shared.any(|tool| is_identical || holds_tools && is_held(tool));
         let is_stranger = self.who != who && scenario.place == Place::OtherConversation;
         let has_lapsed = self.is_private || self.is_an_hour_old && !(is_identical && is_in_doubt);
-        is_alike && !self.heard[who] && !self.heard[self.who] && !(is_stranger && has_lapsed)
+        let is_excused = self.heard[who] || self.heard[self.who] || is_stranger && has_lapsed;
+        is_alike && !is_excused
     }
 
     pub(super) fn set_heard(&mut self, who: usize, has_heard: bool, scenario: &Scenario) {
