@@ -27,7 +27,7 @@ pub fn ours(name: &str, schema: &Value) -> Result<Tool> {
         .retry(3)
         .timeout(Duration::from_secs(5))
         .breaker(BreakerOptions::default())
-        .effect(Effect::Idempotent)
+        .effect(Effect::Read)
         .build()?)
 }
 

@@ -1,11 +1,11 @@
-//! Three tools that do next to nothing, and arguments for them in four sizes.
+//! Three tools that change nothing, whatever their names say, and arguments for them in four sizes.
 //!
 //! Each is declared twice with the same constraints: as a `#[tool]`, and as the struct that the
 //! alternatives take. Both run the same body.
 
 use std::hint::black_box;
 
-use resilience::{Toolbox, tool, toolbox};
+use resilience::{Effect, Tool, Toolbox, tool, toolbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -20,9 +20,16 @@ pub trait Workload: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     fn run(self) -> std::io::Result<String>;
 }
 
-/// Our side of the comparison.
+/// Our side of the comparison, with each tool a read.
 pub fn toolbox() -> Toolbox {
     toolbox![get_weather, create_order, write_file]
+}
+
+/// The same tools as idempotent writes, which pass the gate.
+pub fn writes() -> anyhow::Result<Toolbox> {
+    let tools = [Tool::of(get_weather), Tool::of(create_order), Tool::of(write_file)];
+    let writes = tools.map(|tool| tool.configure().effect(Effect::Idempotent).build());
+    Ok(Toolbox::new(writes.into_iter().collect::<Result<Vec<_>, _>>()?)?)
 }
 
 /// A toolbox of `get_weather` alone.
@@ -110,7 +117,7 @@ impl Workload for Order {
 }
 
 /// Place an order.
-#[tool(effect = idempotent, retry = 3, timeout = "5s", breaker)]
+#[tool(effect = read, retry = 3, timeout = "5s", breaker)]
 async fn create_order(
     customer_id: String,
     #[schemars(length(min = 1))] items: Vec<Item>,
@@ -137,7 +144,7 @@ impl Workload for File {
 }
 
 /// Write a file.
-#[tool(effect = idempotent, retry = 3, timeout = "5s", breaker)]
+#[tool(effect = read, retry = 3, timeout = "5s", breaker)]
 async fn write_file(
     #[schemars(length(min = 1, max = 255))] path: String,
     content: String,

@@ -1,6 +1,9 @@
 //! Bounds a text for the model. It keeps both ends, since a log's verdict stands last.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 /// The bytes of a result or an error that the model reads, unless `max_output` says otherwise.
 pub const DEFAULT_LIMIT: usize = 100_000;
@@ -20,7 +23,9 @@ pub fn middle(text: &str, body: Range<usize>, limit: usize) -> Option<String> {
 
 /// Whether a string in this `json` has the line that [`middle`] leaves.
 pub(crate) fn is_marked_in(json: &str) -> bool {
-    json.match_indices(" bytes are left out, from offset ").any(|(at, _)| {
+    static MARK: LazyLock<Finder<'_>> =
+        LazyLock::new(|| Finder::new(" bytes are left out, from offset "));
+    MARK.find_iter(json.as_bytes()).any(|at| {
         let is_count = |letter: char| letter.is_ascii_digit() || " of".contains(letter);
         let before = json[..at].trim_end_matches(is_count).strip_suffix("n[Cut:");
         // An even number of backslashes is source code that spells the line break out.

@@ -16,13 +16,14 @@ use resilience_bench::workloads::{self, Input};
 #[global_allocator]
 static ALLOCATOR: AllocCounterSystem = AllocCounterSystem;
 
-const CONTENDERS: [&str; 5] = ["resilience", "serde_json", "rig", "rmcp", "assembled"];
+const CONTENDERS: [&str; 6] =
+    ["resilience", "serde_json", "rig", "rmcp", "assembled", "as a write"];
 
 fn main() -> Result<()> {
     let filter = Filter::from_args()?;
     let runtime = timing::runtime()?;
     let (ours, rig, rmcp) = (workloads::toolbox(), Rig::default(), runtime.block_on(Rmcp::start()));
-    let assembled = Assembled::new(Rig::default())?;
+    let (assembled, writes) = (Assembled::new(Rig::default())?, workloads::writes()?);
 
     let inputs = [
         ("58 B", Input::small()),
@@ -46,6 +47,7 @@ fn main() -> Result<()> {
             Contender::new(names[2], on, expect, async || Ok(rig.call(tool(), text()).await)),
             Contender::new(names[3], on, expect, async || rmcp.call(tool(), text()).await),
             Contender::new(names[4], on, expect, async || Ok(assembled.call(tool(), text()).await)),
+            Contender::new(names[5], on, expect, async || Ok(writes.call(tool(), text()).await)),
         ];
         rows.push((*row, timing::race(&filter, contenders).context(*row)?));
     }

@@ -17,11 +17,11 @@ impl Execution<'_, '_, '_> {
         let rejected = |text: &str| ToolError::new(Signal::Rejected, text);
         let (write, refusal) = match halt {
             Halt::Answered(write, receipt) => {
-                *self.receipt = receipt;
+                self.receipt.replace(receipt);
                 return Ok(self.answer(*write));
             }
             Halt::Refused(write, refusal, receipt) => {
-                *self.receipt = receipt;
+                self.receipt.replace(receipt);
                 (write, refusal)
             }
             Halt::Redirected(write) | Halt::UndoFirst(write) => (write, Refusal::InDoubt),

@@ -69,27 +69,24 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
             let canonical = first.canonical(arguments);
             self.unapproved = Some(canonical).filter(|asked| self.call.approved != Some(asked));
         }
-        let mut place = None;
         if !first.is_harmless || !first.options.key.is_empty() {
             let intent =
                 self.intent.insert(claims::intent(self.call, first, arguments.into()).into());
             if let Some(claim) = intent.claims.last() {
                 let joined =
                     inner.shared.queue.join(claim.id, self.state.deadline, inner.defaults.queue);
-                place = Some(Box::new(Box::pin(joined).await.map_err(Failure::Final)?));
+                self.receipt.keep(Box::pin(joined).await.map_err(Failure::Final)?);
             }
         }
         let mut attempter = self.attempter(first, arguments);
-        let result = match self.attempts(&mut attempter, Some(bound)).await {
+        match self.attempts(&mut attempter, Some(bound)).await {
             Err(Failure::Failed(error))
                 if first.options.correct || !self.chain.fallbacks.is_empty() =>
             {
                 Box::pin(self.alternatives(arguments, error)).await
             }
             result => result,
-        };
-        self.receipt.keep(place);
-        result
+        }
     }
 
     pub(super) fn attempter<'r>(
@@ -169,7 +166,7 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
             };
             let written = attempter.write(admitted, bound, intent.has_key(), self.state).await?;
             return Ok(written.map(|(output, receipt)| {
-                *self.receipt = receipt;
+                self.receipt.replace(receipt);
                 output
             }));
         }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
+
 use super::json;
 use super::span::{Gap, REDACTED, Span, replace};
 
@@ -84,7 +86,8 @@ pub(super) fn strings_in(arguments: &str) -> impl Iterator<Item = (Span, String)
 
 #[inline]
 fn may_hold_one(json: &str) -> bool {
-    json.len() >= WORD.len() + DIGITS && (json.contains(WORD) || json.contains("\\u00"))
+    static SIGNS: LazyLock<[Finder<'_>; 2]> = LazyLock::new(|| [WORD, "\\u00"].map(Finder::new));
+    json.len() >= WORD.len() + DIGITS && SIGNS.iter().any(|it| it.find(json.as_bytes()).is_some())
 }
 
 /// The first placeholder in the JSON `arguments` of a call.

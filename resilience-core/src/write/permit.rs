@@ -81,8 +81,13 @@ impl Receipt {
     }
 
     /// Keeps the call's place in the queue until the rest has been stored.
-    pub(crate) fn keep(&mut self, place: Option<Box<Place>>) {
-        self._place = place;
+    pub(crate) fn keep(&mut self, place: Place) {
+        self._place = Some(place.into());
+    }
+
+    /// Takes over what `newer` has to store, and keeps its own place.
+    pub(crate) fn replace(&mut self, newer: Self) {
+        self.pending = newer.pending;
     }
 
     /// States that the outcome is in the journal, and that nothing is awaited before the caller has it.
