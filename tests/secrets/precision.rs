@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::support::assemble;
 
 const DATA: &[&str] = &[
+    r#".header("sec-websocket-key", "‹b22›==")"#,
     r#"{"next_page_token":"‹a40›","nextToken":"‹b60›","cursor":"eyJ‹a40›"}"#,
     r#"{"next_cursor":"eyJ‹a33›.eyJ‹a40›.‹a43›","continuation_token":"‹a32›"}"#,
     r#"{"pagination":{"token":"‹a32›"},"idempotency_key":"‹h32›","key":"‹a24›"}"#,

@@ -33,7 +33,8 @@ const HANDLES: &str = "cache cached cancel cancellation continuation continue cu
 /// The same for the fields of an API. As variables, such as `UPLOAD_TOKEN`, these are secrets.
 const FIELD_HANDLES: &str = "after backward before blob booking card change client confirmation end \
     entity file forward from host image issue item last lease link lock offer offset parent payment \
-    project query quote record request resource row search skip start storage task thread upload";
+    project query quote record request resource row search skip start storage task thread upload \
+    websocket";
 /// After a secret's word, one of these says that the value is only about the secret.
 const ATTRIBUTES: &str = "address alg algorithm alias arn at checksum commit created date digest dir \
     endpoint etag expires expiry field file filename fingerprint guid hash hashed header hint id \
