@@ -153,11 +153,12 @@ async fn respond(
 /// Temporal would fail the activity for a result that is too large, after its work is done.
 fn shrink(response: Result<Response, JournalError>) -> Result<Response, JournalError> {
     let mut response = response?;
-    let is_too_large = size(&response) > PAYLOAD;
-    if let Response::Tool(outcome, _) = &mut response
-        && is_too_large
-    {
-        outcome.drop_result(SHOWN);
+    // The outcome of a long result also holds its two ends, which the limit must not count.
+    let is_too_large = size(&response) > PAYLOAD + SHOWN;
+    match &mut response {
+        Response::Tool(outcome, _) if is_too_large => outcome.drop_result(SHOWN),
+        Response::Tool(..) => return Ok(response),
+        _ => {}
     }
     check_size("the response", &response).map(|()| response)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use resilience::mcp::Client;
-use resilience::{Effect, Run, Signal};
+use resilience::{Effect, Hold, Run, Signal};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -41,7 +41,8 @@ impl Books {
 }
 
 async fn mount(client: Client) -> Run {
-    run_of(client.configure("shop.price", |tool| tool.effect(Effect::Read).retry(2))).await
+    let client = client.configure("shop.price", |tool| tool.effect(Effect::Read).retry(2));
+    run_of(client.configure("charge", |tool| tool.hold(Hold::Call))).await
 }
 
 /// Ends with the server dead in the middle of a charge.

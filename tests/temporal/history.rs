@@ -75,10 +75,10 @@ async fn a_result_of_five_megabytes_is_cut_and_its_write_is_not_repeated() {
 #[ignore = "needs a Temporal server"]
 async fn a_transcript_may_outgrow_a_payload_and_is_not_sent_again_with_each_step() {
     let pool = Pool::start(1).await;
-    let run =
-        pool.run("agent", "export 700000; export 700001; export 700002; quote a; quote b").await;
+    let exports: Vec<_> = (99_000..99_022).map(|bytes| format!("export {bytes}")).collect();
+    let run = pool.run("agent", format!("{}; quote a; quote b", exports.join(", "))).await;
     let answer = run.answer::<String>().await.unwrap();
     assert!(serde_json::to_string(&answer.conversation).unwrap().len() > 2 << 20);
     // Each result is there twice: for the model, and in the record of its write.
-    assert!(History::of(&run).await.bytes < 4_400_000);
+    assert!(History::of(&run).await.bytes < 4_700_000);
 }

@@ -1,7 +1,7 @@
 //! The one gate that every write passes, so that none happens twice.
 //!
-//! [`decide()`] says what a caller may do, [`apply()`] is the only change of a write's state, and
-//! [`admit`] runs the two against a [`Ledger`]. `docs/architecture.md` has the decision table.
+//! `decide` says what a caller may do, `apply` is the only change of a write's state, and
+//! `admit` runs the two against a [`Ledger`]. `docs/architecture.md` has the decision table.
 
 mod apply;
 mod decide;

@@ -44,7 +44,8 @@ async def check_key(client: Client, has_session: bool) -> None:
     _, first = await call(client, "charge", order_id="a", amount_cents=900)
     _, second = await call(client, "charge", order_id="a", amount_cents=900)
     assert first.startswith("Receipt"), first
-    assert second == first if has_session else "already done" in second, second
+    expected = f"stored result.]\n{first}" if has_session else "already done"
+    assert expected in second, second
 
 
 async def check_cancellation(client: Client) -> None:
