@@ -133,7 +133,7 @@ impl<'a> Attempter<'a, '_> {
         state: &mut CallState<'_>,
     ) -> Result<Result<(Output, Receipt), Miss>, JournalError> {
         let (tool, fate) = (self.tool, Mutex::default());
-        let progress = Progress::new(permit.id(), self.arguments);
+        let progress = Progress::new(permit.id(), Arc::clone(permit.entry()));
         let write = OpenWrite { entry: Arc::clone(permit.entry()), progress };
         // A repeat under the same idempotency key has to be the very same request.
         let other =

@@ -91,7 +91,7 @@ impl<'a> Undoer<'a> {
         let key = Write::compensation_key(write.id);
         let open = &OpenWrite {
             entry: Arc::clone(permit.entry()),
-            progress: Progress::new(key, &write.arguments),
+            progress: Progress::new(key, Arc::clone(permit.entry())),
         };
         let undo = &permit.read(Undo::of);
         let start = |number, limit| async move {

@@ -29,7 +29,8 @@ pub(super) fn is_from_an_argument(error: &serde_json::Error) -> bool {
 
 /// Every string in the arguments of the write that the calling code is part of.
 fn given_strings() -> Vec<String> {
-    let arguments = Progress::current().and_then(|now| serde_json::from_str(now.arguments()).ok());
+    let arguments =
+        Progress::current().and_then(|now| serde_json::from_str(&now.arguments()?).ok());
     let (mut strings, mut values) = (Vec::new(), Vec::from_iter(arguments));
     while let Some(value) = values.pop() {
         match value {

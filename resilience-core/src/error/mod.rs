@@ -30,7 +30,7 @@ pub use classify::Classify;
 pub(crate) use ending::Ending;
 #[cfg(feature = "reqwest")]
 pub use exchange::{RequestExt, ResponseExt};
-pub(crate) use progress::Progress;
+pub(crate) use progress::{HoldsArguments, Progress};
 pub use record::{Severity, SignalRecord, SuggestedAction};
 pub use resilience_rules::Signal;
 pub use tool_error::ToolError;

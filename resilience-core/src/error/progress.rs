@@ -18,11 +18,15 @@ thread_local! {
     static CURRENT: RefCell<Option<Arc<Progress>>> = const { RefCell::new(None) };
 }
 
+/// What holds a write's arguments anyway. They may be large, and only a failure reads them.
+pub(crate) trait HoldsArguments: Send + Sync {
+    fn arguments(&self) -> Option<String>;
+}
+
 /// Shared by an attempt and the helpers that its function calls.
-#[derive(Debug)]
 pub(crate) struct Progress {
     key: Id,
-    arguments: Box<str>,
+    write: Arc<dyn HoldsArguments>,
     has_committed: AtomicBool,
     /// Requests that can change something, and whose outcome is not known.
     unanswered: AtomicUsize,
@@ -32,10 +36,10 @@ pub(crate) struct Progress {
 
 impl Progress {
     /// `key` is the write's idempotency key.
-    pub(crate) fn new(key: Id, arguments: &str) -> Arc<Self> {
+    pub(crate) fn new(key: Id, write: Arc<impl HoldsArguments + 'static>) -> Arc<Self> {
         Arc::new(Self {
             key,
-            arguments: arguments.into(),
+            write,
             has_committed: AtomicBool::new(false),
             unanswered: AtomicUsize::new(0),
             #[cfg(feature = "reqwest")]
@@ -52,8 +56,8 @@ impl Progress {
         self.key
     }
 
-    pub(super) fn arguments(&self) -> &str {
-        &self.arguments
+    pub(super) fn arguments(&self) -> Option<String> {
+        self.write.arguments()
     }
 
     /// Notes that a step has taken effect, so that no later failure counts as a refusal.

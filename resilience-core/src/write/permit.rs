@@ -10,7 +10,7 @@ use super::intent::{Intent, Purpose};
 use super::ledger::{JournalError, Ledger, Stored};
 use super::queue::Place;
 use super::record::Write;
-use crate::error::{Ending, ToolError};
+use crate::error::{Ending, HoldsArguments, ToolError};
 use crate::id::Id;
 use crate::output::Output;
 use crate::sync::lock;
@@ -55,6 +55,13 @@ impl Entry {
             *lock(&self.write) = before;
         }
         stored?.then_some(()).ok_or_else(|| JournalError::new("the attempt has been given up"))
+    }
+}
+
+impl HoldsArguments for Entry {
+    fn arguments(&self) -> Option<String> {
+        // A ledger may make an error while `store` holds the lock on this very thread.
+        Some(self.write.try_lock().ok()?.as_ref()?.arguments.clone())
     }
 }
 
