@@ -19,6 +19,9 @@ pub struct Event {
     pub step: u64,
     /// The tool or model that it concerns.
     pub name: String,
+    /// The sub-agent that took the step, such as `billing`, or `billing/refunds` for one below that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sub_agent: Option<String>,
     /// What happened.
     pub kind: EventKind,
 }
@@ -119,6 +122,9 @@ impl EventKind {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(sub_agent) = &self.sub_agent {
+            write!(f, "{sub_agent}/")?;
+        }
         write!(f, "{}: {}", Line(&self.name), self.kind)
     }
 }

@@ -132,6 +132,11 @@ async fn respond(
     {
         *messages = link.read(Need::Transcript).await?;
     }
+    let role = match job.role {
+        Some(role) => role,
+        None => link.read(Need::Role).await?,
+    };
+    let worker = program.worker().in_role(&role).map_err(JournalError::new)?;
     let data = catalog.data.as_ref().map(|data| data(&run));
     let observer = catalog.observer.clone().map(|observer| {
         let run = run.clone();
@@ -140,7 +145,7 @@ async fn respond(
     let record = RunRecord::new(run, None, None, job.thread, Timestamp::now());
     let mut context = RunContext::new(&record, Arc::new(link.clone()), data, observer);
     context.recall_waits(job.waits);
-    Ok(match program.worker().perform(&request, &context, job.step, job.resumes).await {
+    Ok(match worker.perform(&request, &context, job.step, job.resumes).await {
         Ok(Work { response, events, receipt }) => {
             // The receipt's ledger update travels with the response, so the workflow gets both or neither.
             receipt.deliver();

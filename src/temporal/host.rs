@@ -10,12 +10,13 @@ use futures_util::future::{Either, select};
 use resilience_core::id::Id;
 use resilience_core::journal::{Approval, Response, RunRecord, RunStatus};
 use resilience_core::run::{
-    self, Begun, Durable, Performed, Recorded, Replay, Request, RunContext, Sealed, Stop, Work,
-    perform_step,
+    self, Actor, Begun, Durable, Performed, Recorded, Replay, Request, RunContext, Sealed, Stop,
+    Work, perform_step,
 };
 use resilience_core::secrets::scrub_secrets;
 use resilience_core::time::Timestamp;
 use resilience_core::write::{JournalError, Step};
+use serde::de::DeserializeOwned;
 use temporalio_sdk::workflows::join_all;
 
 use super::budget::Budget;
@@ -26,6 +27,9 @@ use super::wire::{Job, decode, encode, has_secret};
 
 /// A longer request stays out of the history, which the transcript would otherwise grow quadratically.
 const INLINE: usize = 8 << 10;
+
+/// The same for a task's system prompt and list of tools, which every activity would repeat.
+const INLINE_ROLE: usize = 1 << 10;
 
 /// A call that keeps taking its worker down stops the run after this many tries.
 const TRIES: u32 = 10;
@@ -83,6 +87,7 @@ impl Temporal {
     async fn run_activity(
         &self,
         request: &Request<'_>,
+        actor: &Actor,
         step: Step,
         mut resumes: Option<Id>,
     ) -> Result<Response, Stop> {
@@ -94,7 +99,7 @@ impl Temporal {
                 return Err(Stop::RolledBack(None));
             }
             tries += 1;
-            match self.start(request, step, resumes)?.end(true).await {
+            match self.start(request, actor, step, resumes)?.end(true).await {
                 End::Answered(response) => return Ok(response?),
                 End::Lost { why, .. } if tries == TRIES => {
                     let call = self.label(request);
@@ -108,7 +113,7 @@ impl Temporal {
                 self.flow.sleep(Duration::from_secs(tries.into())).await;
             }
             if let Request::Undo(write) = request {
-                Box::pin(self.run_activity(&Request::Resolve(*write), step, None)).await?;
+                Box::pin(self.run_activity(&Request::Resolve(*write), actor, step, None)).await?;
             }
         }
     }
@@ -116,12 +121,14 @@ impl Temporal {
     fn start(
         &self,
         request: &Request<'_>,
+        actor: &Actor,
         step: Step,
         resumes: Option<Id>,
     ) -> Result<UnderWay<'_>, JournalError> {
         let json = match request {
             Request::Model { messages, streamed, offers_pager, route, waits }
-                if self.flow.change(|state| state.extend_transcript(messages))? > INLINE =>
+                if self.flow.change(|state| state.extend_transcript(step.parent, messages))?
+                    > INLINE =>
             {
                 let (messages, waits) = (Vec::new().into(), waits.clone());
                 encode(&Request::Model {
@@ -134,20 +141,19 @@ impl Temporal {
             }
             request => encode(request)?,
         };
-        let bytes = json.len().min(INLINE);
-        let (inline, kept) = if json.len() > INLINE || has_secret(&json) {
-            (None, Some(json))
-        } else {
-            (Some(decode(&json)?), None)
-        };
+        let role = encode(&actor.role)?;
+        let role_bytes = if actor.role.is_plain() { 0 } else { role.len().min(INLINE_ROLE) };
+        let bytes = json.len().min(INLINE) + role_bytes;
+        let ((inline, kept), (role, kept_role)) = (place(json, INLINE)?, place(role, INLINE_ROLE)?);
         let activity = self.flow.change(|state| {
             state.budget.spend(bytes);
-            state.begin_activity(kept)
+            state.begin_activity(kept, kept_role, step.parent)
         });
-        let claims = self.flow.read(State::few_claims).filter(|_| self.worker.may_write(request));
+        let claims = self.flow.read(State::few_claims).filter(|_| actor.worker.may_write(request));
         let job = Job {
             name: self.name.clone(),
             request: inline,
+            role,
             activity,
             step,
             resumes,
@@ -163,6 +169,8 @@ impl Temporal {
         let tool = |write: &Id| self.flow.read(|state| state.write(*write)).map(|write| write.tool);
         let label = match request {
             Request::Tool { name, .. } => scrub_secrets(name).into_owned(),
+            Request::Delegate { name, .. } => scrub_secrets(name).into_owned(),
+            Request::Conclude { name, .. } => scrub_secrets(name).into_owned() + ".answer",
             Request::Resolve(write) => tool(write).unwrap_or_default() + ".verify",
             Request::Undo(write) => tool(write).unwrap_or_default() + ".compensate",
             Request::Model { .. } => "model".to_owned(),
@@ -173,13 +181,21 @@ impl Temporal {
     }
 }
 
+/// The value of `json` if it may enter the history, or else the JSON for the activity to ask for.
+fn place<T: DeserializeOwned>(
+    json: String,
+    limit: usize,
+) -> Result<(Option<T>, Option<String>), JournalError> {
+    Ok(if json.len() > limit || has_secret(&json) {
+        (None, Some(json))
+    } else {
+        (Some(decode(&json)?), None)
+    })
+}
+
 impl Durable for Temporal {
     fn run_id(&self) -> &str {
         self.flow.context.workflow_id()
-    }
-
-    fn worker(&self) -> &run::Worker {
-        &self.worker
     }
 
     fn now(&self) -> Timestamp {
@@ -217,7 +233,7 @@ impl Durable for Temporal {
         };
         Ok(Work::from(match request {
             Request::Undo(write) if !is_compensable(*write) => Response::Done,
-            _ => self.run_activity(request, begun.step, begun.write).await?,
+            _ => self.run_activity(request, begun.actor, begun.step, begun.write).await?,
         }))
     }
 
@@ -230,10 +246,16 @@ impl Durable for Temporal {
 }
 
 impl Sealed for Temporal {
-    async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
-        if let Some(identity) = request.identity() {
-            return perform_step(self, self.flow.read(|state| state.status), &request, identity)
-                .await;
+    async fn perform(&self, request: Request<'_>, actor: &Actor) -> Result<Performed, Stop> {
+        if let Some(identity) = request.identity(actor) {
+            return perform_step(
+                self,
+                self.flow.read(|state| state.status),
+                &request,
+                actor,
+                identity,
+            )
+            .await;
         }
         let response = match &request {
             Request::Sleep(until) if *until <= self.now() => Response::Done,
@@ -250,7 +272,7 @@ impl Sealed for Temporal {
                 let context = RunContext::new(&record, ledger, None, None);
                 self.worker.perform(&request, &context, Step::unrecorded(), None).await?.response
             }
-            _ => self.run_activity(&request, Step::unrecorded(), None).await?,
+            _ => self.run_activity(&request, actor, Step::unrecorded(), None).await?,
         };
         Ok(Performed { response, replayed: false })
     }

@@ -44,13 +44,18 @@ pub(super) struct State {
     /// Only these may read or change the ledger, which fences off one that was given up for lost.
     activities: BTreeMap<u64, Activity>,
     activities_started: u64,
-    transcript: Transcript,
+    /// That of the run's agent, and of each sub-agent by the step that gave it its task.
+    transcripts: BTreeMap<Option<u64>, Transcript>,
 }
 
 #[derive(Default)]
 struct Activity {
     /// The JSON of a request that stays out of the history.
     request: Option<String>,
+    /// The same for its role.
+    role: Option<String>,
+    /// The step that it is nested in.
+    parent: Option<u64>,
     receipts: Vec<bool>,
     /// The writes that it stored, with the version that it gave each.
     stored: Vec<(Id, u64)>,
@@ -84,7 +89,7 @@ impl Default for State {
             approvals: BTreeMap::new(),
             activities: BTreeMap::new(),
             activities_started: 0,
-            transcript: Transcript::default(),
+            transcripts: BTreeMap::new(),
         }
     }
 }
@@ -118,7 +123,7 @@ impl State {
 
     /// Readies the run for its logic to start from the top.
     pub(super) fn restart(&mut self, is_agent: bool) -> Replay {
-        self.transcript = Transcript::default();
+        self.transcripts.clear();
         if !self.status.is_final() {
             self.status = RunStatus::Running;
         }
@@ -176,7 +181,10 @@ impl State {
         let activity = self.activities.get(activity).ok_or_else(given_up)?;
         Ok(match need {
             Need::Request => activity.request.as_deref().ok_or_else(given_up)?.into(),
-            Need::Transcript => self.transcript.json.as_str().into(),
+            Need::Role => activity.role.as_deref().ok_or_else(given_up)?.into(),
+            Need::Transcript => {
+                self.transcripts.get(&activity.parent).ok_or_else(given_up)?.json.as_str().into()
+            }
             Need::Receipt(number) => {
                 encode(activity.receipts.get(*number).ok_or_else(given_up)?)?.into()
             }
@@ -242,6 +250,7 @@ impl State {
 /// Steps and activities.
 impl State {
     pub(super) fn record(&mut self, record: Recorded) {
+        self.transcripts.remove(&Some(record.step.number));
         self.responses.push(record);
     }
 
@@ -268,9 +277,10 @@ impl State {
     /// Takes in the messages that are new, and returns the size of them all.
     pub(super) fn extend_transcript(
         &mut self,
+        parent: Option<u64>,
         messages: &[Message],
     ) -> Result<usize, JournalError> {
-        let Transcript { json, messages: known } = &mut self.transcript;
+        let Transcript { json, messages: known } = self.transcripts.entry(parent).or_default();
         for message in messages.iter().skip(*known) {
             let encoded = encode(message)?;
             let separator = if json.pop().is_some() { "," } else { "[" };
@@ -284,10 +294,17 @@ impl State {
         self.activities.len()
     }
 
-    pub(super) fn begin_activity(&mut self, request: Option<String>) -> u64 {
+    pub(super) fn begin_activity(
+        &mut self,
+        request: Option<String>,
+        role: Option<String>,
+        parent: Option<u64>,
+    ) -> u64 {
         self.activities_started += 1;
-        self.activities
-            .insert(self.activities_started, Activity { request, ..Activity::default() });
+        self.activities.insert(
+            self.activities_started,
+            Activity { request, role, parent, ..Activity::default() },
+        );
         self.activities_started
     }
 

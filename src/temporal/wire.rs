@@ -10,7 +10,7 @@ use resilience_core::id::Id;
 use resilience_core::journal::{Approval, Decision, Response, RunStatus};
 use resilience_core::model::Usage;
 use resilience_core::output::{Output, Verdict};
-use resilience_core::run::{CallError, Recorded, Report, Request, Stop};
+use resilience_core::run::{CallError, Recorded, Report, Request, Role, Stop};
 use resilience_core::secrets::scrub_secrets;
 use resilience_core::write::{JournalError, Step, Write};
 use serde::de::DeserializeOwned;
@@ -94,6 +94,9 @@ pub(super) struct Job {
     pub(super) name: String,
     /// `None` where it has to stay out of the history. A model's request may lack just its messages.
     pub(super) request: Option<Request<'static>>,
+    /// `None` where it has to stay out of the history.
+    #[serde(default = "plain_role", skip_serializing_if = "is_plain")]
+    pub(super) role: Option<Role>,
     pub(super) activity: u64,
     pub(super) step: Step,
     pub(super) resumes: Option<Id>,
@@ -103,6 +106,14 @@ pub(super) struct Job {
     /// The claims of the run's writes, if they are few. It spares most writes a query.
     #[serde(rename = "holds")]
     pub(super) claims: Option<Vec<Id>>,
+}
+
+fn plain_role() -> Option<Role> {
+    Some(Role::default())
+}
+
+fn is_plain(role: &Option<Role>) -> bool {
+    role.as_ref().is_some_and(Role::is_plain)
 }
 
 /// An activity's result.
@@ -139,6 +150,7 @@ pub(super) enum Question {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Need {
     Request,
+    Role,
     Transcript,
     /// Whether the put of this number was taken.
     Receipt(usize),

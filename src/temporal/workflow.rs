@@ -129,7 +129,7 @@ async fn grant(flow: &Flow, opening: &Opening, wish: Wish) {
     let thread = program.thread(&opening.input);
     let thread = thread.unwrap_or_else(|| Id::of(&[flow.context.info().first_execution_run_id()]));
     let host = Temporal::new(flow, &opening.name, program, thread);
-    let run = Run::hosted(flow.context.workflow_id().to_owned(), thread, host);
+    let run = Run::hosted(flow.context.workflow_id().to_owned(), thread, program.worker(), host);
 
     flow.change(|state| state.is_working = true);
     if is_rollback {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use resilience_core::agent::Input;
 use resilience_core::journal::Response;
 use resilience_core::model::Streamed;
-use resilience_core::run::{Performed, Request, RunContext, Sealed, Worker};
+use resilience_core::run::{Actor, Performed, Request, RunContext, Sealed};
 use resilience_core::write::MemoryLedger;
 
 use super::lock;
@@ -40,8 +40,8 @@ pub async fn replay<T>(
     let record = &history.run;
     let input = record.input.as_deref().and_then(|json| serde_json::from_str::<Input>(json).ok());
     let input = input.ok_or_else(|| overall(format!("`{}` is not an agent's run", record.id)))?;
-    let tape = Tape::new(agent.worker(), history);
-    let run = Run::hosted(record.id.clone(), record.thread, &tape);
+    let tape = Tape::new(history);
+    let run = Run::hosted(record.id.clone(), record.thread, agent.worker(), &tape);
     let result = agent.drive(&run, input, Streamed::No, pin!(pending())).await;
 
     let progress = lock(&tape.progress);
@@ -67,7 +67,6 @@ pub async fn replay<T>(
 
 /// A host that answers from a recording.
 struct Tape<'a> {
-    worker: &'a Worker,
     history: &'a History,
     progress: Mutex<Progress<'a>>,
 }
@@ -87,7 +86,7 @@ impl<'a> Progress<'a> {
 }
 
 impl<'a> Tape<'a> {
-    fn new(worker: &'a Worker, history: &'a History) -> Self {
+    fn new(history: &'a History) -> Self {
         // A step that was tried again after a stop has several records. The last is what the run
         // went on with, except that of two decisions the first stands.
         let mut steps = BTreeMap::new();
@@ -103,19 +102,20 @@ impl<'a> Tape<'a> {
         for record in steps.into_values() {
             progress.left.entry(record.step.content).or_default().push_back(record);
         }
-        Self { worker, history, progress: Mutex::new(progress) }
+        Self { history, progress: Mutex::new(progress) }
     }
 
-    fn play(&self, request: &Request<'_>) -> Result<&'a StepRecord, Divergence> {
+    fn play(&self, request: &Request<'_>, actor: &Actor) -> Result<&'a StepRecord, Divergence> {
         let recorded = {
             let mut progress = lock(&self.progress);
             let taken = request
-                .identity()
+                .identity(actor)
                 .and_then(|(_, content)| progress.left.get_mut(&content)?.pop_front());
             taken.ok_or_else(|| self.unrecorded(request, progress.next()))?
         };
         if let Request::Tool { name, arguments, approved, is_duplicate: false, .. } = request {
-            let change = change(self.worker.tools(), name, arguments, approved.is_some(), recorded);
+            let change =
+                change(actor.worker.tools(), name, arguments, approved.is_some(), recorded);
             change.map_or(Ok(()), |change| Err(at(recorded, change)))?;
         }
         Ok(recorded)
@@ -169,11 +169,11 @@ fn change(
 }
 
 impl Sealed for &Tape<'_> {
-    async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
+    async fn perform(&self, request: Request<'_>, actor: &Actor) -> Result<Performed, Stop> {
         let History { run, writes, .. } = self.history;
         let response = match &request {
             Request::Tool { .. } | Request::Model { .. } | Request::Approval { .. } => {
-                let recorded = self.play(&request).map_err(|divergence| {
+                let recorded = self.play(&request, actor).map_err(|divergence| {
                     let stop = Stop::Diverged(divergence.to_string());
                     lock(&self.progress).divergence.get_or_insert(divergence);
                     stop
@@ -192,8 +192,7 @@ impl Sealed for &Tape<'_> {
             // Guardrails are the agent's own logic, which is what a replay tests.
             Request::Guard { .. } => {
                 let context = RunContext::new(run, Arc::new(MemoryLedger::default()), None, None);
-                let unrecorded = Step { number: 0, content: run.thread };
-                self.worker.perform(&request, &context, unrecorded, None).await?.response
+                actor.worker.perform(&request, &context, Step::unrecorded(), None).await?.response
             }
             Request::Writes(_) => Response::Writes(writes.clone()),
             Request::Restore(_) => Response::Writes(Vec::new()),

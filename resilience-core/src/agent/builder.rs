@@ -1,3 +1,4 @@
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +26,10 @@ pub struct AgentBuilder<T = String> {
 
 /// All that does not depend on the output type.
 struct Parts {
+    name: Option<String>,
+    /// The agent's own model, and then its fallbacks.
     models: Vec<Arc<dyn AnyModel>>,
+    alternatives: Vec<Arc<dyn AnyModel>>,
     settings: ModelSettings,
     tools: Toolbox,
     system: Option<String>,
@@ -39,7 +43,9 @@ struct Parts {
 impl AgentBuilder {
     pub(super) fn new(model: impl Model) -> Self {
         let parts = Parts {
+            name: None,
             models: vec![Arc::new(model)],
+            alternatives: Vec::new(),
             settings: ModelSettings::default(),
             tools: Toolbox::default(),
             system: None,
@@ -69,6 +75,18 @@ impl<T> AgentBuilder<T> {
     /// Adds a model that takes over when those before it have failed.
     pub fn fallback(mut self, model: impl Model) -> Self {
         self.parts.models.push(Arc::new(model));
+        self
+    }
+
+    /// Adds a model that only answers the tasks which [choose](super::Task::model) it by its name.
+    pub fn alternative(mut self, model: impl Model) -> Self {
+        self.parts.alternatives.push(Arc::new(model));
+        self
+    }
+
+    /// What spans call the agent.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.parts.name = Some(name.into());
         self
     }
 
@@ -190,14 +208,7 @@ impl<T> AgentBuilder<T> {
         let output = reader.definition();
         BuildError::if_any(parts.problems(output.is_some()))?;
 
-        let format = output.as_ref().map(|output| {
-            format!("Give your final answer as one JSON object, and nothing else, that fits this schema:\n{}", output.schema)
-        });
-        let system = parts
-            .system
-            .into_iter()
-            .chain(format)
-            .reduce(|first, second| format!("{first}\n\n{second}"));
+        let (models, choices) = parts.chains();
         let mut guards = Vec::new();
         let mut install = |guardrails: Vec<Guardrail>| {
             guardrails.into_iter().map(|guardrail| guardrail.install(&mut guards)).collect()
@@ -208,20 +219,18 @@ impl<T> AgentBuilder<T> {
             output_guardrails: install(parts.output_guardrails),
             reader,
             last_resort,
-            blind_model: parts
-                .models
-                .iter()
-                .find(|model| !model.capabilities().images)
-                .map(|model| model.name().to_owned()),
         };
-        let worker = Worker {
+        let mut worker = Worker {
+            name: parts.name,
             tools: parts.tools,
-            models: Some(Chain::new(parts.models, parts.settings)),
-            system,
+            models: Some(models),
+            choices,
             output,
             guards,
             ..Worker::default()
         };
+        let system = worker.instructions(&parts.system.unwrap_or_default());
+        worker.system = Some(system).filter(|system| !system.is_empty());
         let runner =
             Runner { worker: Arc::new(worker), journal: parts.journal.unwrap_or_default() };
         Ok(Agent { runner, settings: Arc::new(settings) })
@@ -229,9 +238,29 @@ impl<T> AgentBuilder<T> {
 }
 
 impl Parts {
+    /// The agent's own chain, and for each model the chain in which it comes before the fallbacks.
+    fn chains(&self) -> (Arc<Chain>, BTreeMap<String, Arc<Chain>>) {
+        let chain = |first: &Arc<dyn AnyModel>| {
+            let fallbacks = self.models.iter().skip(1).filter(|other| !Arc::ptr_eq(other, first));
+            let models = [first].into_iter().chain(fallbacks).cloned().collect();
+            Arc::new(Chain::new(models, self.settings.clone()))
+        };
+        let own = chain(&self.models[0]);
+        let mut choices = BTreeMap::from([(self.models[0].name().to_owned(), Arc::clone(&own))]);
+        for model in self.alternatives.iter().chain(&self.models) {
+            choices.entry(model.name().to_owned()).or_insert_with(|| chain(model));
+        }
+        (own, choices)
+    }
+
     fn problems(&self, is_typed: bool) -> Vec<String> {
         let mut problems = Vec::new();
-        for model in &self.models {
+        let mut names = HashSet::from([self.models[0].name()]);
+        let repeated = self.alternatives.iter().filter(|model| !names.insert(model.name()));
+        problems.extend(repeated.map(|model| {
+            format!("two models are named `{}`, so a task cannot choose one", model.name())
+        }));
+        for model in self.models.iter().chain(&self.alternatives) {
             let has = model.capabilities();
             let lacks = [
                 (self.tools.tools().len() > 0 && !has.tools, "call tools"),

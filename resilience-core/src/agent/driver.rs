@@ -19,7 +19,7 @@ use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::RunStatus;
 use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, Usage, showable};
-use crate::run::{Host, Limit, Run, Stop, ToolStep};
+use crate::run::{Host, Limit, Role, Run, Stop, ToolStep};
 use crate::secrets::scrub_secrets;
 use crate::toolbox::Toolbox;
 use crate::write::Write;
@@ -38,12 +38,14 @@ pub struct Input {
     pub(super) images: Vec<Image>,
     #[serde(default)]
     pub(super) earlier: Conversation,
+    #[serde(default, skip_serializing_if = "Role::is_plain")]
+    pub(super) role: Role,
 }
 
 impl Input {
     /// A prompt with its images, after an earlier conversation that may be empty.
     pub fn new(prompt: &str, images: Vec<Image>, earlier: Conversation) -> Self {
-        Self { prompt: scrub_secrets(prompt).into_owned(), images, earlier }
+        Self { prompt: scrub_secrets(prompt).into_owned(), images, earlier, ..Self::default() }
     }
 
     /// The [`RunRecord::thread`](crate::journal::RunRecord::thread) of the conversation that it continues.
@@ -98,13 +100,20 @@ impl<T> Agent<T> {
         streamed: Streamed,
         mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
-        let Input { prompt, images, earlier: Conversation { messages, doubts, keys, cuts, .. } } =
-            input;
+        let Input { prompt, images, earlier, role } = input;
+        let run = &match run.in_role(role) {
+            Ok(run) => run,
+            Err(stop) => {
+                run.note(&stop).await;
+                return Err(Stopped::at_once(stop, run.id().to_owned(), earlier));
+            }
+        };
+        let Conversation { messages, doubts, keys, cuts, .. } = earlier;
         let inherited = [doubts, keys].concat();
 
         let mut driver = Driver {
             settings: &self.settings,
-            tools: self.runner.tools(),
+            tools: run.worker().tools(),
             run,
             streamed,
             transcript: Transcript::mend(messages),
@@ -259,7 +268,7 @@ impl<T, H: Host> Driver<'_, T, H> {
     async fn take_prompt(&mut self, text: String, images: Vec<Image>) -> Result<(), Stop> {
         let shows_images = |message: &Message| matches!(message, Message::User { images, .. } if !images.is_empty());
         let has_images = !images.is_empty() || self.transcript.messages().iter().any(shows_images);
-        if let Some(model) = self.settings.blind_model.as_ref().filter(|_| has_images) {
+        if let Some(model) = self.run.worker().blind_model().filter(|_| has_images) {
             return Err(Stop::Model(ToolError::new(
                 Signal::InvalidInput,
                 format_args!("`{model}` cannot read images"),

@@ -36,8 +36,6 @@ pub(super) struct Settings<T> {
     pub(super) output_guardrails: Vec<Condition<usize>>,
     pub(super) reader: Reader<T>,
     pub(super) last_resort: Option<LastResort<T>>,
-    /// A model of the chain that cannot read images.
-    pub(super) blind_model: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

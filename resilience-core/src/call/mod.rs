@@ -6,6 +6,7 @@ mod attempt;
 mod bare;
 mod claims;
 mod decision;
+mod delegated;
 mod execution;
 mod hiding;
 mod invoke;
@@ -17,5 +18,7 @@ mod request;
 mod trace;
 mod undo;
 
+pub(crate) use delegated::Delegated;
+pub use delegated::Handback;
 pub use outcome::{Degraded, Outcome, Status};
 pub(crate) use request::Call;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::delegated::Delegated;
 use super::hiding::Unhidden;
 use crate::arguments::Repair;
 use crate::cut;
@@ -48,6 +49,8 @@ pub(crate) struct Details {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_stored: bool,
     pub(super) doubt: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) delegated: Option<Delegated>,
     pub(super) repairs: Vec<Repair>,
     /// The tool's name, where the call spelled it otherwise.
     pub(crate) name: Option<String>,

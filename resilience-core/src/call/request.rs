@@ -18,7 +18,7 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn bare(caller: &'a Caller, name: &'a str, arguments: &'a str) -> Self {
+    pub(crate) fn bare(caller: &'a Caller, name: &'a str, arguments: &'a str) -> Self {
         Self {
             caller,
             name,

@@ -113,6 +113,8 @@ pub struct StepRecord {
 pub enum StepKind {
     /// A tool call.
     Tool,
+    /// A sub-agent's task. Its steps name this one as their [`parent`](Step::parent).
+    SubAgent,
     /// A model call.
     Model,
     /// A guardrail function.

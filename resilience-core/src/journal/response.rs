@@ -8,7 +8,7 @@ use crate::model::Completion;
 use crate::policy::Waits;
 use crate::secrets::hide_secrets;
 use crate::time::Timestamp;
-use crate::write::Write;
+use crate::write::{Step, Write};
 
 /// What a host answers. Journals store these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ use crate::write::Write;
 pub enum Response {
     /// A call's outcome, and the waits that servers have asked for.
     Tool(Outcome, Waits),
+    /// A sub-agent is at work in this step, since this time. A `Tool` ends the step.
+    Delegated(Step, Timestamp),
     /// A model step's end, and the waits that servers have asked for.
     Model(Box<Completion>, Waits),
     /// A guardrail's objection, if it has one.
@@ -59,7 +61,7 @@ impl Response {
             Self::Guard(objection) => !objection.as_ref().is_some_and(is_outage),
             Self::Approval(decision) => decision.is_some(),
             Self::Time(_) | Self::Value(_) | Self::Failure(_) => true,
-            Self::Writes(_) | Self::Done => false,
+            Self::Delegated(..) | Self::Writes(_) | Self::Done => false,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The trait that a model implements, and the request that it receives.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Mutex;
 
@@ -62,6 +63,9 @@ pub struct Request<'a> {
     /// When present, the reply is streamed and each piece of its text is passed here.
     /// Pass `""` for any other sign that the model is at work, such as reasoning or a tool call.
     pub stream: Option<&'a (dyn Fn(&str) + Send + Sync)>,
+    /// The scope that the application named for the run.
+    pub scope: Option<&'a str>,
+    pub(crate) data: Option<&'a (dyn Any + Send + Sync)>,
     /// Where the agent adds up the tokens of its attempts.
     pub(crate) spent: Option<&'a Mutex<Usage>>,
 }
@@ -94,6 +98,23 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn with_stream(self, stream: &'a (dyn Fn(&str) + Send + Sync)) -> Self {
         Self { stream: Some(stream), ..self }
+    }
+
+    /// Names the scope, for calling a model directly.
+    #[must_use]
+    pub fn with_scope(self, scope: &'a str) -> Self {
+        Self { scope: Some(scope), ..self }
+    }
+
+    /// Attaches data, for calling a model directly.
+    #[must_use]
+    pub fn with_data(self, data: &'a (impl Any + Send + Sync)) -> Self {
+        Self { data: Some(data), ..self }
+    }
+
+    /// The data that the application attached to the run, if it is a `T`.
+    pub fn data<T: Any>(&self) -> Option<&'a T> {
+        self.data?.downcast_ref()
     }
 
     /// Adds tokens that no [`Reply`] will carry, such as those of a refusal, to the run's usage.

@@ -1,5 +1,6 @@
 //! Language models: the trait, the messages, and the chain of a model and its fallbacks.
 
+mod boxed;
 mod chain;
 mod completion;
 mod interface;
@@ -15,6 +16,7 @@ mod stream;
 mod trace;
 mod usage;
 
+pub use boxed::BoxedModel;
 pub(crate) use chain::Chain;
 pub use completion::{Completion, Route};
 pub(crate) use interface::AnyModel;

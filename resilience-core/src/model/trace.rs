@@ -8,7 +8,12 @@ use crate::telemetry::{CallWatch, ModelName, Origin, Tokens, clean, text_part};
 
 impl From<Usage> for Tokens {
     fn from(usage: Usage) -> Self {
-        Self { input: usage.input_tokens, output: usage.output_tokens }
+        Self {
+            input: usage.input_tokens,
+            output: usage.output_tokens,
+            cache_read: usage.cached_tokens,
+            cache_creation: usage.cache_write_tokens,
+        }
     }
 }
 

@@ -120,9 +120,10 @@ impl<'a> CallState<'a> {
     /// A function that sends an event to the observer only, bypassing telemetry and the journal. It
     /// does not borrow `self`, so a running attempt can call it.
     pub(crate) fn announcer(&self) -> impl Fn(&str, EventKind) -> Event + Send + Sync + use<'a> {
-        let (step, observer) = (self.origin.step, self.observer);
+        let (Origin { step, sub_agent, .. }, observer) = (self.origin, self.observer);
         move |name, kind| {
-            let event = Event { at: Timestamp::now(), step, name: name.to_owned(), kind };
+            let (name, sub_agent) = (name.to_owned(), sub_agent.map(str::to_owned));
+            let event = Event { at: Timestamp::now(), step, name, sub_agent, kind };
             if let Some(observer) = observer {
                 // A broken progress display must not break the call that it shows.
                 let _ = super::contain_call(|| observer(&event));

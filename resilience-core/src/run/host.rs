@@ -4,13 +4,15 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::actor::Actor;
 use super::stop::Stop;
+use crate::call::Handback;
 use crate::id::Id;
 use crate::journal::{Response, RunStatus, StepKind};
 use crate::model::{Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::time::Timestamp;
-use crate::write::Write;
+use crate::write::{Step, Write};
 
 /// Where a run lives: in this process, or on Temporal. A workflow that is generic over it runs on either.
 ///
@@ -23,7 +25,11 @@ impl<H: Sealed> Host for H {}
 #[doc(hidden)]
 pub trait Sealed {
     /// Does what is asked, or repeats the response from before an interruption.
-    fn perform(&self, request: Request<'_>) -> impl Future<Output = Result<Performed, Stop>>;
+    fn perform(
+        &self,
+        request: Request<'_>,
+        actor: &Actor,
+    ) -> impl Future<Output = Result<Performed, Stop>>;
 
     /// Awaits all of `futures` together.
     fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) -> impl Future<Output = ()>;
@@ -58,6 +64,26 @@ pub enum Request<'a> {
         is_duplicate: bool,
         /// What servers have asked of this run so far.
         waits: Waits,
+    },
+    /// Begin a sub-agent's task. Answered by [`Response::Delegated`], or by [`Response::Tool`] if it has ended.
+    Delegate {
+        /// As the model wrote it.
+        name: Cow<'a, str>,
+        /// As the model wrote them.
+        arguments: Cow<'a, str>,
+    },
+    /// End a sub-agent's task. Answered by [`Response::Tool`].
+    Conclude {
+        /// The step that `Delegate` began.
+        step: Step,
+        /// When it was begun or taken up again.
+        started: Timestamp,
+        /// As in `Delegate`.
+        name: Cow<'a, str>,
+        /// As in `Delegate`.
+        arguments: Cow<'a, str>,
+        /// What came of it.
+        handback: Handback,
     },
     /// Get the next reply from the agent's models. Answered by [`Response::Model`].
     Model {
@@ -106,11 +132,15 @@ pub enum Request<'a> {
 
 impl Request<'_> {
     /// The kind and the fingerprint by which a resumed run finds it again, if it is a step.
-    pub fn identity(&self) -> Option<(StepKind, Id)> {
-        Some(match self {
+    pub fn identity(&self, actor: &Actor) -> Option<(StepKind, Id)> {
+        let (kind, content) = match self {
             Self::Tool { name, arguments, approved, .. } => {
                 let approved = approved.as_deref().unwrap_or_default();
                 (StepKind::Tool, Id::of(&["tool", name, arguments, approved]))
+            }
+            // The same as a tool's, so that a finished task still answers once its sub-agent is gone.
+            Self::Delegate { name, arguments } | Self::Conclude { name, arguments, .. } => {
+                (StepKind::SubAgent, Id::of(&["tool", name, arguments, ""]))
             }
             Self::Model { .. } => (StepKind::Model, Id::of(&["model"])),
             Self::Guard { index, text } => {
@@ -122,7 +152,8 @@ impl Request<'_> {
             Self::Now => (StepKind::Clock, Id::of(&["now"])),
             Self::Resolve(write) | Self::Undo(write) => (StepKind::Rollback, write.and("rollback")),
             Self::Sleep(_) | Self::Status(_) | Self::Writes(_) | Self::Restore(_) => return None,
-        })
+        };
+        Some((kind, actor.parent.map_or(content, |parent| content.and(&parent.to_string()))))
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, RwLock};
 use tokio::time::{Instant, sleep};
 
+use super::actor::Actor;
 use super::host::{Performed, Request, Sealed};
 use super::replay::{Recorded, Replay};
 use super::step::{Begun, Durable, perform_step};
@@ -112,7 +113,7 @@ impl Local {
             replayed: Notify::new(),
             is_replaying,
             status: RwLock::new(record.status),
-            watch: super::trace::watch(&record, worker.models.as_ref()),
+            watch: super::trace::watch(&record, worker),
             _lease: lease,
         };
         if matches!(record.status, RunStatus::Suspended | RunStatus::Stopped) {
@@ -122,7 +123,7 @@ impl Local {
     }
 
     pub(crate) fn announce(&self, name: &str, kind: EventKind) {
-        self.context.call_state(0, &Waits::default()).announcer()(name, kind);
+        self.context.call_state(&self.worker, 0, &Waits::default()).announcer()(name, kind);
     }
 
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
@@ -144,7 +145,7 @@ impl Local {
         *current = status;
         self.watch.status(status);
         if status == RunStatus::RollingBack {
-            self.worker.tools.void_results(&self.id);
+            self.worker.team().iter().for_each(|worker| worker.tools.void_results(&self.id));
         }
         Ok(stored.await?)
     }
@@ -164,10 +165,6 @@ impl Local {
 impl Durable for Local {
     fn run_id(&self) -> &str {
         &self.id
-    }
-
-    fn worker(&self) -> &Worker {
-        &self.worker
     }
 
     fn now(&self) -> Timestamp {
@@ -210,8 +207,9 @@ impl Durable for Local {
             // An interruption that has waited for the replay comes before any new work.
             yield_now().await;
         }
-        let work = pin!(self.worker.perform(request, &self.context, begun.step, begun.write));
-        Ok(self.watch.around(work).await?)
+        let Actor { worker, span, .. } = begun.actor;
+        let work = pin!(worker.perform(request, &self.context, begun.step, begun.write));
+        Ok(span.around(work).await?)
     }
 
     async fn record(&self, begun: &Begun<'_>, work: &mut Work) -> Result<(), Stop> {
@@ -226,12 +224,12 @@ impl Durable for Local {
                 .map_or(name, |event| &event.name),
         };
         let name = recorded_name(name);
-        let is_kept = arguments.len() <= self.worker.tools.limits().argument_bytes;
+        let is_kept = arguments.len() <= begun.actor.worker.tools.limits().argument_bytes;
         let arguments = scrub_secrets(if is_kept { arguments } else { "" }).into_owned();
         let (events, response) = (std::mem::take(&mut work.events), work.response.clone());
         let ended = Timestamp::now();
         let record = StepRecord { step, kind, name, arguments, started, ended, events, response };
-        let is_result = record.outcome().is_some_and(Outcome::is_success);
+        let is_result = kind == StepKind::Tool && record.outcome().is_some_and(Outcome::is_success);
         let mut unheard = Unheard { host: self, begun: is_result.then_some(begun) };
         let stored = self.store.append(&self.id, record).await;
         unheard.begun = None;
@@ -264,12 +262,12 @@ fn recorded_name(name: &str) -> String {
 }
 
 impl Sealed for Local {
-    async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
-        if let Some(identity) = request.identity() {
+    async fn perform(&self, request: Request<'_>, actor: &Actor) -> Result<Performed, Stop> {
+        if let Some(identity) = request.identity(actor) {
             let current = self.status.read().await;
             let status = *current;
             let _under_way = (identity.0 == StepKind::Tool).then_some(current);
-            return perform_step(self, status, &request, identity).await;
+            return perform_step(self, status, &request, actor, identity).await;
         }
         let response = match &request {
             Request::Sleep(until) => {

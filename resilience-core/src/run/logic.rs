@@ -1,13 +1,15 @@
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
+use super::actor::{Acting, Actor};
 use super::host::{Host, Performed, Request};
 use super::local::Local;
 use super::stop::{CallError, Report, Stop};
+use super::worker::Worker;
 use crate::call::{Outcome, Status};
 use crate::declare::Typed;
 use crate::error::{Signal, ToolError};
@@ -27,17 +29,20 @@ pub struct Run<H = Local> {
     id: String,
     /// The conversation that it belongs to.
     pub(crate) thread: Id,
-    pub(crate) host: H,
-    memory: Mutex<Memory>,
+    pub(crate) host: Acting<H>,
+    /// That of the run's own agent, as it was built.
+    pub(super) worker: Arc<Worker>,
+    pub(super) memory: Arc<Mutex<Memory>>,
+    route: Mutex<Route>,
 }
 
+/// What all actors of a run share.
 #[derive(Default)]
-struct Memory {
+pub(super) struct Memory {
     tool_waits: Waits,
     model_waits: Waits,
-    route: Route,
     /// The doubts that it has met, which may be another conversation's.
-    doubts: BTreeSet<Id>,
+    pub(super) doubts: BTreeSet<Id>,
     /// The writes that came with the conversation.
     inherited: BTreeSet<Id>,
     is_rolled_back: bool,
@@ -55,8 +60,23 @@ pub(super) fn unexpected() -> Stop {
 
 impl<H: Host> Run<H> {
     #[doc(hidden)]
-    pub fn hosted(id: String, thread: Id, host: H) -> Self {
-        Self { id, thread, host, memory: Mutex::default() }
+    pub fn hosted(id: String, thread: Id, worker: &Arc<Worker>, host: H) -> Self {
+        let (role, parent, span) = Default::default();
+        let actor = Actor { role, worker: Arc::clone(worker), parent, span };
+        let (host, worker) = (Acting { host: Arc::new(host), actor }, Arc::clone(worker));
+        Self { id, thread, host, worker, memory: Arc::default(), route: Mutex::default() }
+    }
+
+    /// The same run, in the name of another actor.
+    pub(super) fn fork(&self, actor: Actor) -> Self {
+        Self {
+            id: self.id.clone(),
+            thread: self.thread,
+            host: Acting { host: Arc::clone(&self.host.host), actor },
+            worker: Arc::clone(&self.worker),
+            memory: Arc::clone(&self.memory),
+            route: Mutex::default(),
+        }
     }
 
     /// The id by which it is resumed.
@@ -207,7 +227,7 @@ impl<H: Host> Run<H> {
         Ok(())
     }
 
-    async fn writes(&self, others: Vec<Id>) -> Result<Vec<Write>, Stop> {
+    pub(super) async fn writes(&self, others: Vec<Id>) -> Result<Vec<Write>, Stop> {
         match self.host.perform(Request::Writes(others)).await?.response {
             Response::Writes(writes) => Ok(writes),
             _ => Err(unexpected()),
@@ -320,7 +340,7 @@ impl<H: Host> Run<H> {
                 messages: messages.into(),
                 streamed,
                 offers_pager,
-                route: memory.route,
+                route: *lock(&self.route),
                 waits: memory.model_waits.clone(),
             }
         };
@@ -329,8 +349,8 @@ impl<H: Host> Run<H> {
         else {
             return Err(unexpected());
         };
-        let mut memory = lock(&self.memory);
-        (memory.route, memory.model_waits) = (completion.route, waits);
+        lock(&self.memory).model_waits.merge(&waits);
+        *lock(&self.route) = completion.route;
         Ok((completion, replayed))
     }
 

@@ -3,6 +3,8 @@
 //! Its logic, in [`Run`], awaits nothing but a [`Host`]. A host has a [`Worker`] do what is asked, and
 //! remembers the responses, so that running the same logic again resumes the task.
 
+mod actor;
+mod delegation;
 mod host;
 mod local;
 mod logic;
@@ -13,6 +15,8 @@ mod stop;
 mod trace;
 mod worker;
 
+pub use actor::{Actor, Role};
+pub(crate) use delegation::{Delegation, OpenDelegation};
 pub use host::{Host, Performed, Request, Sealed};
 pub use local::Local;
 pub(crate) use local::RunOptions;

@@ -23,6 +23,8 @@ pub struct Replay {
     past: HashMap<Id, VecDeque<Past>>,
     /// The tools of earlier writes that the resumed logic has not asked for again, by step number.
     unmet_writes: BTreeMap<u64, String>,
+    /// The steps that are nested in each sub-agent's task.
+    nested: HashMap<u64, Vec<u64>>,
     waits: Waits,
 }
 
@@ -109,10 +111,14 @@ impl Replay {
         }
         let next_number = steps.keys().max().map_or(1, |last| last + 1);
         let mut past: HashMap<_, VecDeque<_>> = HashMap::new();
+        let mut nested: HashMap<_, Vec<_>> = HashMap::new();
         for step in steps.into_values() {
+            if let Some(parent) = step.step.parent {
+                nested.entry(parent).or_default().push(step.step.number);
+            }
             past.entry(step.step.content).or_default().push_back(step);
         }
-        Self { next_number, past, unmet_writes, waits }
+        Self { next_number, past, unmet_writes, nested, waits }
     }
 
     /// The waits that servers had asked for, also in responses that are not replayed.
@@ -125,13 +131,13 @@ impl Replay {
         &mut self,
         run: &str,
         status: RunStatus,
-        kind: StepKind,
-        content: Id,
+        (kind, content): (StepKind, Id),
+        parent: Option<u64>,
     ) -> Result<Past, Stop> {
         if status.is_aborted() && kind != StepKind::Rollback {
             return Err(Stop::RolledBack(None));
         }
-        let past = self.take(content);
+        let past = self.take(content, parent);
         if status == RunStatus::Finished && past.response.is_none() {
             return Err(Stop::finished(run));
         }
@@ -139,17 +145,28 @@ impl Replay {
     }
 
     /// The earliest unmatched step with this content, or else a new one.
-    fn take(&mut self, content: Id) -> Past {
+    fn take(&mut self, content: Id, parent: Option<u64>) -> Past {
         if let Some(past) = self.past.get_mut(&content).and_then(VecDeque::pop_front) {
             self.unmet_writes.remove(&past.step.number);
+            if past.response.is_some() {
+                self.skip_nested(past.step.number);
+            }
             return past;
         }
         self.next_number += 1;
         Past {
-            step: Step { number: self.next_number - 1, content },
+            step: Step { number: self.next_number - 1, content, parent },
             response: None,
             write: None,
             is_new: true,
+        }
+    }
+
+    /// A sub-agent whose task has ended does not ask for its writes again.
+    fn skip_nested(&mut self, task: u64) {
+        for step in self.nested.remove(&task).unwrap_or_default() {
+            self.unmet_writes.remove(&step);
+            self.skip_nested(step);
         }
     }
 

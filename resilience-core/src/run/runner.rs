@@ -61,7 +61,8 @@ impl Runner {
         new: Option<(Option<String>, Id)>,
     ) -> Result<(Run, RunRecord), Stop> {
         let (host, record) = Local::open(&self.worker, &self.journal, options, new).await?;
-        let run = Run::hosted(record.id.clone(), record.thread, host);
+        let mut run = Run::hosted(record.id.clone(), record.thread, &self.worker, host);
+        run.host.actor.span = run.host.watch.actor_span();
         if record.status == RunStatus::RollingBack {
             Box::pin(run.rollback()).await?;
         }
@@ -155,8 +156,8 @@ impl Run {
         E: Into<Box<dyn std::error::Error + Send + Sync>>,
     {
         let status = self.host.status().await;
-        let begun =
-            begin(&self.host, status, (StepKind::Own, self.host.own_step(name)), (name, ""));
+        let identity = (StepKind::Own, self.host.own_step(name));
+        let begun = begin(&*self.host, status, &self.host.actor, identity, (name, ""));
         let response = match self.after_any_rollback(begun).await? {
             Err(replayed) => replayed,
             Ok(begun) => {

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::actor::Actor;
 use super::host::{Performed, Request};
 use super::replay::Replay;
 use super::stop::Stop;
-use super::worker::{Work, Worker};
+use super::worker::Work;
 use crate::id::Id;
 use crate::journal::{Approval, Response, RunStatus, StepKind};
 use crate::secrets::scrub_secrets;
@@ -19,9 +20,6 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 pub trait Durable {
     /// The run's id.
     fn run_id(&self) -> &str;
-
-    /// What does the run's work.
-    fn worker(&self) -> &Worker;
 
     /// The host's clock.
     fn now(&self) -> Timestamp;
@@ -62,6 +60,8 @@ pub struct Begun<'a> {
     pub write: Option<Id>,
     /// When it began.
     pub started: Timestamp,
+    /// Who takes it.
+    pub actor: &'a Actor,
     pub(super) kind: StepKind,
     pub(super) name: &'a str,
     pub(super) arguments: &'a str,
@@ -74,23 +74,35 @@ pub async fn perform_step(
     host: &impl Durable,
     status: RunStatus,
     request: &Request<'_>,
+    actor: &Actor,
     (kind, content): (StepKind, Id),
 ) -> Result<Performed, Stop> {
     let label = match request {
-        Request::Tool { name, arguments, .. } => (&**name, &**arguments),
+        Request::Tool { name, arguments, .. }
+        | Request::Delegate { name, arguments }
+        | Request::Conclude { name, arguments, .. } => (&**name, &**arguments),
         Request::Approval { tool, arguments } => (&**tool, &**arguments),
         Request::Guard { .. } => ("guardrail", ""),
         Request::Now => ("now", ""),
         _ => ("", ""),
     };
-    let begun = match begin(host, status, (kind, content), label)? {
-        Ok(begun) => begun,
-        Err(response) => return Ok(Performed { response, replayed: true }),
+    let begun = if let &Request::Conclude { step, started, .. } = request {
+        let (name, arguments) = label;
+        Begun { step, write: None, started, actor, kind, name, arguments, is_new: false }
+    } else {
+        match begin(host, status, actor, (kind, content), label)? {
+            Ok(begun) => begun,
+            Err(response) => return Ok(Performed { response, replayed: true }),
+        }
     };
+    if matches!(request, Request::Delegate { .. }) && !begun.is_new {
+        let response = Response::Delegated(begun.step, begun.started);
+        return Ok(Performed { response, replayed: true });
+    }
     if kind == StepKind::Tool && begun.write.is_none() {
         // A new write may be a journalled write with changed arguments, so the replay has to catch up first.
         while let Some((unmet, diverged)) = host.replay(|replay| replay.unmet_write())
-            && host.worker().may_write(request)
+            && actor.worker.may_write(request)
         {
             if !Box::pin(host.await_replay(unmet, CATCH_UP)).await {
                 return Err(diverged);
@@ -125,16 +137,20 @@ pub async fn perform_step(
 pub(super) fn begin<'a>(
     host: &impl Durable,
     status: RunStatus,
+    actor: &'a Actor,
     (kind, content): (StepKind, Id),
     (name, arguments): (&'a str, &'a str),
 ) -> Result<Result<Begun<'a>, Response>, Stop> {
-    let past = host.replay(|replay| replay.begin(host.run_id(), status, kind, content))?;
+    let past =
+        host.replay(|replay| replay.begin(host.run_id(), status, (kind, content), actor.parent))?;
     if !past.is_new {
         host.note_replay();
     }
     let (step, write, is_new) = (past.step, past.write, past.is_new);
     Ok(match past.response {
         Some(response) => Err(response),
-        None => Ok(Begun { step, write, started: host.now(), kind, name, arguments, is_new }),
+        None => {
+            Ok(Begun { step, write, started: host.now(), actor, kind, name, arguments, is_new })
+        }
     })
 }

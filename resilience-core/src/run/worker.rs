@@ -1,5 +1,7 @@
 //! Does the work that a run asks for. It is the same under every host.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -14,6 +16,7 @@ use crate::model::{self, Chain};
 use crate::policy::{Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits};
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
+use crate::time::Timestamp;
 use crate::tool::{Caller, CallerData};
 use crate::toolbox::Toolbox;
 use crate::write::{JournalError, Ledger, Purpose, Receipt, Requester, Step, Write};
@@ -23,10 +26,16 @@ pub(crate) type Guard =
     Arc<dyn Fn(String) -> BoxFuture<'static, Result<(), ToolError>> + Send + Sync>;
 
 /// The tools, and for an agent the models and guardrail functions, with all their shared state.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Worker {
+    pub(crate) name: Option<String>,
+    /// The names by which it is reached from the run's agent, if it works as a sub-agent.
+    pub(crate) path: Option<String>,
     pub(crate) tools: Toolbox,
-    pub(crate) models: Option<Chain>,
+    pub(crate) models: Option<Arc<Chain>>,
+    /// The chain for each model that a task may choose.
+    pub(crate) choices: BTreeMap<String, Arc<Chain>>,
+    pub(crate) sub_agents: BTreeMap<String, Arc<Worker>>,
     pub(crate) system: Option<String>,
     pub(crate) output: Option<Definition>,
     pub(crate) guards: Vec<Guard>,
@@ -69,7 +78,8 @@ impl RunContext {
         let scope = run.scope.as_deref();
         let owner = scope.map_or_else(|| run.thread.and("run"), |scope| Id::of(&["scope", scope]));
         let (scope, thread) = (scope.map(Arc::from), Some(run.thread));
-        let requester = Requester { run: Some(run.id.as_str().into()), scope, thread };
+        let requester =
+            Requester { run: Some(run.id.as_str().into()), scope, thread, sub_agent: None };
         Self {
             caller: Caller { owner, requester, data, ledger, is_anonymous: false },
             observer,
@@ -82,8 +92,21 @@ impl RunContext {
         self.waits = waits;
     }
 
-    pub(crate) fn call_state(&self, step: u64, waits: &Waits) -> CallState<'_> {
-        let origin = Origin { run: self.caller.requester.run.as_deref(), step };
+    fn caller_for(&self, worker: &Worker) -> Cow<'_, Caller> {
+        let Some(path) = &worker.path else { return Cow::Borrowed(&self.caller) };
+        let mut caller = self.caller.clone();
+        caller.requester.sub_agent = Some(path.as_str().into());
+        Cow::Owned(caller)
+    }
+
+    pub(crate) fn call_state<'a>(
+        &'a self,
+        worker: &'a Worker,
+        step: u64,
+        waits: &Waits,
+    ) -> CallState<'a> {
+        let (agent, sub_agent) = (worker.name.as_deref(), worker.path.as_deref());
+        let origin = Origin { run: self.caller.requester.run.as_deref(), step, agent, sub_agent };
         let mut waits = waits.clone();
         waits.merge(&self.waits);
         CallState::recorded(origin, self.observer.as_ref(), waits)
@@ -122,12 +145,12 @@ impl Worker {
         step: Step,
         resumes: Option<Id>,
     ) -> Result<Work, JournalError> {
-        let (caller, mut receipt) = (&context.caller, Receipt::default());
+        let (caller, mut receipt) = (&*context.caller_for(self), Receipt::default());
         let mut state = match request {
             Request::Tool { waits, .. } | Request::Model { waits, .. } => {
-                context.call_state(step.number, waits)
+                context.call_state(self, step.number, waits)
             }
-            _ => context.call_state(step.number, &Waits::default()),
+            _ => context.call_state(self, step.number, &Waits::default()),
         };
         let response = match request {
             Request::Tool { name, arguments, approved, is_duplicate, .. } => {
@@ -143,6 +166,15 @@ impl Worker {
                 let outcome = Box::pin(self.tools.perform(&call, &mut state, &mut receipt)).await;
                 Response::Tool(outcome, state.waits.take_current())
             }
+            Request::Delegate { name, arguments } => {
+                self.tools.announce_delegation(&Call::bare(caller, name, arguments), &mut state);
+                Response::Delegated(step, Timestamp::now())
+            }
+            Request::Conclude { name, arguments, handback, .. } => {
+                let call = Call::bare(caller, name, arguments);
+                let outcome = self.tools.hand_back(&call, handback.clone(), &mut state);
+                Response::Tool(outcome, Waits::default())
+            }
             Request::Model { messages, streamed, offers_pager, route, .. } => {
                 let models = self
                     .models
@@ -150,8 +182,15 @@ impl Worker {
                     .ok_or_else(|| JournalError::new("this worker has no model"))?;
                 let (system, tools, output) =
                     (self.system.as_deref(), self.definitions(*offers_pager), self.output.as_ref());
-                let request =
-                    model::Request { system, tools, output, ..model::Request::new(messages) };
+                let (scope, data) = (caller.requester.scope.as_deref(), caller.data.as_deref());
+                let request = model::Request {
+                    system,
+                    tools,
+                    output,
+                    scope,
+                    data,
+                    ..model::Request::new(messages)
+                };
                 let completion =
                     Box::pin(models.complete(request, *streamed, *route, &mut state)).await;
                 Response::Model(Box::new(completion), state.waits.take_current())
@@ -180,7 +219,10 @@ impl Worker {
                         write.is_in_doubt()
                             && write.scope.as_deref() != caller.requester.scope.as_deref()
                             && !write.claims.is_empty()
-                            && self.tools.maker_of(write).is_none_or(|tool| !tool.is_harmless)
+                            && self
+                                .tools_for(write)
+                                .maker_of(write)
+                                .is_none_or(|tool| !tool.is_harmless)
                     };
                     foreign
                         .extend(Box::pin(caller.ledger.restore(write)).await?.filter(is_foreign));
@@ -195,7 +237,8 @@ impl Worker {
                 };
                 if let Some(write) = caller.ledger.get(*id).await? {
                     // What could not be undone is in the run's report.
-                    _ = Box::pin(self.tools.roll_back(&write, purpose, caller, &mut state)).await?;
+                    let tools = self.tools_for(&write);
+                    _ = Box::pin(tools.roll_back(&write, purpose, caller, &mut state)).await?;
                 }
                 Response::Done
             }
@@ -206,6 +249,29 @@ impl Worker {
             }
         };
         Ok(Work { response, events: state.take_events(), receipt })
+    }
+
+    /// The toolbox of the agent that made `write`, or else any that has its tool.
+    fn tools_for(&self, write: &Write) -> &Toolbox {
+        let has_tool = |worker: &&Self| worker.tools.maker_of(write).is_some();
+        let maker = self.at(write.sub_agent.as_deref()).filter(has_tool);
+        &maker.or_else(|| self.team().into_iter().find(has_tool)).unwrap_or(self).tools
+    }
+
+    /// A system prompt, followed by the demand for a typed answer if there is one.
+    pub(crate) fn instructions(&self, prompt: &str) -> String {
+        let Some(output) = &self.output else { return prompt.to_owned() };
+        let gap = if prompt.is_empty() { "" } else { "\n\n" };
+        format!(
+            "{prompt}{gap}Give your final answer as one JSON object, and nothing else, that fits this schema:\n{}",
+            output.schema
+        )
+    }
+
+    /// A model of its chain that cannot read images.
+    pub(crate) fn blind_model(&self) -> Option<&str> {
+        let blind = self.models.as_ref()?.models().find(|model| !model.capabilities().images);
+        blind.map(|model| model.name())
     }
 
     /// The pager stands last, so that the tools before it keep their place in a prompt cache.

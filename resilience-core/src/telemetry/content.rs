@@ -57,3 +57,8 @@ pub(crate) fn clean(text: &str) -> Cow<'_, str> {
     }
     format!("{}…", &text[..text.floor_char_boundary(LONGEST)]).into()
 }
+
+/// The id that a model gave its call, unless that is too long to be one.
+pub(super) fn call_id(id: &str) -> Option<Cow<'_, str>> {
+    (1..=256).contains(&id.len()).then(|| hide_secrets(id))
+}

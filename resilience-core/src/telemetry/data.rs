@@ -10,6 +10,10 @@ use crate::id::Id;
 pub(crate) struct Origin<'a> {
     pub(crate) run: Option<&'a str>,
     pub(crate) step: u64,
+    /// The name of the agent that takes the step.
+    pub(crate) agent: Option<&'a str>,
+    /// Its path, if it is a sub-agent.
+    pub(crate) sub_agent: Option<&'a str>,
 }
 
 impl Origin<'_> {
@@ -32,10 +36,26 @@ pub(crate) struct ModelName<'a> {
     pub(crate) name: &'a str,
 }
 
+/// An agent, with the first of its models.
+#[derive(Clone, Copy)]
+pub(crate) struct AgentName<'a> {
+    pub(crate) name: Option<&'a str>,
+    pub(crate) model: ModelName<'a>,
+}
+
+impl AgentName<'_> {
+    pub(super) fn span_name(self) -> Option<String> {
+        self.name.map(|name| format!("invoke_agent {name}"))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Tokens {
     pub(crate) input: u64,
     pub(crate) output: u64,
+    /// The parts of `input` that were read from the provider's cache, and written to it.
+    pub(crate) cache_read: u64,
+    pub(crate) cache_creation: u64,
 }
 
 #[derive(Clone, Copy)]

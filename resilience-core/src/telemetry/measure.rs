@@ -65,7 +65,7 @@ pub(super) fn event(name: &str, kind: &EventKind) {
     measure!(counter(RECOVERIES, "name" => name.to_owned(), "action" => action).increment(1));
 }
 
-pub(super) fn tokens(model: &str, Tokens { input, output }: Tokens) {
+pub(super) fn tokens(model: &str, Tokens { input, output, .. }: Tokens) {
     for (kind, tokens) in [("input", input), ("output", output)] {
         measure!(counter(TOKENS, "name" => model.to_owned(), "type" => kind).increment(tokens));
     }

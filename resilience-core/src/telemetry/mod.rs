@@ -5,6 +5,7 @@
 //!
 //! It takes plain data. The `trace.rs` of `model`, `tool`, `run` and `agent` converts their types.
 
+mod actor;
 mod advice;
 mod call;
 mod content;
@@ -14,10 +15,13 @@ mod measure;
 mod run;
 mod span;
 
+pub(crate) use actor::ActorSpan;
 pub(crate) use call::CallWatch;
 pub use content::record_content;
 pub(crate) use content::{clean, text_part};
-pub(crate) use data::{BreakerState, ModelName, Origin, RunState, StopCause, Tokens, ToolFailure};
+pub(crate) use data::{
+    AgentName, BreakerState, ModelName, Origin, RunState, StopCause, Tokens, ToolFailure,
+};
 pub(crate) use log::is_listening;
 pub(crate) use run::RunWatch;
 

@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
-use super::data::{ModelName, RunState, StopCause, Tokens};
+use super::actor::ActorSpan;
+use super::data::{AgentName, RunState, StopCause, Tokens};
 use super::span::{record_failure, record_usage, within};
 use super::{log, measure};
 use crate::id::Id;
@@ -21,12 +22,12 @@ pub(crate) struct RunWatch {
 }
 
 impl RunWatch {
-    /// A run without a `model` is a workflow, or the application's own loop.
+    /// A run without an `agent` is a workflow, or the application's own loop.
     pub(crate) fn new(
         run: &str,
         thread: Id,
         status: RunState,
-        model: Option<ModelName<'_>>,
+        agent: Option<AgentName<'_>>,
     ) -> Self {
         macro_rules! run_span {
             ($operation:literal, $($fields:tt)*) => {
@@ -43,16 +44,20 @@ impl RunWatch {
                 )
             };
         }
-        let (span, kind) = match model {
+        let (span, kind) = match agent {
             None => (run_span!("invoke_workflow",), "workflow"),
-            Some(model) => {
+            Some(agent) => {
                 let span = run_span!(
                     "invoke_agent",
-                    gen_ai.provider.name = model.provider,
-                    gen_ai.request.model = model.name,
+                    otel.name = agent.span_name(),
+                    gen_ai.agent.name = agent.name,
+                    gen_ai.provider.name = agent.model.provider,
+                    gen_ai.request.model = agent.model.name,
                     gen_ai.conversation.id = %thread,
                     gen_ai.usage.input_tokens = Empty,
                     gen_ai.usage.output_tokens = Empty,
+                    gen_ai.usage.cache_read.input_tokens = Empty,
+                    gen_ai.usage.cache_creation.input_tokens = Empty,
                 );
                 (span, "agent")
             }
@@ -63,6 +68,10 @@ impl RunWatch {
     /// Awaits `future` inside the run's span.
     pub(crate) fn around<F: Future>(&self, future: Pin<&mut F>) -> impl Future<Output = F::Output> {
         within(Some(&self.span), future)
+    }
+
+    pub(crate) fn actor_span(&self) -> ActorSpan {
+        ActorSpan(Some(self.span.clone()))
     }
 
     pub(crate) fn status(&self, status: impl Into<RunState>) {

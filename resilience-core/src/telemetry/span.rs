@@ -25,4 +25,8 @@ pub(super) fn record_failure(span: &Span, error_type: &str) {
 pub(super) fn record_usage(span: &Span, tokens: Tokens) {
     span.record("gen_ai.usage.input_tokens", signed(tokens.input))
         .record("gen_ai.usage.output_tokens", signed(tokens.output));
+    // A provider that says nothing about its cache looks like one that missed it, so zero is left out.
+    let counted = |tokens: u64| (tokens > 0).then(|| signed(tokens));
+    span.record("gen_ai.usage.cache_read.input_tokens", counted(tokens.cache_read))
+        .record("gen_ai.usage.cache_creation.input_tokens", counted(tokens.cache_creation));
 }

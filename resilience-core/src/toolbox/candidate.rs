@@ -17,11 +17,13 @@ use crate::tool::{Bound, Spec, Tool};
 const UPKEEP_RETRIES: u32 = 3;
 
 /// A tool and all of its fallbacks, flattened into the order in which they are tried.
+#[derive(Clone)]
 pub(crate) struct Chain {
     pub(crate) first: Candidate,
     pub(crate) fallbacks: Vec<Fallback>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Fallback {
     pub(crate) candidate: Candidate,
     /// The position in the chain, from 0, of the candidate that names it.
@@ -29,6 +31,7 @@ pub(crate) struct Fallback {
 }
 
 /// A tool that may answer a call.
+#[derive(Clone)]
 pub(crate) struct Candidate {
     pub(crate) tool: Tool,
     /// The stated options with the toolbox's defaults filled in.

@@ -73,17 +73,41 @@ impl Toolbox {
     }
 
     fn assemble(tools: Vec<Tool>, defaults: Defaults, shared: Arc<Shared>) -> (Self, Vec<String>) {
+        Self::assemble_after(Vec::new(), &tools, defaults, shared)
+    }
+
+    /// A toolbox with these tools as well, which shares the state of the others with this one.
+    pub(crate) fn extended(&self, tools: &[Tool]) -> Result<Self, BuildError> {
+        let Inner { chains, defaults, shared, .. } = &*self.0;
+        let (toolbox, problems) =
+            Self::assemble_after(chains.clone(), tools, defaults.clone(), Arc::clone(shared));
+        BuildError::if_any(problems).map(|()| toolbox)
+    }
+
+    /// A toolbox with only the tools whose names are `kept`, which shares their state with this one.
+    pub(crate) fn only(&self, kept: impl Fn(&str) -> bool) -> Self {
+        let Inner { chains, defaults, shared, .. } = &*self.0;
+        let chains = chains.iter().filter(|chain| kept(chain.first.name())).cloned().collect();
+        Self::assemble_after(chains, &[], defaults.clone(), Arc::clone(shared)).0
+    }
+
+    fn assemble_after(
+        mut chains: Vec<Chain>,
+        tools: &[Tool],
+        defaults: Defaults,
+        shared: Arc<Shared>,
+    ) -> (Self, Vec<String>) {
         let mut builder = ChainBuilder::new(&defaults);
-        let chains: Vec<_> = tools.iter().map(|tool| builder.chain(tool)).collect();
+        chains.extend(tools.iter().map(|tool| builder.chain(tool)));
         let mut problems = builder.problems;
-        let mut seen = HashSet::new();
-        let repeated = tools.iter().map(Tool::name).filter(|name| !seen.insert(*name));
+        let (names, mut seen) = (chains.iter().map(|chain| chain.first.name()), HashSet::new());
+        let repeated = names.clone().filter(|name| !seen.insert(*name));
         problems.extend(
             repeated.map(|name| {
                 format!("two tools are named `{name}`; give one of them another `name`")
             }),
         );
-        let names = Names::new(tools.iter().map(|tool| tool.name().to_owned()).collect());
+        let names = Names::new(names.map(str::to_owned).collect());
         (
             Self(Arc::new(Inner { chains, names, defaults, definitions: OnceLock::new(), shared })),
             problems,
@@ -109,7 +133,7 @@ impl Toolbox {
         read.map(|_| &called.tool).map_err(|refusal| refusal.feedback)
     }
 
-    fn find(&self, name: &str) -> Option<&Candidate> {
+    pub(crate) fn find(&self, name: &str) -> Option<&Candidate> {
         Some(&self.0.chains[self.0.names.resolve(name, self.limits()).ok()?.0].first)
     }
 

@@ -16,6 +16,7 @@ pub(crate) struct Requester {
     pub(crate) run: Option<Arc<str>>,
     pub(crate) scope: Option<Arc<str>>,
     pub(crate) thread: Option<Id>,
+    pub(crate) sub_agent: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,7 +105,7 @@ impl<'a> Intent<'a> {
 
     /// Every claim whose owner concerns it: its own, the watched one, and those reserved for it.
     pub(super) fn sought(&self) -> impl Iterator<Item = Claim> {
-        let Requester { run, scope, thread } = self.requester;
+        let Requester { run, scope, thread, .. } = self.requester;
         let (thread, run) = (thread.filter(|_| scope.is_some()), run.as_deref());
         self.claims.iter().chain(&self.watched).flat_map(move |&claim| {
             let thread = thread.filter(|_| !claim.is_key);
@@ -137,6 +138,7 @@ impl<'a> Intent<'a> {
             effect: self.effect,
             run: None,
             scope: self.requester.scope.as_deref().map(str::to_owned),
+            sub_agent: self.requester.sub_agent.as_deref().map(str::to_owned),
             started: now,
             result: None,
             error: None,

@@ -34,6 +34,9 @@ pub struct Write {
     pub run: Option<String>,
     /// The scope of that run.
     pub scope: Option<String>,
+    /// The sub-agent that made it, such as `billing`, or `billing/refunds` for one below that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sub_agent: Option<String>,
     /// When its last attempt began.
     pub started: Timestamp,
     /// Its result, where that is known.
@@ -182,13 +185,16 @@ pub struct Step {
     pub number: u64,
     /// The fingerprint of what was asked.
     pub content: Id,
+    /// The number of the step that it is nested in, if a sub-agent took it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u64>,
 }
 
 impl Step {
     /// Stands for a request that is no step.
     #[doc(hidden)]
     pub fn unrecorded() -> Self {
-        Self { number: 0, content: Id::of(&[]) }
+        Self { number: 0, content: Id::of(&[]), parent: None }
     }
 }
 

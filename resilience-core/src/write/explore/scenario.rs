@@ -127,6 +127,7 @@ impl Scenario {
         let is_elsewhere = who == 1 && self.place == Place::OtherConversation;
         let is_scoped = matches!(self.place, Place::OtherRunInScope | Place::OtherConversation);
         Requester {
+            sub_agent: None,
             run: Some(self.run(who).into()),
             scope: is_scoped.then(|| "scope".into()),
             thread: Some(Id::of(&[if is_elsewhere { "other chat" } else { "chat" }])),
