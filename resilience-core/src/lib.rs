@@ -27,6 +27,7 @@ pub mod telemetry;
 pub mod time;
 pub mod tool;
 pub mod toolbox;
+mod usage;
 pub mod write;
 
 pub use policy::{Observer, Waits};

@@ -6,8 +6,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
-use super::task::{LastResort, RunLimits, Settings};
+use super::task::{LastResort, Settings};
 use super::{Agent, Guardrail, Stopped};
 use crate::journal::Journal;
 use crate::model::{AnyModel, Chain, Model, ModelSettings};
@@ -50,7 +51,7 @@ impl AgentBuilder {
             tools: Toolbox::default(),
             system: None,
             journal: None,
-            limits: RunLimits { steps: 50, tool_calls: 500, tokens: u64::MAX, time: None },
+            limits: RunLimits::default(),
             needs_images: false,
             input_guardrails: Vec::new(),
             output_guardrails: Vec::new(),
@@ -158,28 +159,10 @@ impl<T> AgentBuilder<T> {
         self
     }
 
-    /// Stops a run after this many model replies: 50 by default.
-    pub fn max_steps(mut self, steps: u32) -> Self {
-        self.parts.limits.steps = steps;
-        self
-    }
+    limit_setters!();
 
-    /// Stops a run before it makes more tool calls than this: 500 by default.
-    pub fn max_tool_calls(mut self, calls: u32) -> Self {
-        self.parts.limits.tool_calls = calls;
-        self
-    }
-
-    /// Asks the model no more once a run has used this many tokens, read and written.
-    pub fn max_tokens(mut self, tokens: u64) -> Self {
-        self.parts.limits.tokens = tokens;
-        self
-    }
-
-    /// Stops a run after this long, in mid-call if need be.
-    pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.parts.limits.time = Some(limit);
-        self
+    fn limits(&mut self) -> &mut RunLimits {
+        &mut self.parts.limits
     }
 
     /// Adds a condition on the prompt, checked before any model sees it.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::conversation::{Transcript, failure};
 use super::cuts::Cuts;
 use super::guardrail::enforce;
+use super::limits::{Meter, RunLimits};
 use super::output::words;
 use super::repeats::Repeats;
 use super::task::Settings;
@@ -18,7 +19,7 @@ use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::RunStatus;
-use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, Usage, showable};
+use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
 use crate::run::{Host, Limit, Role, Run, Stop, ToolStep};
 use crate::secrets::scrub_secrets;
 use crate::toolbox::Toolbox;
@@ -65,12 +66,8 @@ struct Driver<'a, T, H> {
     /// For each call of that reply that repeats an earlier write of it, the position of that one.
     originals: HashMap<usize, usize>,
     cuts: Cuts,
-    usage: Usage,
+    meter: Meter,
     repeats: Repeats,
-    /// What was spent since the run was last started or resumed.
-    steps: u32,
-    tool_calls: u32,
-    tokens: u64,
 }
 
 enum Slot {
@@ -120,11 +117,8 @@ impl<T> Agent<T> {
             open: None,
             originals: HashMap::new(),
             cuts,
-            usage: Usage::default(),
+            meter: Meter::new(RunLimits::default().or(&self.settings.limits)),
             repeats: Repeats::default(),
-            steps: 0,
-            tool_calls: 0,
-            tokens: 0,
         };
         let mut unrestored = inherited.clone();
         // A transcript that lacked a finished write would have the next turn ask for it again.
@@ -168,7 +162,7 @@ impl<T> Agent<T> {
             keys,
             cuts: driver.cuts,
         };
-        let (run_id, usage) = (run.id().to_owned(), driver.usage);
+        let (run_id, usage) = (run.id().to_owned(), driver.meter.usage);
         match result {
             Ok((output, degraded)) => {
                 Ok(Answer { output, degraded, run_id, conversation, usage, report })
@@ -290,21 +284,15 @@ impl<T, H: Host> Driver<'_, T, H> {
 
     /// The reply, the name of the fallback that gave it, and whether it was replayed.
     async fn ask_model(&mut self) -> Result<(Reply, Option<String>, bool), Stop> {
-        if self.steps >= self.settings.limits.steps {
-            return Err(Stop::Limit(Limit::Steps));
-        }
-        if self.tokens >= self.settings.limits.tokens {
-            return Err(Stop::Limit(Limit::Tokens));
+        if let Some(limit) = self.meter.reached() {
+            return Err(Stop::Limit(limit));
         }
         let (completion, replayed) = self
             .run
             .model_step(self.transcript.messages(), self.streamed, !self.cuts.is_empty())
             .await?;
-        self.usage += completion.usage;
-        if !replayed {
-            self.steps += 1;
-            self.tokens = self.tokens.saturating_add(completion.usage.total());
-        }
+        self.meter.add_usage(completion.usage, replayed);
+        self.meter.add_step(replayed);
         Ok((
             completion.reply.map_err(Stop::Model)?,
             completion.is_fallback.then_some(completion.model),
@@ -330,14 +318,14 @@ impl<T, H: Host> Driver<'_, T, H> {
         let is_paging = |call: &ToolCall| pager.as_ref() == Some(&call.name);
         let mut next = 0;
         while next < whole {
-            let allowed = self.settings.limits.tool_calls.saturating_sub(self.tool_calls) as usize;
+            let allowed = self.meter.calls_left();
             if allowed == 0 {
                 return Err(Stop::Limit(Limit::ToolCalls));
             }
             if is_paging(&reply.calls[next]) {
                 let outcome = self.cuts.answer(&mut reply.calls[next], self.tools.limits());
                 slots[next] = Slot::Ended(ToolStep { outcome, replayed });
-                self.tool_calls += u32::from(!replayed);
+                self.meter.add_call(replayed);
                 next += 1;
                 continue;
             }
@@ -354,8 +342,11 @@ impl<T, H: Host> Driver<'_, T, H> {
             }
             self.run.host.join(futures).await;
 
-            let is_fresh = |slot: &&Slot| matches!(slot, Slot::Ended(step) if !step.replayed);
-            self.tool_calls += slots.iter().filter(is_fresh).count() as u32;
+            for slot in &*slots {
+                if let Slot::Ended(step) = slot {
+                    self.meter.add_call(step.replayed);
+                }
+            }
             calls.iter().zip(slots).find_map(|(call, slot)| slot.stop(call)).map_or(Ok(()), Err)?;
         }
         if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }

@@ -6,6 +6,7 @@ mod conversation;
 mod cuts;
 mod driver;
 mod guardrail;
+mod limits;
 mod output;
 mod repeats;
 mod task;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::guardrail::Condition;
+use super::limits::RunLimits;
 use super::output::Reader;
 use super::{AgentBuilder, Answer, Conversation, Input, Stopped};
 use crate::call::Degraded;
@@ -36,14 +37,6 @@ pub(super) struct Settings<T> {
     pub(super) output_guardrails: Vec<Condition<usize>>,
     pub(super) reader: Reader<T>,
     pub(super) last_resort: Option<LastResort<T>>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct RunLimits {
-    pub(super) steps: u32,
-    pub(super) tool_calls: u32,
-    pub(super) tokens: u64,
-    pub(super) time: Option<Duration>,
 }
 
 impl Agent {

@@ -3,9 +3,9 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::usage::{Usage, is_zero};
 use crate::image::Image;
 use crate::secrets::{holds_registered, scrub_secrets};
+use crate::usage::{Usage, is_zero};
 
 /// One turn of a conversation, in no provider's format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,6 @@ mod shrink;
 mod sight;
 mod stream;
 mod trace;
-mod usage;
 
 pub use boxed::BoxedModel;
 pub(crate) use chain::Chain;
@@ -26,6 +25,6 @@ pub use scripted::ScriptedModel;
 pub(crate) use settings::ModelSettings;
 pub(crate) use sight::showable;
 pub use stream::Streamed;
-pub use usage::Usage;
 
 pub use crate::image::Image;
+pub use crate::usage::Usage;

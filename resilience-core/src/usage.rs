@@ -49,6 +49,6 @@ impl AddAssign for Usage {
     }
 }
 
-pub(super) fn is_zero<N: Default + PartialEq>(count: &N) -> bool {
+pub(crate) fn is_zero<N: Default + PartialEq>(count: &N) -> bool {
     *count == N::default()
 }
