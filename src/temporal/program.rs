@@ -60,7 +60,12 @@ pub(super) trait Program: Send + Sync {
         None
     }
 
-    fn time_limit(&self) -> Option<Duration> {
+    /// Refuses an input that no run can be started with.
+    fn check(&self, _input: &Value) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    fn time_limit(&self, _input: &Value) -> Option<Duration> {
         None
     }
 
@@ -107,8 +112,12 @@ impl<T: Serialize + 'static> Program for Agent<T> {
         Input::deserialize(input).ok()?.thread()
     }
 
-    fn time_limit(&self) -> Option<Duration> {
-        Agent::time_limit(self)
+    fn check(&self, input: &Value) -> Result<(), Stop> {
+        Agent::check(self, &prompt(input)?)
+    }
+
+    fn time_limit(&self, input: &Value) -> Option<Duration> {
+        Agent::time_limit(self, &prompt(input).ok()?)
     }
 
     fn drive<'a>(

@@ -135,6 +135,11 @@ impl State {
         )
     }
 
+    /// Whether it has yet to end a step.
+    pub(super) fn is_new(&self) -> bool {
+        self.responses.is_empty()
+    }
+
     /// Gives another reason for the stop, and keeps the conversation.
     pub(super) fn end_with(&mut self, stop: Stop) {
         match &mut self.ending {

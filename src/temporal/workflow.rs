@@ -126,6 +126,12 @@ async fn grant(flow: &Flow, opening: &Opening, wish: Wish) {
         Ok(program) => program,
         Err(missing) => return stop(flow, missing.into()),
     };
+    if !is_rollback
+        && flow.read(State::is_new)
+        && let Err(refusal) = program.check(&opening.input)
+    {
+        return stop(flow, refusal);
+    }
     let thread = program.thread(&opening.input);
     let thread = thread.unwrap_or_else(|| Id::of(&[flow.context.info().first_execution_run_id()]));
     let host = Temporal::new(flow, &opening.name, program, thread);
@@ -155,7 +161,7 @@ fn stop(flow: &Flow, reason: Stop) {
 }
 
 async fn drive(flow: &Flow, program: &dyn Program, run: Run<Temporal>, opening: &Opening) {
-    let interrupt = Box::pin(interrupt(flow, program.time_limit()));
+    let interrupt = Box::pin(interrupt(flow, program.time_limit(&opening.input)));
     let ending = program.drive(run, &opening.input, interrupt).await;
     let ending = scrub(ending).unwrap_or_else(|error| Stop::from(error).into());
     flow.change(|state| state.ending = Some(ending));

@@ -14,4 +14,6 @@ mod rollback;
 mod runs;
 mod service;
 mod size;
+mod sub_agents;
+mod tasks;
 mod threads;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
 use super::task::{LastResort, Settings};
+use super::team::{Member, enlist};
 use super::{Agent, Guardrail, Stopped};
 use crate::journal::Journal;
 use crate::model::{AnyModel, Chain, Model, ModelSettings};
@@ -33,6 +35,7 @@ struct Parts {
     alternatives: Vec<Arc<dyn AnyModel>>,
     settings: ModelSettings,
     tools: Toolbox,
+    sub_agents: Vec<Member>,
     system: Option<String>,
     journal: Option<Journal>,
     limits: RunLimits,
@@ -49,6 +52,7 @@ impl AgentBuilder {
             alternatives: Vec::new(),
             settings: ModelSettings::default(),
             tools: Toolbox::default(),
+            sub_agents: Vec::new(),
             system: None,
             journal: None,
             limits: RunLimits::default(),
@@ -94,6 +98,20 @@ impl<T> AgentBuilder<T> {
     /// The tools on offer.
     pub fn tools(mut self, tools: Toolbox) -> Self {
         self.parts.tools = tools;
+        self
+    }
+
+    /// Offers another agent as the tool `name`. It gets a task in words, and its answer is the result.
+    ///
+    /// It works within this agent's run, so its tokens, calls, approvals, doubts and writes are that
+    /// run's. Its own journal is not used. Sub-agents can be nested four deep.
+    pub fn sub_agent<U: Serialize + 'static>(
+        mut self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        agent: Agent<U>,
+    ) -> Self {
+        self.parts.sub_agents.push(Member::new(name.into(), description.into(), agent));
         self
     }
 
@@ -196,10 +214,11 @@ impl<T> AgentBuilder<T> {
         let mut install = |guardrails: Vec<Guardrail>| {
             guardrails.into_iter().map(|guardrail| guardrail.install(&mut guards)).collect()
         };
-        let settings = Settings {
+        let mut settings = Settings {
             limits: parts.limits,
             input_guardrails: install(parts.input_guardrails),
             output_guardrails: install(parts.output_guardrails),
+            sub_agents: BTreeMap::new(),
             reader,
             last_resort,
         };
@@ -214,6 +233,7 @@ impl<T> AgentBuilder<T> {
         };
         let system = worker.instructions(&parts.system.unwrap_or_default());
         worker.system = Some(system).filter(|system| !system.is_empty());
+        settings.sub_agents = enlist(&mut worker, parts.sub_agents)?;
         let runner =
             Runner { worker: Arc::new(worker), journal: parts.journal.unwrap_or_default() };
         Ok(Agent { runner, settings: Arc::new(settings) })
@@ -246,7 +266,7 @@ impl Parts {
         for model in self.models.iter().chain(&self.alternatives) {
             let has = model.capabilities();
             let lacks = [
-                (self.tools.tools().len() > 0 && !has.tools, "call tools"),
+                (self.tools.tools().len() + self.sub_agents.len() > 0 && !has.tools, "call tools"),
                 (self.needs_images && !has.images, "read images"),
                 (is_typed && !has.structured_output, "give structured output"),
             ];

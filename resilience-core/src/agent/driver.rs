@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::Poll;
 
 use serde::{Deserialize, Serialize};
@@ -10,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::conversation::{Transcript, failure};
 use super::cuts::Cuts;
 use super::guardrail::enforce;
-use super::limits::{Meter, RunLimits};
+use super::limits::Meter;
 use super::output::words;
+use super::overrides::Overrides;
 use super::repeats::Repeats;
+use super::sub_agent::{Assignment, Ending};
 use super::task::Settings;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Outcome, pager};
@@ -20,7 +23,7 @@ use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::RunStatus;
 use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
-use crate::run::{Host, Limit, Role, Run, Stop, ToolStep};
+use crate::run::{Host, Limit, Run, Stop, ToolStep};
 use crate::secrets::scrub_secrets;
 use crate::toolbox::Toolbox;
 use crate::write::Write;
@@ -39,8 +42,8 @@ pub struct Input {
     pub(super) images: Vec<Image>,
     #[serde(default)]
     pub(super) earlier: Conversation,
-    #[serde(default, skip_serializing_if = "Role::is_plain")]
-    pub(super) role: Role,
+    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
+    pub(super) overrides: Overrides,
 }
 
 impl Input {
@@ -66,7 +69,7 @@ struct Driver<'a, T, H> {
     /// For each call of that reply that repeats an earlier write of it, the position of that one.
     originals: HashMap<usize, usize>,
     cuts: Cuts,
-    meter: Meter,
+    meter: Arc<Meter>,
     repeats: Repeats,
 }
 
@@ -97,7 +100,7 @@ impl<T> Agent<T> {
         streamed: Streamed,
         mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
-        let Input { prompt, images, earlier, role } = input;
+        let Input { prompt, images, earlier, overrides: Overrides { role, limits } } = input;
         let run = &match run.in_role(role) {
             Ok(run) => run,
             Err(stop) => {
@@ -108,17 +111,12 @@ impl<T> Agent<T> {
         let Conversation { messages, doubts, keys, cuts, .. } = earlier;
         let inherited = [doubts, keys].concat();
 
+        let meter = Meter::new(limits.or(&self.settings.limits));
         let mut driver = Driver {
-            settings: &self.settings,
-            tools: run.worker().tools(),
-            run,
             streamed,
             transcript: Transcript::mend(messages),
-            open: None,
-            originals: HashMap::new(),
             cuts,
-            meter: Meter::new(RunLimits::default().or(&self.settings.limits)),
-            repeats: Repeats::default(),
+            ..Driver::new(&self.settings, run, meter)
         };
         let mut unrestored = inherited.clone();
         // A transcript that lacked a finished write would have the next turn ask for it again.
@@ -162,7 +160,7 @@ impl<T> Agent<T> {
             keys,
             cuts: driver.cuts,
         };
-        let (run_id, usage) = (run.id().to_owned(), driver.meter.usage);
+        let (run_id, usage) = (run.id().to_owned(), driver.meter.usage());
         match result {
             Ok((output, degraded)) => {
                 Ok(Answer { output, degraded, run_id, conversation, usage, report })
@@ -178,7 +176,7 @@ impl<T> Agent<T> {
     }
 
     /// Only an outage or a limit is papered over. A bad key or a bug has to be seen.
-    fn last_resort(&self, stopped: Stopped) -> Result<Answer<T>, Stopped> {
+    pub(super) fn last_resort(&self, stopped: Stopped) -> Result<Answer<T>, Stopped> {
         let applies = match &stopped.reason {
             Stop::Model(error) => !error.signal().stops_run(),
             reason => matches!(reason, Stop::Limit(_)),
@@ -199,6 +197,27 @@ impl<T> Agent<T> {
     }
 }
 
+impl Agent {
+    /// Works on `task` as the sub-agent of `run`. Ending that run, or rolling it back, is left to its own agent.
+    pub(super) async fn assist<H: Host>(
+        &self,
+        run: &Run<H>,
+        meter: &Arc<Meter>,
+        task: String,
+        interrupt: Pin<&mut impl Future<Output = Stop>>,
+    ) -> Ending {
+        let mut driver = Driver::new(&self.settings, run, Arc::clone(meter));
+        let result = unless(interrupt, async {
+            driver.take_prompt(task, Vec::new()).await?;
+            driver.answer().await
+        })
+        .await;
+        let result = driver.abort().map_or(result, |error| Err(Stop::RolledBack(Some(error))));
+        driver.close_turn();
+        (result, driver.transcript.into_messages())
+    }
+}
+
 async fn unless<T>(
     mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     work: impl Future<Output = Result<T, Stop>>,
@@ -211,7 +230,22 @@ async fn unless<T>(
     .await
 }
 
-impl<T, H: Host> Driver<'_, T, H> {
+impl<'a, T, H: Host> Driver<'a, T, H> {
+    fn new(settings: &'a Settings<T>, run: &'a Run<H>, meter: Arc<Meter>) -> Self {
+        Self {
+            settings,
+            tools: run.worker().tools(),
+            run,
+            streamed: Streamed::No,
+            transcript: Transcript::default(),
+            open: None,
+            originals: HashMap::new(),
+            cuts: Cuts::default(),
+            meter,
+            repeats: Repeats::default(),
+        }
+    }
+
     async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
         let mut unfit_answers = 0;
         loop {
@@ -325,7 +359,9 @@ impl<T, H: Host> Driver<'_, T, H> {
             if is_paging(&reply.calls[next]) {
                 let outcome = self.cuts.answer(&mut reply.calls[next], self.tools.limits());
                 slots[next] = Slot::Ended(ToolStep { outcome, replayed });
-                self.meter.add_call(replayed);
+                if !replayed {
+                    self.meter.add_call();
+                }
                 next += 1;
                 continue;
             }
@@ -338,15 +374,20 @@ impl<T, H: Host> Driver<'_, T, H> {
             let (calls, slots) = (&reply.calls[batch.clone()], &mut slots[batch]);
             let mut futures = Vec::with_capacity(calls.len());
             for (call, slot) in calls.iter().zip(slots.iter_mut()) {
-                futures.push(Box::pin(fill(self.run, call, is_duplicate, slot)));
+                self.meter.add_call();
+                let assignment =
+                    self.settings.assignment(self.tools, call).filter(|_| !is_duplicate);
+                futures.push(Box::pin(fill(
+                    self.run,
+                    &self.meter,
+                    call,
+                    assignment,
+                    is_duplicate,
+                    slot,
+                )));
             }
             self.run.host.join(futures).await;
 
-            for slot in &*slots {
-                if let Slot::Ended(step) = slot {
-                    self.meter.add_call(step.replayed);
-                }
-            }
             calls.iter().zip(slots).find_map(|(call, slot)| slot.stop(call)).map_or(Ok(()), Err)?;
         }
         if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }
@@ -367,6 +408,13 @@ impl<T, H: Host> Driver<'_, T, H> {
             let wrote = !self.tools.is_harmless(&call.name);
             let ToolStep { outcome, replayed } = match slot {
                 Slot::Ended(step) => step,
+                Slot::Started | Slot::Stopped(_)
+                    if wrote && self.settings.sub_agent(self.tools, &call.name).is_some() =>
+                {
+                    return failure(
+                        "The run stopped before this task ended. Part of it may have been done, so do not repeat it.",
+                    );
+                }
                 Slot::Stopped(Stop::Approval(_)) => {
                     return failure("This call awaits approval, and has not been run.");
                 }
@@ -424,10 +472,22 @@ fn duplicates(tools: &Toolbox, calls: &[ToolCall]) -> HashMap<usize, usize> {
     writes.filter_map(original_of).collect()
 }
 
-async fn fill<H: Host>(run: &Run<H>, call: &ToolCall, is_duplicate: bool, slot: &mut Slot) {
+async fn fill<H: Host>(
+    run: &Run<H>,
+    meter: &Arc<Meter>,
+    call: &ToolCall,
+    assignment: Option<Assignment<'_>>,
+    is_duplicate: bool,
+    slot: &mut Slot,
+) {
     *slot = Slot::Started;
-    *slot = run
-        .tool_step(&call.name, &call.arguments, is_duplicate)
-        .await
-        .map_or_else(Slot::Stopped, Slot::Ended);
+    let step = match assignment {
+        Some(assignment) => Box::pin(assignment.carry_out(run, meter, call)).await,
+        None => run.tool_step(&call.name, &call.arguments, is_duplicate).await,
+    };
+    if let Ok(ToolStep { outcome, replayed: true }) = &step {
+        meter.take_back_call();
+        outcome.delegated().iter().for_each(|task| meter.add_usage(task.usage, true));
+    }
+    *slot = step.map_or_else(Slot::Stopped, Slot::Ended);
 }

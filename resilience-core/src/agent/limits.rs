@@ -1,11 +1,13 @@
 //! All of a run's limits in one value, and what has been spent against them.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::Usage;
 use crate::run::Limit;
+use crate::sync::lock;
 
 const DEFAULT_STEPS: u32 = 50;
 const DEFAULT_TOOL_CALLS: u32 = 500;
@@ -63,49 +65,91 @@ macro_rules! limit_setters {
 
 pub(super) use limit_setters;
 
-/// Counts a run against its limits.
+/// Counts a run, or a sub-agent's task, against its limits.
 pub(super) struct Meter {
     limits: RunLimits,
+    /// A sub-agent's tokens and calls also count for the agents above it. Its steps do not.
+    parent: Option<Arc<Meter>>,
+    spent: Mutex<Spent>,
+}
+
+#[derive(Default)]
+struct Spent {
     /// What the whole run has used.
-    pub(super) usage: Usage,
+    usage: Usage,
     /// What it has used since it was last started or resumed. The two counts below cover the same span.
-    pub(super) new_usage: Usage,
+    new_usage: Usage,
     steps: u32,
     tool_calls: u32,
 }
 
 impl Meter {
-    pub(super) fn new(limits: RunLimits) -> Self {
-        let nothing = Usage::default();
-        Self { limits, usage: nothing, new_usage: nothing, steps: 0, tool_calls: 0 }
+    pub(super) fn new(limits: RunLimits) -> Arc<Self> {
+        Arc::new(Self { limits, parent: None, spent: Mutex::default() })
+    }
+
+    /// The meter of a sub-agent's task.
+    pub(super) fn below(self: &Arc<Self>, limits: RunLimits) -> Arc<Self> {
+        Arc::new(Self { limits, parent: Some(Arc::clone(self)), spent: Mutex::default() })
+    }
+
+    /// This meter and those above it.
+    fn line(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |meter| meter.parent.as_deref())
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        lock(&self.spent).usage
     }
 
     /// Adds tokens, whichever model has used them.
-    pub(super) fn add_usage(&mut self, usage: Usage, replayed: bool) {
-        self.usage += usage;
-        if !replayed {
-            self.new_usage += usage;
+    pub(super) fn add_usage(&self, usage: Usage, replayed: bool) {
+        for mut spent in self.line().map(|meter| lock(&meter.spent)) {
+            spent.usage += usage;
+            if !replayed {
+                spent.new_usage += usage;
+            }
         }
     }
 
-    pub(super) fn add_step(&mut self, replayed: bool) {
-        self.steps += u32::from(!replayed);
+    pub(super) fn add_step(&self, replayed: bool) {
+        lock(&self.spent).steps += u32::from(!replayed);
     }
 
-    pub(super) fn add_call(&mut self, replayed: bool) {
-        self.tool_calls += u32::from(!replayed);
+    /// Counts a call before it is made, since sub-agents that work together draw on one limit.
+    pub(super) fn add_call(&self) {
+        self.line().for_each(|meter| lock(&meter.spent).tool_calls += 1);
+    }
+
+    /// Takes back a call that turned out to be replayed.
+    pub(super) fn take_back_call(&self) {
+        self.line().for_each(|meter| lock(&meter.spent).tool_calls -= 1);
     }
 
     pub(super) fn calls_left(&self) -> usize {
-        let limit = self.limits.tool_calls.unwrap_or(DEFAULT_TOOL_CALLS);
-        limit.saturating_sub(self.tool_calls) as usize
+        let left = |meter: &Self| {
+            let limit = meter.limits.tool_calls.unwrap_or(DEFAULT_TOOL_CALLS);
+            limit.saturating_sub(lock(&meter.spent).tool_calls) as usize
+        };
+        self.line().map(left).min().unwrap_or_default()
+    }
+
+    /// Whether `limit` is one that sub-agents share, and is reached here or above.
+    pub(super) fn has_used_up(&self, limit: Limit) -> bool {
+        self.line().any(|meter| match limit {
+            Limit::ToolCalls => meter.calls_left() == 0,
+            Limit::Tokens => {
+                meter.limits.tokens.is_some_and(|most| lock(&meter.spent).new_usage.total() >= most)
+            }
+            _ => false,
+        })
     }
 
     /// The limit that allows no further reply.
     pub(super) fn reached(&self) -> Option<Limit> {
-        if self.steps >= self.limits.steps.unwrap_or(DEFAULT_STEPS) {
+        if lock(&self.spent).steps >= self.limits.steps.unwrap_or(DEFAULT_STEPS) {
             return Some(Limit::Steps);
         }
-        self.limits.tokens.filter(|limit| self.new_usage.total() >= *limit).map(|_| Limit::Tokens)
+        Some(Limit::Tokens).filter(|limit| self.has_used_up(*limit))
     }
 }

@@ -8,8 +8,11 @@ mod driver;
 mod guardrail;
 mod limits;
 mod output;
+mod overrides;
 mod repeats;
+mod sub_agent;
 mod task;
+mod team;
 mod trace;
 
 pub use answer::{Answer, Stopped, StoppedRun};

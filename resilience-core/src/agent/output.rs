@@ -11,7 +11,11 @@ use crate::policy::contain_call;
 pub(super) enum Reader<T> {
     Text(fn(String) -> T),
     Json(Parameters, fn(Input<'_>) -> Result<T, Mismatch>),
+    /// Another agent's reader, with its output converted.
+    Other(Box<Read<T>>),
 }
+
+type Read<T> = dyn Fn(&str, &Limits) -> Result<(T, String), String> + Send + Sync;
 
 /// Providers take only an object for a schema's root.
 #[derive(Deserialize, JsonSchema)]
@@ -45,6 +49,7 @@ impl<T> Reader<T> {
     pub(super) fn read(&self, text: &str, limits: &Limits) -> Result<(T, String), String> {
         let (parameters, parse) = match self {
             Self::Text(wrap) => return Ok((wrap(text.to_owned()), text.to_owned())),
+            Self::Other(read) => return read(text, limits),
             Self::Json(parameters, parse) => (parameters, parse),
         };
         let read = contain_call(|| parameters.read(text, limits, true, parse))

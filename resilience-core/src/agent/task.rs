@@ -1,23 +1,24 @@
 //! An agent, and one task for it in this process.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::guardrail::Condition;
-use super::limits::RunLimits;
+use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
+use super::overrides::{Overrides, override_setters};
 use super::{AgentBuilder, Answer, Conversation, Input, Stopped};
 use crate::call::Degraded;
 use crate::event::EventKind;
 use crate::id::Id;
 use crate::journal::Journal;
 use crate::model::{Image, Message, Model, Streamed};
-use crate::run::{Limit, Report, Run, RunOptions, Runner, Stop, Worker, run_options};
+use crate::run::{Limit, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options};
 use crate::sync::{BoxFuture, until};
 use crate::time::later;
 
@@ -35,6 +36,7 @@ pub(super) struct Settings<T> {
     pub(super) limits: RunLimits,
     pub(super) input_guardrails: Vec<Condition<usize>>,
     pub(super) output_guardrails: Vec<Condition<usize>>,
+    pub(super) sub_agents: BTreeMap<String, Agent>,
     pub(super) reader: Reader<T>,
     pub(super) last_resort: Option<LastResort<T>>,
 }
@@ -53,7 +55,10 @@ impl<T> Agent<T> {
     }
 
     /// Takes up a run that stopped or was interrupted. No finished model or tool call is made again,
-    /// and the agent's limits count afresh.
+    /// and the limits count afresh.
+    ///
+    /// It keeps the system prompt, the model, the tools and the limits that it was started with. What
+    /// this task states goes before those until the run next stops.
     pub fn resume(&self, run_id: impl Into<String>) -> Task<T> {
         self.task(None).id(run_id)
     }
@@ -74,17 +79,12 @@ impl<T> Agent<T> {
         &self.runner.worker
     }
 
-    /// The time limit, which the host enforces.
-    #[doc(hidden)]
-    pub fn time_limit(&self) -> Option<Duration> {
-        self.settings.limits.time
-    }
-
     fn task(&self, input: Option<Input>) -> Task<T> {
         Task {
             agent: self.clone(),
             input,
             options: RunOptions::default(),
+            overrides: Overrides::default(),
             stream: false,
             cancel: None,
         }
@@ -98,12 +98,14 @@ pub struct Task<T = String> {
     /// `None` for a resumed run, whose input is in the journal.
     input: Option<Input>,
     options: RunOptions,
+    overrides: Overrides,
     stream: bool,
     cancel: Option<BoxFuture<'static, ()>>,
 }
 
 impl<T> Task<T> {
     run_options!();
+    override_setters!();
 
     /// Adds a picture to the prompt. A resumed run keeps the prompt that it had.
     pub fn image(mut self, image: Image) -> Self {
@@ -138,24 +140,27 @@ impl<T> Task<T> {
         agent: &Agent<T>,
         input: &mut Option<Input>,
         options: RunOptions,
+        mut overrides: Overrides,
     ) -> Result<Run, Stop> {
+        agent.check_names(&overrides)?;
+        if let Some(input) = input {
+            input.overrides = std::mem::take(&mut overrides);
+        }
         let thread = |input: &Input| input.thread().unwrap_or_else(Id::random);
         let new = input.as_ref().map(|input| (serde_json::to_string(input).ok(), thread(input)));
         let (run, record) = agent.runner.open(options, new).await?;
         if input.is_none() {
             let stored = record.input.as_deref().and_then(|json| serde_json::from_str(json).ok());
-            *input =
-                Some(stored.ok_or_else(|| {
-                    Stop::Diverged(format!("`{}` is not an agent's run", record.id))
-                })?);
+            let foreign = || Stop::Diverged(format!("`{}` is not an agent's run", record.id));
+            input.insert(stored.ok_or_else(foreign)?).overrides.amend(overrides);
         }
         Ok(run)
     }
 
     async fn perform(self) -> Result<Answer<T>, Stopped> {
-        let Self { agent, mut input, mut options, stream, cancel } = self;
+        let Self { agent, mut input, mut options, overrides, stream, cancel } = self;
         let id = options.id.get_or_insert_with(|| Id::random().to_string()).clone();
-        let opened = Box::pin(Self::open(&agent, &mut input, options)).await;
+        let opened = Box::pin(Self::open(&agent, &mut input, options, overrides)).await;
         let input = input.unwrap_or_default();
         let run = match opened {
             Ok(opened) => opened,
@@ -166,7 +171,7 @@ impl<T> Task<T> {
             (true, true) => Streamed::Shown,
             (true, false) => Streamed::Withheld,
         };
-        let limit = agent.time_limit().map(|limit| later(Instant::now(), limit));
+        let limit = agent.time_limit(&input).map(|limit| later(Instant::now(), limit));
         let interrupt = pin!(async {
             let cancelled = pin!(async {
                 if let Some(signal) = cancel { signal.await } else { pending().await }
@@ -186,12 +191,19 @@ impl<T> Task<T> {
     }
 }
 
+impl<T: Send + 'static> Task<T> {
+    /// The task as a future, for `tokio::spawn(task.into_future())` and the like. It needs no import.
+    pub fn into_future(self) -> BoxFuture<'static, Result<Answer<T>, Stopped>> {
+        Box::pin(self.perform())
+    }
+}
+
 impl<T: Send + 'static> IntoFuture for Task<T> {
     type Output = Result<Answer<T>, Stopped>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.perform())
+        Self::into_future(self)
     }
 }
 
@@ -211,7 +223,10 @@ impl IntoFuture for Rollback {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.runner.open(self.options, None).await?.0.rollback().await })
+        Box::pin(async move {
+            let (run, _) = self.runner.open(self.options, None).await?;
+            run.in_role(Role::default())?.rollback().await
+        })
     }
 }
 

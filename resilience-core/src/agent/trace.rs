@@ -2,7 +2,8 @@
 
 use super::{Answer, Stopped};
 use crate::call::Degraded;
-use crate::run::Stop;
+use crate::model::Usage;
+use crate::run::{Run, Stop};
 use crate::telemetry::{RunWatch, StopCause};
 
 pub(super) fn report<T>(watch: &RunWatch, result: &Result<Answer<T>, Stopped>) {
@@ -19,6 +20,10 @@ pub(super) fn report<T>(watch: &RunWatch, result: &Result<Answer<T>, Stopped>) {
             watch.end_agent(stopped.usage.into(), error_type);
         }
     }
+}
+
+pub(super) fn report_sub_agent<H>(run: &Run<H>, usage: Usage, stop: Option<&Stop>) {
+    run.host.actor.span.end_sub_agent(usage.into(), stop.and_then(error_type));
 }
 
 fn cause(stop: &Stop) -> StopCause<'_> {

@@ -10,7 +10,7 @@ use crate::id::Id;
 use crate::model::Usage;
 use crate::output::Output;
 use crate::policy::CallState;
-use crate::secrets::hide_secrets;
+use crate::secrets::{hide_secrets, scrub_secrets};
 use crate::toolbox::Toolbox;
 
 /// What a sub-agent hands back to its parent.
@@ -60,7 +60,12 @@ impl Toolbox {
         if let Some(limit) = limit {
             outcome.cut(0..outcome.text().len(), limit);
         }
+        let read = tool.and_then(|tool| tool.read(call.arguments, self.limits()).ok()?.ok());
         let details = outcome.details_mut();
+        if let Some(read) = read.filter(|read| !read.repairs.is_empty()) {
+            details.arguments = Some(scrub_secrets(&read.text).into_owned());
+            details.repairs = read.repairs;
+        }
         details.name = (name != call.name).then(|| name.to_owned());
         details.delegated = Some(task);
         state.emit(name, outcome.event());

@@ -29,7 +29,7 @@ pub struct Role {
     pub(crate) tools: Option<Vec<String>>,
     /// The names by which it is reached from the run's agent, if it is a sub-agent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) path: Option<String>,
+    pub(crate) path: Option<String>,
 }
 
 impl Role {

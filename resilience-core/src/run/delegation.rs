@@ -35,8 +35,8 @@ impl<H: Host> Run<H> {
     /// The same run, for its own agent in `role`.
     pub(crate) fn in_role(&self, role: Role) -> Result<Self, Stop> {
         let worker = self.worker.in_role(&role)?;
-        if let Some(agent) = worker.agent_name().filter(|_| role.model.is_some()) {
-            self.host.actor.span.choose(agent.model);
+        if let Some(agent) = worker.agent_name() {
+            self.host.actor.span.name_model(agent.model);
         }
         Ok(self.fork(Actor { role, worker, ..self.host.actor.clone() }))
     }

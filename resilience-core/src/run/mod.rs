@@ -16,7 +16,7 @@ mod trace;
 mod worker;
 
 pub use actor::{Actor, Role};
-pub(crate) use delegation::{Delegation, OpenDelegation};
+pub(crate) use delegation::Delegation;
 pub use host::{Host, Performed, Request, Sealed};
 pub use local::Local;
 pub(crate) use local::RunOptions;

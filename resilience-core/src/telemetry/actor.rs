@@ -54,8 +54,8 @@ impl ActorSpan {
         within(self.0.as_ref(), future)
     }
 
-    /// Names the model that a task has chosen in place of the agent's own.
-    pub(crate) fn choose(&self, model: ModelName<'_>) {
+    /// Names the first model of a run, which its task may have chosen.
+    pub(crate) fn name_model(&self, model: ModelName<'_>) {
         if let Some(span) = &self.0 {
             span.record("gen_ai.provider.name", model.provider)
                 .record("gen_ai.request.model", model.name);
