@@ -14,6 +14,7 @@
 pub use resilience_core::agent::{
     Agent, AgentBuilder, Answer, Conversation, Guardrail, Rollback, Stopped, StoppedRun, Task,
 };
+pub use resilience_core::approval::{Approval, Decision};
 pub use resilience_core::arguments::{Definition, Dialect, Limits, Repair, RepairKind};
 pub use resilience_core::call::{Degraded, Outcome, Status};
 pub use resilience_core::error::{
@@ -23,7 +24,7 @@ pub use resilience_core::error::{
 pub use resilience_core::error::{RequestExt, ResponseExt};
 pub use resilience_core::event::{Event, EventKind, WaitReason};
 pub use resilience_core::id::Id;
-pub use resilience_core::journal::{Approval, Decision, Journal};
+pub use resilience_core::journal::Journal;
 pub use resilience_core::output::{Output, Verdict};
 pub use resilience_core::run::{CallError, Host, Limit, Report, Run, Runner, Start, Stop};
 pub use resilience_core::secrets::{

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::approval::{Approval, Decision};
 use crate::arguments::Repair;
 use crate::error::{Signal, ToolError};
 use crate::time::{Timestamp, spell};
@@ -24,6 +25,13 @@ pub struct Event {
     pub sub_agent: Option<String>,
     /// What happened.
     pub kind: EventKind,
+}
+
+impl Event {
+    #[doc(hidden)]
+    pub fn new(at: Timestamp, step: u64, name: &str, kind: EventKind) -> Self {
+        Self { at, step, name: name.to_owned(), sub_agent: None, kind }
+    }
 }
 
 /// What an [`Event`] reports.
@@ -77,6 +85,15 @@ pub enum EventKind {
     },
     /// The call has to be approved before it runs.
     NeedsApproval,
+    /// A request for approval was made, which can now be decided on.
+    Asked(Box<Approval>),
+    /// A request for approval was answered.
+    Decided {
+        /// The answer.
+        decision: Decision,
+        /// Who gave it, if the application said so.
+        by: Option<String>,
+    },
     /// A tool call ended.
     Finished {
         /// What the model reads.
@@ -161,6 +178,16 @@ impl fmt::Display for EventKind {
             Self::Verified { happened: Some(false) } => f.write_str("verified: no sign of it"),
             Self::Verified { happened: None } => f.write_str("verify could not tell"),
             Self::NeedsApproval => f.write_str("needs approval"),
+            Self::Asked(approval) => write!(f, "awaits a decision at step {}", approval.step),
+            Self::Decided { decision, by } => {
+                f.write_str(match decision {
+                    Decision::Approve => "approved",
+                    Decision::Edit(_) => "edited and approved",
+                    Decision::Deny(_) => "denied",
+                    Decision::Expired => "the request expired",
+                })?;
+                by.iter().try_for_each(|by| write!(f, " by {}", Line(by)))
+            }
             Self::Finished { text, signal: None } => write!(f, "returned {}", Line(text)),
             Self::Finished { text, signal: Some(signal) } => {
                 write!(f, "failed ({signal}): {}", Line(text))

@@ -10,6 +10,7 @@ pub mod error;
 pub mod declare;
 
 pub mod agent;
+pub mod approval;
 pub mod call;
 #[doc(hidden)]
 pub mod cut;

@@ -100,6 +100,7 @@ impl Rules<'_> {
         let start = self.duration("backoff.start", options.backoff.map(|backoff| backoff.start));
         let cap = self.duration("backoff.cap", options.backoff.map(|backoff| backoff.cap));
         self.duration("settle", options.settle);
+        self.duration("approval_expires", options.approval_expires);
         self.duration("stale", options.stale);
         self.duration("hedge", options.hedge);
         self.duration("slow", options.slow);
@@ -167,6 +168,12 @@ impl Rules<'_> {
             ("retry_on", options.retry_on.is_some(), "a `retry` of 1 or more", options.retries()),
             ("fallback_on", options.fallback_on.is_some(), "`fallback` or `stale`", falls_back),
             ("slow", options.slow.is_some(), "`breaker`", options.breaker.is_some()),
+            (
+                "approval_expires",
+                options.approval_expires.is_some(),
+                "`approval`",
+                options.approval,
+            ),
             ("settle", options.settle.is_some(), "`verify` or `compensate`", settles),
             (
                 "verify_compensation",
@@ -181,7 +188,7 @@ impl Rules<'_> {
                 self.refuse(option, message);
             }
         }
-        if options.correct && options.approval {
+        if options.correct && options.approval && !options.approval_if {
             self.refuse(
                 "correct",
                 "an `approval` covers exact arguments, which `correct` would change; remove one",

@@ -7,7 +7,7 @@ use crate::{Effect, Options, Violation};
 pub struct Promise {
     /// The tool's effect.
     pub effect: Effect,
-    /// Whether a person approves each call.
+    /// Whether a person approves its calls, all or some of them.
     pub approval: bool,
 }
 

@@ -34,6 +34,9 @@ pub struct Options {
     pub compensate: bool,
     pub verify_compensation: bool,
     pub approval: bool,
+    /// A function decides which calls need the `approval`.
+    pub approval_if: bool,
+    pub approval_expires: Option<Duration>,
     pub max_output: Option<usize>,
     pub repair: Option<bool>,
     pub secrets: Option<Secrets>,

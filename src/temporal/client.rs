@@ -7,7 +7,7 @@ use resilience_core::id::Id;
 use resilience_core::run::Stop;
 use resilience_core::secrets::scrub_secrets;
 use resilience_core::write::JournalError;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use temporalio_client::errors::WorkflowStartError;
 use temporalio_client::{
@@ -16,10 +16,10 @@ use temporalio_client::{
 };
 use temporalio_common::MemoValues;
 
-use super::Handle;
-use super::rpc::{describe, explain};
+use super::rpc::{describe, explain, is_kept};
 use super::wire::{Opening, TASK, check_size, has_secret, scrub};
 use super::workflow::Hosted;
+use super::{Handle, Prompt};
 
 /// A connection to Temporal, and the task queue that a pool of workers serves. Clones share it.
 #[derive(Clone)]
@@ -63,7 +63,8 @@ impl Client {
 
     /// Starts a run of the agent or the workflow that the workers offer as `name`, when awaited.
     ///
-    /// An agent's input is its prompt, as a string or a [`Prompt`](super::Prompt).
+    /// An agent's input is its prompt, as a string or a [`Prompt`]. If that continues a conversation
+    /// which awaits approval, the prompt joins the run that waits, and the handle is that run's.
     pub fn start(&self, name: impl Into<String>, input: impl Serialize) -> Start {
         let input = serde_json::to_value(input)
             .map_err(|error| JournalError::new(format_args!("the input is not JSON: {error}")));
@@ -73,6 +74,25 @@ impl Client {
     /// The run of this id, whichever process started it.
     pub fn run(&self, id: impl Into<String>) -> Handle {
         Handle::new(self.sdk.get_workflow_handle(id))
+    }
+
+    /// Hands the prompt of the task `id` to the run that its conversation awaits approval in, and
+    /// returns that. If that run is over, `input` gets the conversation that it ended with.
+    async fn join_waiting_run(&self, id: &str, input: &mut Value) -> Result<Option<Handle>, Stop> {
+        let Ok(mut prompt) = Prompt::deserialize(&*input) else { return Ok(None) };
+        let waiting = prompt.waiting_run().filter(|waiting| *waiting != id);
+        let Some(run) = waiting.map(|waiting| self.run(waiting)) else { return Ok(None) };
+        if !is_kept(&run.workflow).await? {
+            return Ok(None);
+        }
+        if run.post(prompt.message(id)).await? {
+            return Ok(Some(run));
+        }
+        if let Ok(answer) = run.answer::<Value>().await {
+            prompt.catch_up(answer.conversation);
+            *input = serde_json::to_value(prompt).map_err(JournalError::new)?;
+        }
+        Ok(None)
     }
 }
 
@@ -113,10 +133,13 @@ impl Start {
         if has_secret(&id) || has_secret(&name) {
             return Err(JournalError::new("the run's id or name holds a registered secret").into());
         }
-        let input = scrub(input?)?;
+        let mut input = scrub(input?)?;
+        let task = Id::of(&[&name, &input.to_string()]);
+        if let Some(waiting) = client.join_waiting_run(&id, &mut input).await? {
+            return Ok(waiting);
+        }
         check_size("the input", &input)?;
 
-        let task = Id::of(&[&name, &input.to_string()]);
         let mut memo = MemoValues::new();
         memo.insert(TASK, task);
         let options = WorkflowStartOptions::new(&client.queue, &id)

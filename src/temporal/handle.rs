@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use resilience_core::agent::{Answer, Conversation, Stopped};
+use resilience_core::approval::{Approval, Decision};
 use resilience_core::id::Id;
-use resilience_core::journal::{Approval, Decision, RunStatus};
+use resilience_core::journal::{Posted, RunStatus};
 use resilience_core::output::Verdict;
 use resilience_core::run::{CallError, Report, Stop};
 use resilience_core::write::JournalError;
@@ -81,9 +82,29 @@ impl Handle {
         Ok(self.view().await?.approvals)
     }
 
-    /// Approves or denies a call. The run then goes on, unless it was cancelled.
+    /// Approves, edits or denies a call. The run then goes on, unless it was cancelled.
     pub async fn decide(&self, approval: &Approval, decision: Decision) -> Result<(), Stop> {
+        let decision = decision.without_secrets().map_err(JournalError::new)?;
         self.send(Command::Decide(approval.clone(), decision)).await?.ok_or_else(|| self.closed())
+    }
+
+    /// Like [`decide`](Self::decide), and records who decided.
+    pub async fn decide_as(
+        &self,
+        who: &str,
+        approval: &Approval,
+        decision: Decision,
+    ) -> Result<(), Stop> {
+        let decision = decision.without_secrets().map_err(JournalError::new)?;
+        let command = Command::DecideAs(who.to_owned(), approval.clone(), decision);
+        self.send(command).await?.ok_or_else(|| self.closed())
+    }
+
+    /// Hands an agent's run a message. `false` says that the run was over before it got it.
+    pub(super) async fn post(&self, message: Posted) -> Result<bool, Stop> {
+        let id = message.id.clone();
+        self.send(Command::Post(message)).await?;
+        Ok(self.view().await?.messages.contains(&id))
     }
 
     /// Says whether a write in doubt happened, or its compensation if that is what is in doubt.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
+use resilience_core::approval::Approval;
 use resilience_core::id::Id;
-use resilience_core::journal::{Approval, Response, RunRecord, RunStatus};
+use resilience_core::journal::{Note, Response, RunRecord, RunStatus};
 use resilience_core::run::{
     self, Actor, Begun, Durable, Performed, Recorded, Replay, Request, RunContext, Sealed, Stop,
     Work, perform_step,
@@ -219,12 +220,8 @@ impl Durable for Temporal {
         )
     }
 
-    async fn decision(
-        &self,
-        begun: &Begun<'_>,
-        approval: &Approval,
-    ) -> Result<Option<Response>, Stop> {
-        Ok(self.flow.change(|state| state.decision(begun.step, approval, begun.started)))
+    async fn decision(&self, begun: &Begun<'_>, approval: Approval) -> Result<Response, Stop> {
+        self.flow.change(|state| state.decision(begun.step, approval, begun.started))
     }
 
     async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {
@@ -265,6 +262,10 @@ impl Sealed for Temporal {
                 Response::Done
             }
             Request::Status(status) => self.set_status(*status).await.map(|()| Response::Done)?,
+            Request::Note(note) => {
+                self.flow.change(|state| state.notes.push(note.clone()));
+                Response::Done
+            }
             Request::Writes(_) => {
                 let record =
                     RunRecord::new(self.run_id().to_owned(), None, None, self.thread, self.now());
@@ -275,6 +276,10 @@ impl Sealed for Temporal {
             _ => self.run_activity(&request, actor, Step::unrecorded(), None).await?,
         };
         Ok(Performed { response, replayed: false })
+    }
+
+    fn notes<T>(&self, read: impl FnOnce(&[Note]) -> T) -> T {
+        self.flow.read(|state| read(&state.notes))
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {

@@ -12,8 +12,8 @@ use temporalio_client::errors::{
 };
 use temporalio_client::tonic::{Code, Status};
 use temporalio_client::{
-    Client, WorkflowExecuteUpdateOptions, WorkflowExecutionDescription, WorkflowHandle,
-    WorkflowQueryOptions,
+    Client, WorkflowExecuteUpdateOptions, WorkflowExecutionDescription, WorkflowExecutionStatus,
+    WorkflowHandle, WorkflowQueryOptions,
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -169,6 +169,13 @@ pub(super) async fn describe(
     workflow: &Execution,
 ) -> Result<WorkflowExecutionDescription, JournalError> {
     found(workflow, persist(PATIENCE, |_| workflow.describe(Default::default())).await?)
+}
+
+/// Whether Temporal has the workflow, and it was not terminated.
+pub(super) async fn is_kept(workflow: &Execution) -> Result<bool, JournalError> {
+    use WorkflowExecutionStatus::{Completed, ContinuedAsNew, Running};
+    let found = persist(PATIENCE, |_| workflow.describe(Default::default())).await?;
+    Ok(found.is_some_and(|found| matches!(found.status(), Running | ContinuedAsNew | Completed)))
 }
 
 /// Waits until the workflow has closed.

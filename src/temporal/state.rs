@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use resilience_core::BoxFuture;
+use resilience_core::approval::{Approval, Decision};
 use resilience_core::id::Id;
-use resilience_core::journal::{Approval, Decision, Response, RunStatus};
+use resilience_core::journal::{Note, Response, RunStatus};
 use resilience_core::model::Message;
 use resilience_core::output::{Output, Verdict};
 use resilience_core::run::{CallError, Recorded, Replay, Report, Stop};
@@ -41,6 +42,7 @@ pub(super) struct State {
     claims: BTreeSet<Id>,
     responses: Vec<Recorded>,
     approvals: BTreeMap<u64, (Step, Approval)>,
+    pub(super) notes: Vec<Note>,
     /// Only these may read or change the ledger, which fences off one that was given up for lost.
     activities: BTreeMap<u64, Activity>,
     activities_started: u64,
@@ -87,6 +89,7 @@ impl Default for State {
             claims: BTreeSet::new(),
             responses: Vec::new(),
             approvals: BTreeMap::new(),
+            notes: Vec::new(),
             activities: BTreeMap::new(),
             activities_started: 0,
             transcripts: BTreeMap::new(),
@@ -99,7 +102,8 @@ impl State {
     pub(super) fn open(id: &str, opening: &mut Opening) -> Self {
         let mut state = Self { id: id.to_owned(), ..Self::default() };
         state.budget.spend(size(opening));
-        let Some(Earlier { status, responses, approvals, writes, ending }) = opening.earlier.take()
+        let Some(Earlier { status, responses, approvals, notes, writes, ending }) =
+            opening.earlier.take()
         else {
             return Self { wish: Some(Wish::Resume), ..state };
         };
@@ -107,7 +111,7 @@ impl State {
             state.store(write, 0);
         }
         let approvals = approvals.into_iter().map(|asked| (asked.0.number, asked)).collect();
-        Self { status, responses, approvals, ending: Some(ending), ..state }
+        Self { status, responses, approvals, notes, ending: Some(ending), ..state }
     }
 
     /// What a new execution needs to take over from this one.
@@ -116,6 +120,7 @@ impl State {
             status: self.status,
             responses: self.responses.clone(),
             approvals: self.approvals.values().cloned().collect(),
+            notes: self.notes.clone(),
             writes: self.writes(),
             ending: self.ending.clone()?,
         })
@@ -173,6 +178,7 @@ impl State {
         View {
             status: self.status,
             approvals: approvals.map(|(_, approval)| approval.clone()).collect(),
+            messages: self.messages().cloned().collect(),
             report: Report::of(&self.id, self.writes()),
             ending: self.ending.as_ref().filter(|_| is_idle).cloned(),
         }
@@ -204,7 +210,7 @@ impl State {
 
 /// What the application asks for.
 impl State {
-    pub(super) fn obey(&mut self, command: Command) -> Obeyed {
+    pub(super) fn obey(&mut self, command: Command, now: Timestamp) -> Obeyed {
         self.budget.spend(size(&command));
         let wish = match command {
             Command::Resume => (!self.is_working).then_some(Wish::Resume),
@@ -212,9 +218,14 @@ impl State {
             Command::Rollback => {
                 self.status.changes_to(RunStatus::RollingBack, &self.id)?.then_some(Wish::Rollback)
             }
-            Command::Decide(approval, decision) => {
-                self.decide(&approval, decision)?;
-                (self.is_working || self.reason() != Some(&Stop::Cancelled)).then_some(Wish::Resume)
+            Command::Decide(approval, decision) => self.decide(&approval, decision, None, now)?,
+            Command::DecideAs(who, approval, decision) => {
+                self.decide(&approval, decision, Some(who), now)?
+            }
+            Command::Post(message) => {
+                let is_new = !self.status.is_final() && self.messages().all(|id| *id != message.id);
+                self.notes.extend(is_new.then_some(Note::Posted(message)));
+                is_new.then_some(Wish::Resume)
             }
             Command::Settle(write, verdict) => {
                 self.settle(write, verdict)?;
@@ -225,21 +236,53 @@ impl State {
         Ok(())
     }
 
-    fn decide(&mut self, approval: &Approval, decision: Decision) -> Result<(), JournalError> {
-        let asked = self.approvals.get(&approval.step);
-        let Some(&(step, _)) =
-            asked.filter(|(_, asked)| asked == approval && !self.status.is_final())
-        else {
-            let (step, run) = (approval.step, &self.id);
-            return Err(JournalError::new(format_args!(
-                "that call does not await a decision at step {step} of `{run}`"
-            )));
-        };
-        self.approvals.remove(&step.number);
+    fn decide(
+        &mut self,
+        shown: &Approval,
+        decision: Decision,
+        by: Option<String>,
+        now: Timestamp,
+    ) -> Result<Option<Wish>, JournalError> {
+        let asked = self.approvals.get(&shown.step).map(|(_, asked)| asked);
+        let asked = asked.filter(|asked| asked.is_call_of(shown) && !self.status.is_final());
+        let asked = asked.ok_or_else(|| JournalError::new(shown.not_awaited()))?;
+        match asked.objection(&decision, now) {
+            Some(objection) => Err(JournalError::new(objection)),
+            None => Ok(self.answer_request(shown.step, decision, by, now)),
+        }
+    }
+
+    fn answer_request(
+        &mut self,
+        step: u64,
+        decision: Decision,
+        by: Option<String>,
+        now: Timestamp,
+    ) -> Option<Wish> {
+        let (step, approval) = self.approvals.remove(&step)?;
+        let _ = (by, now, approval);
         if let Some(asked) = self.responses.iter_mut().rfind(|record| record.step == step) {
             asked.response = Response::Approval(Some(decision));
         }
-        Ok(())
+        (self.is_working || self.reason() != Some(&Stop::Cancelled)).then_some(Wish::Resume)
+    }
+
+    /// When the next request for approval expires.
+    pub(super) fn next_expiry(&self) -> Option<Timestamp> {
+        let open = self.approvals.values().filter(|_| !self.status.is_final());
+        open.filter_map(|(_, approval)| approval.expires).min()
+    }
+
+    /// Closes the requests that have expired by `now`, and has the run go on.
+    pub(super) fn expire(&mut self, now: Timestamp) {
+        let expired = self.approvals.values().filter(|(_, approval)| approval.has_expired(now));
+        for step in Vec::from_iter(expired.map(|(step, _)| step.number)) {
+            self.wish = self.wish.max(self.answer_request(step, Decision::Expired, None, now));
+        }
+    }
+
+    fn messages(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().filter_map(Note::posted).map(|posted| &posted.id)
     }
 
     fn settle(&mut self, id: Id, verdict: Verdict<Output>) -> Result<(), JournalError> {
@@ -263,11 +306,14 @@ impl State {
     pub(super) fn decision(
         &mut self,
         step: Step,
-        approval: &Approval,
+        approval: Approval,
         now: Timestamp,
-    ) -> Option<Response> {
-        if let Some(asked) = self.responses.iter().rfind(|record| record.step == step) {
-            return asked.response.is_final().then(|| asked.response.clone());
+    ) -> Result<Response, Stop> {
+        if let Some((_, asked)) = self.approvals.get(&step.number) {
+            return Err(Stop::Approval(asked.clone()));
+        }
+        if let Some(decided) = self.responses.iter().rfind(|record| record.step == step) {
+            return Ok(decided.response.clone());
         }
         self.record(Recorded {
             step,
@@ -276,7 +322,7 @@ impl State {
             response: Response::Approval(None),
         });
         self.approvals.insert(step.number, (step, approval.clone()));
-        None
+        Err(Stop::Approval(approval))
     }
 
     /// Takes in the messages that are new, and returns the size of them all.

@@ -5,9 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use resilience_core::Waits;
 use resilience_core::agent::Conversation;
+use resilience_core::approval::{Approval, Decision};
 use resilience_core::event::Event;
 use resilience_core::id::Id;
-use resilience_core::journal::{Approval, Decision, Response, RunStatus};
+use resilience_core::journal::{Note, Posted, Response, RunStatus};
 use resilience_core::model::Usage;
 use resilience_core::output::{Output, Verdict};
 use resilience_core::run::{CallError, Recorded, Report, Request, Role, Stop};
@@ -41,6 +42,8 @@ pub(super) struct Earlier {
     pub(super) status: RunStatus,
     pub(super) responses: Vec<Recorded>,
     pub(super) approvals: Vec<(Step, Approval)>,
+    #[serde(default)]
+    pub(super) notes: Vec<Note>,
     pub(super) writes: Vec<Write>,
     pub(super) ending: Ending,
 }
@@ -71,6 +74,9 @@ impl From<Stop> for Ending {
 pub(super) struct View {
     pub(super) status: RunStatus,
     pub(super) approvals: Vec<Approval>,
+    /// The ids of the messages that have joined it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) messages: Vec<String>,
     pub(super) report: Report,
     /// `None` while it is at work.
     pub(super) ending: Option<Ending>,
@@ -84,6 +90,10 @@ pub(super) enum Command {
     Cancel,
     Rollback,
     Decide(Approval, Decision),
+    /// The same, with who decided.
+    DecideAs(String, Approval, Decision),
+    /// A message for an agent's run. One that is over leaves it.
+    Post(Posted),
     Settle(Id, Verdict<Output>),
 }
 

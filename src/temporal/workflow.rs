@@ -47,7 +47,8 @@ impl Hosted {
         // Temporal's own cancellation stops the run just as a client's does.
         let cancellation = async {
             ctx.cancelled().await;
-            let _ = flow.change(|state| state.obey(Command::Cancel));
+            let now = flow.now();
+            let _ = flow.change(|state| state.obey(Command::Cancel, now));
             pending().await
         };
         select(pin!(cancellation), pin!(live(&flow, &opening))).await.factor_first().0
@@ -67,7 +68,8 @@ impl Hosted {
         let flow = Flow::new(ctx.clone());
         // An update can arrive in the very task that opens the run.
         flow.until(|state| !state.id.is_empty()).await;
-        flow.change(|state| state.obey(command))
+        let now = flow.now();
+        flow.change(|state| state.obey(command, now))
     }
 
     #[query]
@@ -104,12 +106,19 @@ async fn live(flow: &Flow, opening: &Opening) -> WorkflowResult<Option<View>> {
         flow.context.upsert_memo([(WAITING, Some(MemoValue::new(true)))])?;
         let called = flow.until(|state| state.wish.is_some() || !is_closed && state.is_closed());
         if !is_closed {
-            called.await;
+            select(pin!(called), pin!(expire(flow))).await;
         } else if let Either::Right(_) = select(pin!(called), pin!(flow.sleep(LINGER))).await {
             return Ok(None);
         }
         flow.context.upsert_memo([(WAITING, Some(MemoValue::new(false)))])?;
     }
+}
+
+/// Completes when a request for approval has expired.
+async fn expire(flow: &Flow) {
+    let Some(expiry) = flow.read(State::next_expiry) else { return pending().await };
+    flow.sleep(expiry.since(flow.now())).await;
+    flow.change(|state| state.expire(expiry));
 }
 
 async fn grant(flow: &Flow, opening: &Opening, wish: Wish) {

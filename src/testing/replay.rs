@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
 use resilience_core::agent::Input;
-use resilience_core::journal::Response;
+use resilience_core::journal::{Note, Response};
 use resilience_core::model::Streamed;
 use resilience_core::run::{Actor, Performed, Request, RunContext, Sealed};
 use resilience_core::write::MemoryLedger;
@@ -15,8 +15,7 @@ use resilience_core::write::MemoryLedger;
 use super::lock;
 use crate::journal::{History, RunStatus, Step, StepKind, StepRecord};
 use crate::{
-    Agent, Answer, Approval, EventKind, Id, Run, Signal, Status, Stop, Stopped, Toolbox,
-    scrub_secrets,
+    Agent, Answer, EventKind, Id, Run, Signal, Status, Stop, Stopped, Toolbox, scrub_secrets,
 };
 
 /// Where and how an agent does not do what its recording did.
@@ -68,6 +67,7 @@ pub async fn replay<T>(
 /// A host that answers from a recording.
 struct Tape<'a> {
     history: &'a History,
+    notes: Vec<Note>,
     progress: Mutex<Progress<'a>>,
 }
 
@@ -102,7 +102,11 @@ impl<'a> Tape<'a> {
         for record in steps.into_values() {
             progress.left.entry(record.step.content).or_default().push_back(record);
         }
-        Self { history, progress: Mutex::new(progress) }
+        let notes = history.steps.iter().filter_map(|record| match &record.response {
+            Response::Note(note) => Some(note.clone()),
+            _ => None,
+        });
+        Self { history, notes: notes.collect(), progress: Mutex::new(progress) }
     }
 
     fn play(&self, request: &Request<'_>, actor: &Actor) -> Result<&'a StepRecord, Divergence> {
@@ -160,7 +164,7 @@ fn change(
         Ok(tool) if was_held && !tool.needs_approval() => {
             "needed approval, but now runs without it".to_owned()
         }
-        Ok(tool) if tool.needs_approval() && was_attempted && !is_approved => {
+        Ok(tool) if tool.always_needs_approval() && was_attempted && !is_approved => {
             "ran without approval, but now needs it".to_owned()
         }
         Ok(_) => return None,
@@ -171,7 +175,16 @@ fn change(
 impl Sealed for &Tape<'_> {
     async fn perform(&self, request: Request<'_>, actor: &Actor) -> Result<Performed, Stop> {
         let History { run, writes, .. } = self.history;
+        let is_recorded = |(_, content)| {
+            lock(&self.progress).left.get(&content).is_some_and(|left| !left.is_empty())
+        };
         let response = match &request {
+            // Only a look ahead that found something leaves a record.
+            Request::Tool { is_ahead: true, .. }
+                if !request.identity(actor).is_some_and(is_recorded) =>
+            {
+                Response::Done
+            }
             Request::Tool { .. } | Request::Model { .. } | Request::Approval { .. } => {
                 let recorded = self.play(&request, actor).map_err(|divergence| {
                     let stop = Stop::Diverged(divergence.to_string());
@@ -179,13 +192,7 @@ impl Sealed for &Tape<'_> {
                     stop
                 })?;
                 if recorded.response == Response::Approval(None) {
-                    let StepRecord { step, name, arguments, .. } = recorded;
-                    return Err(Stop::Approval(Approval::new(
-                        &run.id,
-                        step.number,
-                        name,
-                        arguments,
-                    )));
+                    return Err(Stop::Approval(recorded.approval(&run.id)));
                 }
                 recorded.response.clone()
             }
@@ -204,6 +211,10 @@ impl Sealed for &Tape<'_> {
         };
         // As fresh steps, they count against the agent's limits.
         Ok(Performed { response, replayed: false })
+    }
+
+    fn notes<T>(&self, read: impl FnOnce(&[Note]) -> T) -> T {
+        read(&self.notes)
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {

@@ -1,6 +1,7 @@
 //! Policies, side effects, runs and the agent loop, on a paused clock.
 
 mod agent;
+mod approval;
 mod calls;
 mod doubt;
 mod fallback;
@@ -17,3 +18,4 @@ mod size;
 mod sub_agents;
 mod tasks;
 mod threads;
+mod waiting;

@@ -30,6 +30,9 @@ pub struct Conversation {
     pub(super) unrestored: Vec<Id>,
     #[serde(default, skip_serializing_if = "Cuts::is_empty")]
     pub(super) cuts: Cuts,
+    /// The run that awaits approval, which the next message joins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) waiting: Option<String>,
 }
 
 impl Conversation {

@@ -58,26 +58,29 @@ impl Input {
     }
 }
 
-struct Driver<'a, T, H> {
+pub(super) struct Driver<'a, T, H> {
     settings: &'a Settings<T>,
-    tools: &'a Toolbox,
-    run: &'a Run<H>,
+    pub(super) tools: &'a Toolbox,
+    pub(super) run: &'a Run<H>,
     streamed: Streamed,
     transcript: Transcript,
     /// The reply whose calls are under way, kept here so that an interruption loses no result.
-    open: Option<(Reply, Vec<Slot>)>,
+    pub(super) open: Option<(Reply, Vec<Slot>)>,
     /// For each call of that reply that repeats an earlier write of it, the position of that one.
-    originals: HashMap<usize, usize>,
+    pub(super) originals: HashMap<usize, usize>,
+    /// The calls that awaited approval when the user wrote again.
+    pub(super) set_aside: Vec<ToolCall>,
     cuts: Cuts,
-    meter: Arc<Meter>,
+    pub(super) meter: Arc<Meter>,
     repeats: Repeats,
 }
 
-enum Slot {
+pub(super) enum Slot {
     Waiting,
     Started,
     Ended(ToolStep),
     Stopped(Stop),
+    SetAside,
 }
 
 impl Slot {
@@ -85,7 +88,7 @@ impl Slot {
         match self {
             Self::Ended(step) => Stop::demanded_by(&call.name, &step.outcome),
             Self::Stopped(stop) => Some(stop.clone()),
-            Self::Waiting | Self::Started => None,
+            Self::Waiting | Self::Started | Self::SetAside => None,
         }
     }
 }
@@ -128,7 +131,7 @@ impl<T> Agent<T> {
             run.inherit(inherited.clone()).await?;
             unrestored.clear();
             driver.take_prompt(prompt, images).await?;
-            driver.answer().await
+            driver.converse().await
         })
         .await;
         // No limit and no cancellation may cut a rollback short.
@@ -137,8 +140,10 @@ impl<T> Agent<T> {
         }
         driver.close_turn();
 
+        let is_waiting = driver.is_waiting(result.as_ref().err());
+        let status = if is_waiting { RunStatus::Suspended } else { RunStatus::Finished };
         let result = match result {
-            Ok(answer) => run.set_status(RunStatus::Finished).await.map(|()| answer),
+            Ok(answer) => run.set_status(status).await.map(|()| answer),
             Err(stop) => {
                 run.note(&stop).await;
                 Err(stop)
@@ -159,6 +164,7 @@ impl<T> Agent<T> {
             doubts,
             keys,
             cuts: driver.cuts,
+            waiting: is_waiting.then(|| run.id().to_owned()),
         };
         let (run_id, usage) = (run.id().to_owned(), driver.meter.usage());
         match result {
@@ -240,13 +246,14 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             transcript: Transcript::default(),
             open: None,
             originals: HashMap::new(),
+            set_aside: Vec::new(),
             cuts: Cuts::default(),
             meter,
             repeats: Repeats::default(),
         }
     }
 
-    async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
+    pub(super) async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
         let mut unfit_answers = 0;
         loop {
             let (reply, fallback, replayed) = self.ask_model().await?;
@@ -293,7 +300,11 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
     }
 
     /// Adds the prompt to the transcript once it has passed, so that no later turn can send a blocked one.
-    async fn take_prompt(&mut self, text: String, images: Vec<Image>) -> Result<(), Stop> {
+    pub(super) async fn take_prompt(
+        &mut self,
+        text: String,
+        images: Vec<Image>,
+    ) -> Result<(), Stop> {
         let shows_images = |message: &Message| matches!(message, Message::User { images, .. } if !images.is_empty());
         let has_images = !images.is_empty() || self.transcript.messages().iter().any(shows_images);
         if let Some(model) = self.run.worker().blind_model().filter(|_| has_images) {
@@ -335,7 +346,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
     }
 
     /// Runs neighbouring reads together, and each write alone in the model's order.
-    async fn run_calls(&mut self, reply: Reply, replayed: bool) -> Result<(), Stop> {
+    pub(super) async fn run_calls(&mut self, reply: Reply, replayed: bool) -> Result<(), Stop> {
         let slots = reply.calls.iter().map(|_| Slot::Waiting).collect();
         self.originals = duplicates(self.tools, &reply.calls);
         let (reply, slots) = self.open.insert((reply, slots));
@@ -388,13 +399,18 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             }
             self.run.host.join(futures).await;
 
-            calls.iter().zip(slots).find_map(|(call, slot)| slot.stop(call)).map_or(Ok(()), Err)?;
+            if let Some(stop) = calls.iter().zip(slots).find_map(|(call, slot)| slot.stop(call)) {
+                if matches!(stop, Stop::Approval(_)) {
+                    Box::pin(self.ask_about_the_rest(next, whole)).await;
+                }
+                return Err(stop);
+            }
         }
         if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }
     }
 
     /// Moves the open turn into the transcript. Returns whether the model is stuck on a failing call.
-    fn close_turn(&mut self) -> bool {
+    pub(super) fn close_turn(&mut self) -> bool {
         let Some((mut reply, slots)) = self.open.take() else { return false };
         let (signed_calls, mut is_stuck) = (reply.signed_calls, false);
         let has_failed =
@@ -415,6 +431,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                         "The run stopped before this task ended. Part of it may have been done, so do not repeat it.",
                     );
                 }
+                Slot::SetAside => return failure(super::waiting::SET_ASIDE),
                 Slot::Stopped(Stop::Approval(_)) => {
                     return failure("This call awaits approval, and has not been run.");
                 }

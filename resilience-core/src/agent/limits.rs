@@ -116,6 +116,10 @@ impl Meter {
         lock(&self.spent).steps += u32::from(!replayed);
     }
 
+    pub(super) fn has_new_step(&self) -> bool {
+        lock(&self.spent).steps > 0
+    }
+
     /// Counts a call before it is made, since sub-agents that work together draw on one limit.
     pub(super) fn add_call(&self) {
         self.line().for_each(|meter| lock(&meter.spent).tool_calls += 1);

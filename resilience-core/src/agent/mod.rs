@@ -6,6 +6,7 @@ mod conversation;
 mod cuts;
 mod driver;
 mod guardrail;
+mod joining;
 mod limits;
 mod output;
 mod overrides;
@@ -14,6 +15,7 @@ mod sub_agent;
 mod task;
 mod team;
 mod trace;
+mod waiting;
 
 pub use answer::{Answer, Stopped, StoppedRun};
 pub use builder::AgentBuilder;

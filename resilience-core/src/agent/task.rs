@@ -154,7 +154,7 @@ impl<T> Task<T> {
             let foreign = || Stop::Diverged(format!("`{}` is not an agent's run", record.id));
             input.insert(stored.ok_or_else(foreign)?).overrides.amend(overrides);
         }
-        Ok(run)
+        agent.join_waiting_run(run, input.get_or_insert_default()).await
     }
 
     async fn perform(self) -> Result<Answer<T>, Stopped> {

@@ -125,7 +125,8 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
             attempter.announcement = Some((tool.name(), EventKind::Corrected).into());
             match self.attempts(&mut attempter, None).await {
                 Err(Failure::Failed(next)) => error = next,
-                Err(Failure::Held(_)) => break,
+                // An approval covers what the caller asked for, so no correction can get one.
+                Err(Failure::Held(_) | Failure::Approval(_)) => break,
                 result => return result,
             }
         }

@@ -1,4 +1,4 @@
-//! The attempts at one candidate: approval, `before`, the shared policies, the function and `check`.
+//! The attempts at one candidate: `before`, approval, the shared policies, the function and `check`.
 
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +14,7 @@ use crate::output::{Output, Verdict};
 use crate::policy::{Attempts, CallState, Clearance};
 use crate::sync::{BoxFuture, lock};
 use crate::tool::{Before, Bound, Caller, Context, OpenWrite};
-use crate::toolbox::{Candidate, Toolbox};
+use crate::toolbox::{Candidate, Chain, Toolbox};
 use crate::write::{Applicant, Finding, JournalError, Permit, Receipt, Write};
 
 /// Makes the attempts at one candidate with one set of arguments.
@@ -24,7 +24,8 @@ pub(super) struct Attempter<'a, 'r> {
     pub(super) tool: &'a Candidate,
     pub(super) arguments: &'r str,
     pub(super) attempts: Attempts<'a>,
-    pub(super) lacks_approval: bool,
+    /// The chain whose `approval` has yet to be asked about these arguments.
+    pub(super) unapproved: Option<&'a Chain>,
     /// The fallback or the correction to report, once nothing is in its way.
     pub(super) announcement: Option<Box<(&'a str, EventKind)>>,
     /// The idempotency key. That of a write comes from the gate.
@@ -47,17 +48,23 @@ pub(super) enum Miss {
 impl<'a> Attempter<'a, '_> {
     /// Everything that comes before the function. An error means that nothing was sent.
     pub(super) async fn clear(&mut self, state: &mut CallState<'_>) -> Result<Clearance<'a>, Miss> {
-        if self.lacks_approval {
-            return Err(Miss::Unapproved);
-        }
         if let Some(announcement) = self.announcement.take() {
             state.emit(announcement.0, announcement.1);
         }
-        if self.tool.spec().hooks.before.is_some() {
-            Box::pin(self.before(state)).await?;
+        if self.tool.spec().hooks.before.is_some() || self.unapproved.is_some() {
+            Box::pin(self.screen(state)).await?;
         }
         let cleared = self.attempts.clear(state).await;
         cleared.map_err(|error| Miss::Failed { error, is_retryable: false })
+    }
+
+    /// `before` comes first, so that nobody approves a call that it would refuse.
+    pub(super) async fn screen(&mut self, state: &mut CallState<'_>) -> Result<(), Miss> {
+        self.before(state).await?;
+        match self.unapproved.take() {
+            Some(chain) => self.need_no_approval(chain, state).await,
+            None => Ok(()),
+        }
     }
 
     async fn before(&mut self, state: &mut CallState<'_>) -> Result<(), Miss> {

@@ -67,7 +67,7 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
         let (first, inner) = (&self.chain.first, &self.toolbox.0);
         if first.options.approval {
             let canonical = first.canonical(arguments);
-            self.unapproved = Some(canonical).filter(|asked| self.call.approved != Some(asked));
+            self.unapproved = Some(canonical).filter(|asked| !self.call.is_approved_as(asked));
         }
         if !first.is_harmless || !first.options.key.is_empty() {
             let intent =
@@ -100,7 +100,7 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
             tool,
             arguments,
             attempts: Attempts::new(&tool.policies, tool.name()),
-            lacks_approval: self.unapproved.is_some(),
+            unapproved: self.unapproved.is_some().then_some(self.chain),
             announcement: None,
             key: None,
             known: None,
@@ -126,7 +126,7 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
             match attempted {
                 Ok(output) => return Ok(output),
                 Err(Miss::Unapproved) => {
-                    return Err(Failure::Approval(self.unapproved.take().unwrap_or_default()));
+                    return Err(Failure::Approval(self.unapproved.clone().unwrap_or_default()));
                 }
                 Err(Miss::Done(output)) => break Ok(output),
                 Err(Miss::Failed { error, is_retryable }) => {

@@ -2,6 +2,7 @@
 //! function, and word the outcome.
 
 mod alternatives;
+mod approval;
 mod attempt;
 mod bare;
 mod claims;

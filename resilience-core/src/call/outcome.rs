@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::delegated::Delegated;
 use super::hiding::Unhidden;
+use crate::approval::Terms;
 use crate::arguments::Repair;
 use crate::cut;
 use crate::error::{Signal, ToolError};
@@ -15,7 +16,9 @@ use crate::event::EventKind;
 use crate::id::Id;
 use crate::image::{Image, Images};
 use crate::output::{self, Output};
+use crate::secrets::hide_secrets;
 use crate::time::spell;
+use crate::toolbox::Candidate;
 
 /// How a call ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +59,8 @@ pub(crate) struct Details {
     pub(crate) name: Option<String>,
     /// The arguments after repair, or those that await approval.
     pub(crate) arguments: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    terms: Option<Terms>,
 }
 
 /// How the text was cut.
@@ -97,6 +102,8 @@ pub enum Degraded {
     Stale(Duration),
     /// `correct` replaced the arguments with these.
     Corrected(String),
+    /// The approver replaced the arguments with these.
+    Edited(String),
     /// An earlier call had done it, and this is that call's result.
     Stored,
     /// The step was skipped.
@@ -123,6 +130,9 @@ impl Degraded {
                     "[Your arguments failed. This result is for corrected ones: {shown}{more}]\n"
                 )
             }
+            Self::Edited(arguments) => format!(
+                "[The approver edited your arguments. The call was made with these instead: {arguments}]\n"
+            ),
             Self::Stored => {
                 "[An earlier call had done this, so it was not done again. This is its stored result.]\n"
                     .to_owned()
@@ -214,10 +224,13 @@ impl Outcome {
     /// A call that was turned away, with our own words for the model.
     pub(crate) fn refusal(signal: Signal, text: String) -> Self {
         let error = ToolError::new(signal, &text);
-        Self::failure(Status::Feedback, crate::secrets::hide_secrets(&text).into_owned(), error)
+        Self::failure(Status::Feedback, hide_secrets(&text).into_owned(), error)
     }
 
-    pub(super) fn needs_approval(tool: &str, arguments: String) -> Self {
+    pub(super) fn needs_approval(tool: &Candidate, arguments: String) -> Self {
+        let schema = Some(tool.tool.definition().schema.into());
+        let (terms, tool) =
+            (Terms { lifetime: tool.options.approval_expires, schema }, tool.name());
         let mut outcome = Self::refusal(
             Signal::Rejected,
             format!("`{tool}` needs approval, and has not been run."),
@@ -225,13 +238,31 @@ impl Outcome {
         outcome.status = Status::NeedsApproval;
         let details = outcome.details_mut();
         (details.name, details.arguments) = (Some(tool.to_owned()), Some(arguments));
+        details.terms = Some(terms);
         outcome
     }
 
     /// The tool and the canonical arguments, if the call has to be approved first.
-    pub(crate) fn awaiting_approval(&self) -> Option<(&str, &str)> {
+    pub(crate) fn awaiting_approval(&self) -> Option<(&str, &str, Terms)> {
         let details = self.details().filter(|_| self.status == Status::NeedsApproval)?;
-        details.name.as_deref().zip(details.arguments.as_deref())
+        let terms = details.terms.clone().unwrap_or_default();
+        Some((details.name.as_deref()?, details.arguments.as_deref()?, terms))
+    }
+
+    /// Tells the model and the caller that the call was made with the approver's `arguments`.
+    pub(crate) fn note_edit(&mut self, arguments: &str) {
+        let edited = Degraded::Edited(hide_secrets(arguments).into_owned());
+        let noted = edited.note("") + &self.text;
+        let (text, is_success) = (std::mem::replace(&mut self.text, noted), self.is_success());
+        let details = self.details_mut();
+        // The transcript keeps the call as the model made it.
+        details.arguments = None;
+        if is_success {
+            if details.dropped.is_none() {
+                details.result.get_or_insert(text);
+            }
+            details.degraded.get_or_insert(edited);
+        }
     }
 
     pub(super) fn event(&self) -> EventKind {

@@ -135,7 +135,7 @@ impl Toolbox {
                     &[fallback.map(Degraded::Fallback), corrected.map(Degraded::Corrected), stored],
                 );
             }
-            Err(Failure::Approval(arguments)) => return Outcome::needs_approval(name, arguments),
+            Err(Failure::Approval(arguments)) => return Outcome::needs_approval(tool, arguments),
             Err(Failure::Journal(error)) => {
                 let text = format!("`{name}` was stopped, because its record cannot be kept.");
                 return Outcome::failure(Status::Stopped, text, error.into());

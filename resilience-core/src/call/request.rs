@@ -8,7 +8,7 @@ pub(crate) struct Call<'a> {
     pub(crate) caller: &'a Caller,
     pub(crate) name: &'a str,
     pub(crate) arguments: &'a str,
-    /// The canonical arguments that somebody has approved.
+    /// What somebody has approved: the canonical arguments, or `arguments` as that person wrote them.
     pub(crate) approved: Option<&'a str>,
     pub(crate) step: Option<Step>,
     /// The write that this very step had begun when its run was interrupted.
@@ -18,6 +18,10 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    pub(super) fn is_approved_as(&self, canonical: &str) -> bool {
+        self.approved.is_some_and(|approved| approved == canonical || approved == self.arguments)
+    }
+
     pub(crate) fn bare(caller: &'a Caller, name: &'a str, arguments: &'a str) -> Self {
         Self {
             caller,

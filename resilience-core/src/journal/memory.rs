@@ -288,6 +288,9 @@ fn size(step: &StepRecord) -> usize {
                 + reply.native.as_ref().map_or(0, |native| native.data.to_string().len())
         }),
         Response::Value(value) => value.len(),
+        Response::Note(_) | Response::Approval(_) => {
+            serde_json::to_string(&(&step.response, &step.events)).map_or(0, |json| json.len())
+        }
         _ => 0,
     };
     2 * size_of::<StepRecord>()

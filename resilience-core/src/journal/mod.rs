@@ -1,21 +1,24 @@
 //! The record of runs: the store that keeps it, its records, and the store in memory.
 
+mod approvals;
 mod memory;
+mod note;
 mod record;
 mod response;
 mod store;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
+pub(crate) use self::approvals::record_decision;
 use self::memory::MemoryStore;
+pub use self::note::{Note, Posted, Taken};
 pub use self::record::{RunRecord, RunStatus, StepKind, StepRecord};
+pub use self::response::Response;
 pub(crate) use self::response::is_outage;
-pub use self::response::{Approval, Decision, Response};
 pub(crate) use self::store::missing;
 pub use self::store::{Opening, Store};
 use crate::id::Id;
@@ -37,24 +40,6 @@ pub struct History {
     pub steps: Vec<StepRecord>,
     /// Its writes, in the order in which they started.
     pub writes: Vec<Write>,
-}
-
-impl History {
-    /// The calls that await a decision.
-    pub fn approvals(&self) -> Vec<Approval> {
-        let describe = |asked: &StepRecord| {
-            Approval::new(&self.run.id, asked.step.number, &asked.name, &asked.arguments)
-        };
-        self.undecided().map(describe).collect()
-    }
-
-    fn undecided(&self) -> impl Iterator<Item = &StepRecord> {
-        let is_open = !self.run.status.is_over() && self.run.status != RunStatus::RollingBack;
-        let approvals =
-            self.steps.iter().filter(|record| is_open && record.kind == StepKind::Approval);
-        let latest: BTreeMap<_, _> = approvals.map(|record| (record.step.number, record)).collect();
-        latest.into_values().filter(|record| record.decision().is_none())
-    }
 }
 
 impl Default for Journal {
@@ -100,31 +85,6 @@ impl Journal {
     ) -> Result<(), JournalError> {
         let verdict = verdict.erase().map_err(JournalError::new)?;
         <dyn Ledger>::settle(&*self.0, write, verdict).await
-    }
-
-    /// Approves or denies a call. The run acts on it when it is resumed.
-    pub async fn decide(
-        &self,
-        approval: &Approval,
-        decision: Decision,
-    ) -> Result<(), JournalError> {
-        let Approval { run, step, tool, arguments } = approval;
-        let history = self.history(run).await?;
-        let is_it = |asked: &&StepRecord| {
-            (asked.step.number, &asked.name, &asked.arguments) == (*step, tool, arguments)
-        };
-        let asked = history.undecided().find(is_it);
-        let asked = asked.ok_or_else(|| {
-            JournalError::new(format_args!(
-                "that call does not await a decision at step {step} of `{run}`"
-            ))
-        })?;
-        let decided = StepRecord {
-            ended: Timestamp::now(),
-            response: Response::Approval(Some(decision.scrubbed())),
-            ..asked.clone()
-        };
-        self.0.append(run, decided).await
     }
 
     /// Deletes the runs that ended at least `age` ago and left no doubt, and returns how many.

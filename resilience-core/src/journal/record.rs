@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::response::{Decision, Response};
+use super::response::Response;
+use crate::approval::Decision;
 use crate::call::Outcome;
 use crate::error::ToolError;
 use crate::event::Event;
@@ -121,6 +122,8 @@ pub enum StepKind {
     Guardrail,
     /// A request for approval, or the decision on it.
     Approval,
+    /// A message that the user wrote while the run awaited approval. Its step has the number 0.
+    Message,
     /// A reading of the clock.
     Clock,
     /// A step of your own.

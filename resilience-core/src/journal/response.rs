@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::note::Note;
+use crate::approval::Decision;
 use crate::call::{Outcome, Status};
 use crate::error::{Signal, ToolError};
 use crate::model::Completion;
 use crate::policy::Waits;
-use crate::secrets::hide_secrets;
 use crate::time::Timestamp;
 use crate::write::{Step, Write};
 
@@ -24,6 +25,8 @@ pub enum Response {
     Guard(Option<ToolError>),
     /// The decision, if one has been made.
     Approval(Option<Decision>),
+    /// A message of the user's, or that it was taken.
+    Note(Note),
     /// The time.
     Time(Timestamp),
     /// The JSON of a user's own step.
@@ -60,7 +63,7 @@ impl Response {
             Self::Model(completion, _) => completion.reply.is_ok(),
             Self::Guard(objection) => !objection.as_ref().is_some_and(is_outage),
             Self::Approval(decision) => decision.is_some(),
-            Self::Time(_) | Self::Value(_) | Self::Failure(_) => true,
+            Self::Note(_) | Self::Time(_) | Self::Value(_) | Self::Failure(_) => true,
             Self::Delegated(..) | Self::Writes(_) | Self::Done => false,
         }
     }
@@ -70,44 +73,4 @@ impl Response {
 pub(crate) fn is_outage(error: &ToolError) -> bool {
     let signal = error.signal();
     signal.is_retryable() || signal.stops_run() || signal == Signal::Quota
-}
-
-/// A call that awaits a decision.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Approval {
-    /// The run's id.
-    pub run: String,
-    /// The step to decide on.
-    pub step: u64,
-    /// The tool's name.
-    pub tool: String,
-    /// The arguments that an approval covers, as JSON.
-    pub arguments: String,
-}
-
-impl Approval {
-    #[doc(hidden)]
-    pub fn new(run: &str, step: u64, tool: &str, arguments: &str) -> Self {
-        Self { run: run.to_owned(), step, tool: tool.to_owned(), arguments: arguments.to_owned() }
-    }
-}
-
-/// A person's answer to a request for approval.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    /// The call may run, once, with exactly the arguments that were shown.
-    Approve,
-    /// It may not. The model reads the reason.
-    Deny(String),
-}
-
-impl Decision {
-    pub(super) fn scrubbed(self) -> Self {
-        match self {
-            Self::Approve => Self::Approve,
-            Self::Deny(reason) => Self::Deny(hide_secrets(&reason).into_owned()),
-        }
-    }
 }

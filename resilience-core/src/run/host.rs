@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::actor::Actor;
 use super::stop::Stop;
+use crate::approval::Terms;
 use crate::call::Handback;
 use crate::id::Id;
-use crate::journal::{Response, RunStatus, StepKind};
+use crate::journal::{Note, Response, RunStatus, StepKind};
 use crate::model::{Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::time::Timestamp;
@@ -37,6 +38,9 @@ pub trait Sealed {
     /// Awaits `work` once no other work of this run is inside this method. Rollbacks go through it.
     fn exclusively<F: Future>(&self, work: F) -> impl Future<Output = F::Output>;
 
+    /// Gives access to the run's notes, oldest first.
+    fn notes<T>(&self, read: impl FnOnce(&[Note]) -> T) -> T;
+
     /// Whether a resumed run has yet to reach new work, so that it has not heard all of its results.
     fn is_replaying(&self) -> bool {
         false
@@ -62,6 +66,10 @@ pub enum Request<'a> {
         /// The same write stands earlier in the model's reply, so this one is not run.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_duplicate: bool,
+        /// An earlier call of the reply awaits approval, so this one is not run. It is answered by
+        /// [`Response::Done`] unless it needs approval too.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_ahead: bool,
         /// What servers have asked of this run so far.
         waits: Waits,
     },
@@ -112,7 +120,11 @@ pub enum Request<'a> {
         tool: String,
         /// The canonical arguments.
         arguments: String,
+        /// What goes into the request if it is new.
+        terms: Terms,
     },
+    /// Store a note.
+    Note(Note),
     /// Read the clock. Answered by [`Response::Time`].
     Now,
     /// Sleep until then.
@@ -146,12 +158,16 @@ impl Request<'_> {
             Self::Guard { index, text } => {
                 (StepKind::Guardrail, Id::of(&["guard", &index.to_string(), text]))
             }
-            Self::Approval { tool, arguments } => {
+            Self::Approval { tool, arguments, .. } => {
                 (StepKind::Approval, Id::of(&["approval", tool, arguments]))
             }
             Self::Now => (StepKind::Clock, Id::of(&["now"])),
             Self::Resolve(write) | Self::Undo(write) => (StepKind::Rollback, write.and("rollback")),
-            Self::Sleep(_) | Self::Status(_) | Self::Writes(_) | Self::Restore(_) => return None,
+            Self::Note(_)
+            | Self::Sleep(_)
+            | Self::Status(_)
+            | Self::Writes(_)
+            | Self::Restore(_) => return None,
         };
         Some((kind, actor.parent.map_or(content, |parent| content.and(&parent.to_string()))))
     }

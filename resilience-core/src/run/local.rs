@@ -13,32 +13,25 @@ use tokio::time::{Instant, sleep};
 
 use super::actor::Actor;
 use super::host::{Performed, Request, Sealed};
+use super::options::RunOptions;
 use super::replay::{Recorded, Replay};
 use super::step::{Begun, Durable, perform_step};
 use super::stop::Stop;
 use super::worker::{RunContext, Work, Worker};
+use crate::approval::{Approval, Decision};
 use crate::call::Outcome;
-use crate::event::EventKind;
+use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
-    Approval, Journal, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store,
-    missing,
+    Journal, Note, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store, missing,
+    record_decision,
 };
-use crate::policy::{Observer, Waits};
+use crate::policy::Waits;
 use crate::secrets::scrub_secrets;
 use crate::sync::{join_all, lock, until, yield_now};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
-use crate::tool::CallerData;
 use crate::write::{Ledger, Step};
-
-#[derive(Default)]
-pub(crate) struct RunOptions {
-    pub(crate) id: Option<String>,
-    pub(crate) scope: Option<String>,
-    pub(crate) data: Option<CallerData>,
-    pub(crate) observer: Option<Observer>,
-}
 
 /// Hosts a run in this process.
 pub struct Local {
@@ -48,6 +41,7 @@ pub struct Local {
     context: RunContext,
     replay: Mutex<Replay>,
     replayed: Notify,
+    notes: Mutex<Vec<Note>>,
     /// It is an agent's run that was resumed, and has so far only been answered from the journal.
     is_replaying: AtomicBool,
     /// How often each name has been used for a step of the user's own.
@@ -93,6 +87,12 @@ impl Local {
         }
         let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
         let mut context = RunContext::new(&record, ledger, data, observer);
+        let (notes, steps): (Vec<_>, Vec<_>) =
+            steps.into_iter().partition(|record| record.kind == StepKind::Message);
+        let notes = notes.into_iter().filter_map(|record| match record.response {
+            Response::Note(note) => Some(note),
+            _ => None,
+        });
         let records =
             steps.into_iter().map(|StepRecord { step, started, ended, response, .. }| Recorded {
                 step,
@@ -111,6 +111,7 @@ impl Local {
             own_steps: Mutex::default(),
             exclusive: tokio::sync::Mutex::new(()),
             replayed: Notify::new(),
+            notes: Mutex::new(notes.collect()),
             is_replaying,
             status: RwLock::new(record.status),
             watch: super::trace::watch(&record, worker),
@@ -124,6 +125,22 @@ impl Local {
 
     pub(crate) fn announce(&self, name: &str, kind: EventKind) {
         self.context.call_state(&self.worker, 0, &Waits::default()).announcer()(name, kind);
+    }
+
+    /// The options that open another run on behalf of the same caller.
+    pub(crate) fn options(&self) -> RunOptions {
+        self.context.options()
+    }
+
+    async fn keep(&self, note: &Note) -> Result<(), Stop> {
+        let (step, kind, now) = (Step::unrecorded(), StepKind::Message, Timestamp::now());
+        let (name, response) = ("user".to_owned(), Response::Note(note.clone()));
+        let (arguments, events) = Default::default();
+        let record =
+            StepRecord { step, kind, name, arguments, started: now, ended: now, events, response };
+        self.store.append(&self.id, record).await?;
+        lock(&self.notes).push(note.clone());
+        Ok(())
     }
 
     async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
@@ -192,14 +209,31 @@ impl Durable for Local {
         }
     }
 
-    async fn decision(&self, begun: &Begun<'_>, _: &Approval) -> Result<Option<Response>, Stop> {
-        if begun.is_new {
-            return self.record(begun, &mut Response::Approval(None).into()).await.map(|()| None);
-        }
-        let (_, records) = self.store.steps(&self.id).await?.ok_or_else(|| missing(&self.id))?;
-        let is_decided =
-            |record: &StepRecord| record.step == begun.step && record.decision().is_some();
-        Ok(records.into_iter().find(is_decided).map(|decided| decided.response))
+    async fn decision(&self, begun: &Begun<'_>, approval: Approval) -> Result<Response, Stop> {
+        let records = match begun.is_new {
+            true => Vec::new(),
+            false => self.store.steps(&self.id).await?.ok_or_else(|| missing(&self.id))?.1,
+        };
+        let mut records = records.into_iter().filter(|record| record.step == begun.step);
+        let Some(asked) = records.next() else {
+            let kind = EventKind::Asked(approval.clone().into());
+            let mut event = Event::new(begun.started, begun.step.number, begun.name, kind);
+            event.sub_agent.clone_from(&begun.actor.worker.path);
+            let mut work = Work { events: vec![event.clone()], ..Response::Approval(None).into() };
+            self.record(begun, &mut work).await?;
+            self.context.tell(&event);
+            return Err(Stop::Approval(approval));
+        };
+        let approval = asked.approval(&self.id);
+        let decided = match records.find(|record| record.decision().is_some()) {
+            Some(decided) => decided,
+            None if approval.has_expired(Timestamp::now()) => {
+                record_decision(&*self.store, &self.id, &asked, Decision::Expired, None).await?
+            }
+            None => return Err(Stop::Approval(approval)),
+        };
+        decided.events.iter().for_each(|event| self.context.tell(event));
+        Ok(decided.response)
     }
 
     async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {
@@ -274,6 +308,10 @@ impl Sealed for Local {
                 Box::pin(sleep(until.remaining())).await;
                 Response::Done
             }
+            Request::Note(note) => {
+                Box::pin(self.keep(note)).await?;
+                Response::Done
+            }
             Request::Status(status) => {
                 Box::pin(self.set_status(*status)).await?;
                 Response::Done
@@ -286,6 +324,10 @@ impl Sealed for Local {
             }
         };
         Ok(Performed { response, replayed: false })
+    }
+
+    fn notes<T>(&self, read: impl FnOnce(&[Note]) -> T) -> T {
+        read(&lock(&self.notes))
     }
 
     fn is_replaying(&self) -> bool {

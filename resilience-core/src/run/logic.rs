@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use super::actor::{Acting, Actor};
+use super::approvals::Approvals;
 use super::host::{Host, Performed, Request};
 use super::local::Local;
 use super::stop::{CallError, Report, Stop};
@@ -14,7 +15,7 @@ use crate::call::{Outcome, Status};
 use crate::declare::Typed;
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
-use crate::journal::{Decision, Response, RunStatus, is_outage};
+use crate::journal::{Response, RunStatus, is_outage};
 use crate::model::{Completion, Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::sync::lock;
@@ -34,6 +35,7 @@ pub struct Run<H = Local> {
     pub(super) worker: Arc<Worker>,
     pub(super) memory: Arc<Mutex<Memory>>,
     route: Mutex<Route>,
+    pub(super) approvals: Mutex<Approvals>,
 }
 
 /// What all actors of a run share.
@@ -64,7 +66,8 @@ impl<H: Host> Run<H> {
         let (role, parent, span) = Default::default();
         let actor = Actor { role, worker: Arc::clone(worker), parent, span };
         let (host, worker) = (Acting { host: Arc::new(host), actor }, Arc::clone(worker));
-        Self { id, thread, host, worker, memory: Arc::default(), route: Mutex::default() }
+        let (memory, route, approvals) = Default::default();
+        Self { id, thread, host, worker, memory, route, approvals }
     }
 
     /// The same run, in the name of another actor.
@@ -76,6 +79,7 @@ impl<H: Host> Run<H> {
             worker: Arc::clone(&self.worker),
             memory: Arc::clone(&self.memory),
             route: Mutex::default(),
+            approvals: Mutex::default(),
         }
     }
 
@@ -268,63 +272,31 @@ impl<H: Host> Run<H> {
         })
     }
 
-    /// Calls a tool, and gets it approved first where it needs that.
-    pub(crate) async fn tool_step(
+    /// Makes one step of a call. Its outcome may be that it needs approval.
+    pub(super) async fn call_step(
         &self,
         name: &str,
         arguments: &str,
+        approved: Option<&String>,
         is_duplicate: bool,
     ) -> Result<ToolStep, Stop> {
-        let mut approved: Option<String> = None;
-        loop {
-            let waits = lock(&self.memory).tool_waits.clone();
-            let request = Request::Tool {
-                name: name.into(),
-                arguments: arguments.into(),
-                approved: approved.clone(),
-                is_duplicate,
-                waits,
-            };
-            let Performed { response: Response::Tool(outcome, waits), replayed } =
-                self.host.perform(request).await?
-            else {
-                return Err(unexpected());
-            };
-            {
-                let mut memory = lock(&self.memory);
-                memory.tool_waits.merge(&waits);
-                memory.doubts.extend(outcome.doubt());
-            }
-            let Some((tool, arguments)) = outcome.awaiting_approval() else {
-                return Ok(ToolStep { outcome, replayed });
-            };
-            if approved.as_deref() == Some(arguments) {
-                let why = "its arguments hold a registered secret, which an approval cannot show";
-                return Err(Stop::Tool {
-                    tool: tool.to_owned(),
-                    error: ToolError::new(Signal::Bug, why),
-                });
-            }
-            let request =
-                Request::Approval { tool: tool.to_owned(), arguments: arguments.to_owned() };
-            match self.host.perform(request).await? {
-                Performed { response: Response::Approval(Some(Decision::Approve)), .. } => {
-                    approved = Some(arguments.to_owned())
-                }
-                Performed {
-                    response: Response::Approval(Some(Decision::Deny(reason))),
-                    replayed,
-                } => {
-                    let text =
-                        format!("`{tool}` was denied approval, and has not been run. {reason}");
-                    return Ok(ToolStep {
-                        outcome: Outcome::refusal(Signal::Rejected, text.trim_end().to_owned()),
-                        replayed,
-                    });
-                }
-                _ => return Err(unexpected()),
-            }
-        }
+        let request = Request::Tool {
+            name: name.into(),
+            arguments: arguments.into(),
+            approved: approved.cloned(),
+            is_duplicate,
+            is_ahead: false,
+            waits: lock(&self.memory).tool_waits.clone(),
+        };
+        let Performed { response: Response::Tool(outcome, waits), replayed } =
+            self.host.perform(request).await?
+        else {
+            return Err(unexpected());
+        };
+        let mut memory = lock(&self.memory);
+        memory.tool_waits.merge(&waits);
+        memory.doubts.extend(outcome.doubt());
+        Ok(ToolStep { outcome, replayed })
     }
 
     /// The next completion, and whether it was replayed.

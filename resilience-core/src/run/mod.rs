@@ -4,10 +4,12 @@
 //! remembers the responses, so that running the same logic again resumes the task.
 
 mod actor;
+mod approvals;
 mod delegation;
 mod host;
 mod local;
 mod logic;
+mod options;
 mod replay;
 mod runner;
 mod step;
@@ -19,9 +21,9 @@ pub use actor::{Actor, Role};
 pub(crate) use delegation::Delegation;
 pub use host::{Host, Performed, Request, Sealed};
 pub use local::Local;
-pub(crate) use local::RunOptions;
 pub use logic::Run;
 pub(crate) use logic::ToolStep;
+pub(crate) use options::RunOptions;
 pub use replay::{Recorded, Replay};
 pub(crate) use runner::run_options;
 pub use runner::{Runner, Start};

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::local::{Local, RunOptions};
+use super::local::Local;
 use super::logic::{Run, unexpected};
+use super::options::RunOptions;
 use super::step::{Durable, begin};
 use super::stop::{CallError, Stop};
 use super::worker::{Work, Worker};

@@ -7,8 +7,9 @@ use super::host::{Performed, Request};
 use super::replay::Replay;
 use super::stop::Stop;
 use super::worker::Work;
+use crate::approval::Approval;
 use crate::id::Id;
-use crate::journal::{Approval, Response, RunStatus, StepKind};
+use crate::journal::{Response, RunStatus, StepKind};
 use crate::secrets::scrub_secrets;
 use crate::time::Timestamp;
 use crate::write::Step;
@@ -33,12 +34,12 @@ pub trait Durable {
     /// Waits until other than `unmet` writes are left to be asked for again. `false` says that `limit` passed.
     fn await_replay(&self, unmet: usize, limit: Duration) -> impl Future<Output = bool>;
 
-    /// The decision on a request for approval. The first time, it records that one is asked for.
+    /// The decision on a request for approval, or else [`Stop::Approval`]. The first time, it records `approval`.
     fn decision(
         &self,
         begun: &Begun<'_>,
-        approval: &Approval,
-    ) -> impl Future<Output = Result<Option<Response>, Stop>>;
+        approval: Approval,
+    ) -> impl Future<Output = Result<Response, Stop>>;
 
     /// Has a worker do what `request` asks.
     fn delegate(
@@ -81,7 +82,7 @@ pub async fn perform_step(
         Request::Tool { name, arguments, .. }
         | Request::Delegate { name, arguments }
         | Request::Conclude { name, arguments, .. } => (&**name, &**arguments),
-        Request::Approval { tool, arguments } => (&**tool, &**arguments),
+        Request::Approval { tool, arguments, .. } => (&**tool, &**arguments),
         Request::Guard { .. } => ("guardrail", ""),
         Request::Now => ("now", ""),
         _ => ("", ""),
@@ -110,14 +111,15 @@ pub async fn perform_step(
         }
     }
     let mut work = match request {
-        Request::Approval { tool, arguments } => {
+        Request::Approval { tool, arguments, terms } => {
             let approval =
                 Approval::new(host.run_id(), begun.step.number, tool, &scrub_secrets(arguments));
-            let Some(response) = Box::pin(host.decision(&begun, &approval)).await? else {
+            let decided =
+                Box::pin(host.decision(&begun, approval.on_terms(terms, begun.started))).await;
+            if decided.is_err() {
                 host.replay(|replay| replay.put_back(begun.step, None));
-                return Err(Stop::Approval(approval));
-            };
-            return Ok(Performed { response, replayed: false });
+            }
+            return Ok(Performed { response: decided?, replayed: false });
         }
         Request::Now => Response::Time(host.now()).into(),
         _ => host.delegate(&begun, request).await?,

@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::approval::Approval;
 use crate::call::{Outcome, Status};
 use crate::error::ToolError;
 use crate::id::Id;
-use crate::journal::{Approval, RunStatus};
+use crate::journal::RunStatus;
 use crate::write::{JournalError, Write, WriteState};
 
 /// Why a run does not go on. Unless it was rolled back, nothing is undone and it can be resumed.

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::host::Request;
+use super::options::RunOptions;
 use crate::arguments::Definition;
 use crate::call::{Call, pager};
 use crate::error::{Signal, ToolError};
@@ -13,7 +14,9 @@ use crate::event::Event;
 use crate::id::Id;
 use crate::journal::{Response, RunRecord};
 use crate::model::{self, Chain};
-use crate::policy::{Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits};
+use crate::policy::{
+    Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits, contain_call,
+};
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
 use crate::time::Timestamp;
@@ -92,6 +95,19 @@ impl RunContext {
         self.waits = waits;
     }
 
+    /// The options that open another run on behalf of the same caller.
+    pub(super) fn options(&self) -> RunOptions {
+        let Caller { requester, data, .. } = &self.caller;
+        let (scope, observer) =
+            (requester.scope.as_deref().map(str::to_owned), self.observer.clone());
+        RunOptions { scope, data: data.clone(), observer, ..RunOptions::default() }
+    }
+
+    /// Passes on an event that no call made.
+    pub(super) fn tell(&self, event: &Event) {
+        self.observer.iter().for_each(|observer| _ = contain_call(|| observer(event)));
+    }
+
     fn caller_for(&self, worker: &Worker) -> Cow<'_, Caller> {
         let Some(path) = &worker.path else { return Cow::Borrowed(&self.caller) };
         let mut caller = self.caller.clone();
@@ -127,8 +143,8 @@ impl Worker {
     /// Whether `request` may change the world.
     pub fn may_write(&self, request: &Request<'_>) -> bool {
         match request {
-            Request::Tool { name, is_duplicate, .. } => {
-                !is_duplicate && !self.tools.is_harmless(name)
+            Request::Tool { name, is_duplicate, is_ahead, .. } => {
+                !is_duplicate && !is_ahead && !self.tools.is_harmless(name)
             }
             request => matches!(request, Request::Undo(_)),
         }
@@ -153,6 +169,11 @@ impl Worker {
             _ => context.call_state(self, step.number, &Waits::default()),
         };
         let response = match request {
+            Request::Tool { name, arguments, is_ahead: true, .. } => {
+                let call = Call::bare(caller, name, arguments);
+                let held = Box::pin(self.tools.look_ahead(&call, &mut state)).await?;
+                held.map_or(Response::Done, |outcome| Response::Tool(outcome, Waits::default()))
+            }
             Request::Tool { name, arguments, approved, is_duplicate, .. } => {
                 let call = Call {
                     caller,
@@ -242,7 +263,11 @@ impl Worker {
                 }
                 Response::Done
             }
-            Request::Approval { .. } | Request::Now | Request::Sleep(_) | Request::Status(_) => {
+            Request::Approval { .. }
+            | Request::Note(_)
+            | Request::Now
+            | Request::Sleep(_)
+            | Request::Status(_) => {
                 return Err(JournalError::new(
                     "the host passed one of its own requests to a worker",
                 ));

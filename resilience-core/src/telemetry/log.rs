@@ -99,6 +99,8 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
         // These are not logged: they hold content, or a tool name that the model may have made up.
         EventKind::Called { .. }
         | EventKind::NeedsApproval
+        | EventKind::Asked(_)
+        | EventKind::Decided { .. }
         | EventKind::Finished { .. }
         | EventKind::Text(_)
         | EventKind::TextDropped => {}

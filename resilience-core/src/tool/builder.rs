@@ -164,6 +164,8 @@ impl ToolBuilder {
         deadline: Duration,
         /// How long after its reply was lost a write may still land: one more timeout by default.
         settle: Duration,
+        /// How long a request for approval stays open. Without this it never expires.
+        approval_expires: Duration,
         /// When all else fails, answer with the last good result if it is at most this old.
         stale: Duration,
         /// Stop calling the service while it keeps failing.
@@ -211,7 +213,24 @@ impl ToolBuilder {
 
     /// Suspends the run before each call, until the call is approved or denied.
     pub fn approval(mut self) -> Self {
-        self.options.approval = true;
+        (self.options.approval, self.options.approval_if, self.hooks.approval) =
+            (true, false, None);
+        self
+    }
+
+    /// Like [`approval`](Self::approval), but only for the calls of which `is_needed` says so.
+    /// If it fails, approval is asked for.
+    pub fn approval_if<A, Fut>(
+        mut self,
+        is_needed: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        Fut: Future<Output = Result<bool, ToolError>> + Send + 'static,
+    {
+        (self.options.approval, self.options.approval_if) = (true, true);
+        self.hooks.approval =
+            Some(Hook::new(move |arguments, context, ()| Ok(is_needed(arguments, context))));
         self
     }
 

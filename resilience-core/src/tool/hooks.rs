@@ -157,6 +157,7 @@ pub(crate) struct Hooks {
     pub(crate) classify: Option<Decide<Option<Signal>>>,
     pub(crate) on_error: Option<Decide<OnError>>,
     pub(crate) before: Option<Hook<(), Before<Output>>>,
+    pub(crate) approval: Option<Hook<(), bool>>,
     pub(crate) check: Option<Hook<Output, ()>>,
     pub(crate) correct: Option<Hook<ToolError, Option<String>>>,
     pub(crate) verify: Option<Hook<(), Verdict<Output>>>,

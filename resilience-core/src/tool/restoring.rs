@@ -25,6 +25,12 @@ impl Conceal for () {
     fn conceal(self, _: &[String]) {}
 }
 
+impl Conceal for bool {
+    fn conceal(self, _: &[String]) -> Self {
+        self
+    }
+}
+
 impl Conceal for Output {
     fn conceal(mut self, values: &[String]) -> Self {
         self.removed = self.removed.take_values(&mut self.text, values);

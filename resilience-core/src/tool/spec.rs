@@ -35,9 +35,14 @@ impl Tool {
         self.0.options.effect()
     }
 
-    /// Whether each call has to be approved.
+    /// Whether its calls have to be approved, all or some of them.
     pub fn needs_approval(&self) -> bool {
         self.0.options.approval
+    }
+
+    #[doc(hidden)]
+    pub fn always_needs_approval(&self) -> bool {
+        self.0.options.approval && !self.0.options.approval_if
     }
 
     /// What the model is shown.

@@ -64,7 +64,13 @@ pub(crate) enum Command {
     /// List the calls that await a decision
     Approvals(File),
     /// Let a call run once, when its run is resumed
-    Approve(Call),
+    Approve {
+        #[command(flatten)]
+        call: Call,
+        /// Run it with these arguments instead, as a whole JSON object
+        #[arg(long, value_name = "JSON", value_parser = json)]
+        edit: Option<Box<RawValue>>,
+    },
     /// Refuse a call
     Deny {
         #[command(flatten)]
@@ -108,6 +114,9 @@ pub(crate) struct Call {
     pub(crate) run: String,
     /// The step that `approvals` lists
     pub(crate) step: u64,
+    /// Who decides, for the record
+    #[arg(long, value_name = "NAME")]
+    pub(crate) by: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -125,7 +134,7 @@ impl Command {
             | Self::Doubts(file)
             | Self::Settle { file, .. }
             | Self::Approvals(file)
-            | Self::Approve(Call { file, .. })
+            | Self::Approve { call: Call { file, .. }, .. }
             | Self::Deny { call: Call { file, .. }, .. }
             | Self::Prune { file, .. }
             | Self::Stats { file, .. } => file,

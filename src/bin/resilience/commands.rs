@@ -7,7 +7,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::arguments::{Arguments, Call, Command, Filter, Finding};
-use crate::records::{RunSummary, WriteSummary};
+use crate::records::{ApprovalSummary, RunSummary, WriteSummary};
 use crate::stats::Tally;
 use crate::text::{self, count, line};
 use crate::timeline::Timeline;
@@ -40,7 +40,10 @@ pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<St
             settle(&journal, &write, finding, result, format).await
         }
         Command::Approvals(_) => format.print(&approvals(&journal).await?[..], terminal::approvals),
-        Command::Approve(call) => decide(&journal, &call, Decision::Approve, format).await,
+        Command::Approve { call, edit } => {
+            let decision = edit.map_or(Decision::Approve, |json| Decision::Edit(json.to_string()));
+            decide(&journal, &call, decision, format).await
+        }
         Command::Deny { call, reason } => {
             decide(&journal, &call, Decision::Deny(reason.unwrap_or_default()), format).await
         }
@@ -168,28 +171,35 @@ async fn settle(
     })
 }
 
-async fn approvals(journal: &Journal) -> Result<Vec<Approval>> {
+async fn approvals(journal: &Journal) -> Result<Vec<ApprovalSummary>> {
     let mut approvals = Vec::new();
     for run in journal.runs().await?.iter().filter(|run| !run.status.is_over()) {
-        approvals
-            .extend(current_history(journal, &run.id).await?.iter().flat_map(History::approvals));
+        let history = current_history(journal, &run.id).await?;
+        approvals.extend(history.iter().flat_map(History::approvals).map(ApprovalSummary::of));
     }
     Ok(approvals)
 }
 
 async fn decide(
     journal: &Journal,
-    Call { run, step, .. }: &Call,
+    Call { run, step, by, .. }: &Call,
     decision: Decision,
     format: Format,
 ) -> Result<String> {
     let waiting = history(journal, run).await?.approvals();
     let approval = waiting.iter().find(|approval| approval.step == *step).ok_or_else(|| {
-        format!("step {step} of `{run}` does not await a decision; `approvals` lists those that do")
+        let advice = "it may have expired, and `approvals` lists those that do";
+        format!("step {step} of `{run}` does not await a decision; {advice}")
     })?;
-    let approved = decision == Decision::Approve;
-    journal.decide(approval, decision).await?;
+    match by {
+        Some(who) => journal.decide_as(who, approval, decision.clone()).await?,
+        None => journal.decide(approval, decision.clone()).await?,
+    }
     let Approval { run, tool, arguments, .. } = approval;
+    let (approved, arguments) = match &decision {
+        Decision::Edit(edited) => (true, edited),
+        decision => (*decision == Decision::Approve, arguments),
+    };
     let decided = json!({"run": run, "step": step, "tool": tool, "arguments": arguments, "approved": approved});
     format.print(&decided, |_| {
         let verb = if approved { "Approved" } else { "Denied" };

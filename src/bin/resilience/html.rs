@@ -136,8 +136,12 @@ fn steps(rows: &[Row<'_>]) -> Markup {
 /// `position` gives the style that puts a stretch of time on the axis.
 fn step(row: &Row<'_>, position: impl Fn(Timestamp, Duration) -> String) -> Markup {
     let tone = match row.outcome {
-        Ending::Ok | Ending::Recovered | Ending::Approved | Ending::Verified => "good",
-        Ending::Failed | Ending::InDoubt | Ending::NotUndone | Ending::Denied => "bad",
+        Ending::Ok | Ending::Recovered | Ending::Approved | Ending::Edited | Ending::Verified => {
+            "good"
+        }
+        Ending::Failed | Ending::InDoubt | Ending::NotUndone | Ending::Denied | Ending::Expired => {
+            "bad"
+        }
         Ending::Fallback | Ending::Stale | Ending::Skipped | Ending::AwaitsApproval => "mixed",
         Ending::Undone => "undone",
         Ending::Asked => "plain",

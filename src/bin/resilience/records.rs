@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use resilience::journal::{RunRecord, RunStatus, Write, WriteState};
-use resilience::{Effect, Id, Timestamp, hide_secrets};
+use resilience::{Approval, Effect, Id, Timestamp, hide_secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::text::as_rfc3339;
@@ -36,6 +36,21 @@ impl<'a> RunSummary<'a> {
             updated: run.updated,
             prompt: input.map(|input| input.prompt),
         }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct ApprovalSummary {
+    pub(crate) run: String,
+    pub(crate) step: u64,
+    pub(crate) tool: String,
+    pub(crate) arguments: String,
+    pub(crate) expires: Option<String>,
+}
+
+impl ApprovalSummary {
+    pub(crate) fn of(Approval { run, step, tool, arguments, expires, .. }: Approval) -> Self {
+        Self { run, step, tool, arguments, expires: expires.map(|expires| expires.to_string()) }
     }
 }
 

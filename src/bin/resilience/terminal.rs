@@ -2,10 +2,9 @@
 
 use std::io::Write as _;
 
-use resilience::Approval;
 use tabwriter::TabWriter;
 
-use crate::records::{RunSummary, WriteSummary};
+use crate::records::{ApprovalSummary, RunSummary, WriteSummary};
 use crate::stats::{Stats, Summary};
 use crate::suggest::METHOD;
 use crate::text::{Millis, brief, count, duration, line, moment, word};
@@ -51,11 +50,17 @@ pub(crate) fn doubts(writes: &[WriteSummary<'_>]) -> String {
     })
 }
 
-pub(crate) fn approvals(approvals: &[Approval]) -> String {
-    list(approvals, "No call awaits a decision.", "RUN\tSTEP\tTOOL\tARGUMENTS", |approval| {
-        let Approval { run, step, tool, arguments, .. } = approval;
-        format!("{}\t{step}\t{}\t{}", line(run), line(tool), line(arguments))
-    })
+pub(crate) fn approvals(approvals: &[ApprovalSummary]) -> String {
+    list(
+        approvals,
+        "No call awaits a decision.",
+        "RUN\tSTEP\tEXPIRES\tTOOL\tARGUMENTS",
+        |approval| {
+            let ApprovalSummary { run, step, tool, arguments, expires } = approval;
+            let expires = expires.as_deref().unwrap_or("never");
+            format!("{}\t{step}\t{expires}\t{}\t{}", line(run), line(tool), line(arguments))
+        },
+    )
 }
 
 pub(crate) fn timeline(timeline: &Timeline<'_>) -> String {

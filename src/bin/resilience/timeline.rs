@@ -6,13 +6,13 @@ use std::time::Duration;
 use resilience::journal::{History, StepKind, StepRecord};
 use resilience::model::{Reply, Usage};
 use resilience::{
-    Approval, Decision, Degraded, Effect, Event, EventKind, Outcome, Signal, Status, Timestamp,
-    ToolError, hide_secrets,
+    Decision, Degraded, Effect, Event, EventKind, Outcome, Signal, Status, Timestamp, ToolError,
+    hide_secrets,
 };
-use resilience_core::journal::Response;
+use resilience_core::journal::{Note, Response};
 use serde::Serialize;
 
-use crate::records::{RunSummary, WriteSummary};
+use crate::records::{ApprovalSummary, RunSummary, WriteSummary};
 use crate::text::{Millis, as_rfc3339};
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ pub(crate) struct Timeline<'a> {
     /// In the order in which they began.
     pub(crate) steps: Vec<Row<'a>>,
     pub(crate) writes: Vec<WriteSummary<'a>>,
-    pub(crate) approvals: Vec<Approval>,
+    pub(crate) approvals: Vec<ApprovalSummary>,
 }
 
 #[derive(Serialize)]
@@ -40,6 +40,8 @@ pub(crate) struct Row<'a> {
     /// A result, feedback, a reply or the reason for a denial.
     pub(crate) text: String,
     pub(crate) cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decided_by: Option<&'a str>,
     pub(crate) events: Vec<Mark<'a>>,
 }
 
@@ -59,7 +61,9 @@ pub(crate) enum Ending {
     /// It awaited approval, and no longer does.
     Asked,
     Approved,
+    Edited,
     Denied,
+    Expired,
     Verified,
     Undone,
     NotUndone,
@@ -95,13 +99,16 @@ pub(crate) enum MarkKind {
 
 impl<'a> Timeline<'a> {
     pub(crate) fn of(history: &'a History) -> Self {
-        let approvals = history.approvals();
+        let approvals = Vec::from_iter(history.approvals().into_iter().map(ApprovalSummary::of));
         let waiting: HashSet<_> = approvals.iter().map(|approval| approval.step).collect();
         // The request for approval that follows such a call says the same.
         let is_held = |record: &&StepRecord| {
             record.outcome().is_some_and(|outcome| outcome.status() == Status::NeedsApproval)
         };
-        let records = history.steps.iter().filter(|record| !is_held(record));
+        let is_bookkeeping =
+            |record: &StepRecord| matches!(record.response, Response::Note(Note::Taken(_)));
+        let records =
+            history.steps.iter().filter(|record| !is_held(record) && !is_bookkeeping(record));
         let mut steps: Vec<_> =
             records.map(|record| Row::of(record, waiting.contains(&record.step.number))).collect();
         steps.sort_by_key(|row| (row.started, row.step));
@@ -120,7 +127,10 @@ impl<'a> Timeline<'a> {
 
 impl<'a> Row<'a> {
     fn of(record: &'a StepRecord, is_waiting: bool) -> Self {
-        let events: Vec<_> = record.events.iter().map(Mark::of).collect();
+        let says_more = |event: &&Event| {
+            !matches!(event.kind, EventKind::Asked(_) | EventKind::Decided { by: None, .. })
+        };
+        let events: Vec<_> = record.events.iter().filter(says_more).map(Mark::of).collect();
         let has = |kind| events.iter().any(|mark| mark.kind == kind);
         let success = if has(MarkKind::Failure) { Ending::Recovered } else { Ending::Ok };
         let (outcome, text, error) = match &record.response {
@@ -140,7 +150,10 @@ impl<'a> Row<'a> {
                 None => (Ending::Asked, String::new(), None),
                 Some(Decision::Approve) => (Ending::Approved, String::new(), None),
                 Some(Decision::Deny(reason)) => (Ending::Denied, reason.clone(), None),
+                Some(Decision::Edit(arguments)) => (Ending::Edited, arguments.clone(), None),
+                Some(_) => (Ending::Expired, String::new(), None),
             },
+            Response::Note(Note::Posted(message)) => (success, message.text.clone(), None),
             Response::Value(json) => (success, json.clone(), None),
             _ => match record.events.last().map(|event| &event.kind) {
                 Some(EventKind::Compensated { error: None }) => {
@@ -168,6 +181,7 @@ impl<'a> Row<'a> {
             signal: error.map(ToolError::signal),
             arguments: &record.arguments,
             text: hide_secrets(&text).into_owned(),
+            decided_by: record.decided_by(),
             cause: error.map(ToString::to_string),
             events,
         }

@@ -16,6 +16,7 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
     let builders = [
         on_error.as_ref().map(|action| decide(tool, action)),
         before.as_ref().map(|path| hook(path).before()),
+        tool.stated.hooks.approval.as_ref().map(|path| hook(path).approval()),
         check.as_ref().map(|path| hook(path).check()),
         correct.as_ref().map(|path| hook(path).correct()),
         verify.as_ref().map(|path| hook(path).verify()),
@@ -70,6 +71,13 @@ impl<'a> Hook<'a> {
         let (builder, own, answer) = (local("builder"), self.own(), self.answer_name());
         let closure = self.on_arguments(None, quote_spanned!(self.at=> #own.before(#answer)));
         quote_spanned!(self.at=> #builder.before(#closure))
+    }
+
+    fn approval(&self) -> TokenStream {
+        let (builder, answer) = (local("builder"), self.answer_name());
+        let is_needed = quote_spanned!(self.at=> ::core::convert::identity::<bool>(#answer));
+        let closure = self.on_arguments(None, is_needed);
+        quote_spanned!(self.at=> #builder.approval_if(#closure))
     }
 
     fn verify(&self) -> TokenStream {

@@ -31,6 +31,7 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("hold", options.hold.map(hold)),
         ("secrets", options.secrets.map(secrets)),
         ("approval", options.approval.then(TokenStream::new)),
+        ("approval_expires", options.approval_expires.map(duration)),
         ("max_output", options.max_output.map(bytes)),
         ("repair", options.repair.map(|repair| quote!(#repair))),
     ];

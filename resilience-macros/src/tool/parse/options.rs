@@ -43,7 +43,8 @@ const TOOL: Grammar = &[
     r#"settle = "2s""#,
     "compensate = my_function",
     "verify_compensation = my_function",
-    "approval",
+    "approval = my_function",
+    r#"approval_expires = "24h""#,
     "max_output = 8000",
     "repair = false",
     "secrets = restore",
@@ -76,6 +77,7 @@ pub(crate) struct Hooks {
     pub(crate) on_error: Option<OnError>,
     pub(crate) classify: Option<ExprPath>,
     pub(crate) before: Option<ExprPath>,
+    pub(crate) approval: Option<ExprPath>,
     pub(crate) check: Option<ExprPath>,
     pub(crate) correct: Option<ExprPath>,
     pub(crate) verify: Option<ExprPath>,
@@ -98,6 +100,8 @@ impl Stated {
         let Self { options, hooks, fallbacks, .. } = &mut stated;
         options.fallback = !fallbacks.is_empty();
         options.before = hooks.before.is_some();
+        options.approval_if = hooks.approval.is_some();
+        options.approval |= options.approval_if;
         options.check = hooks.check.is_some();
         options.correct = hooks.correct.is_some();
         options.verify = hooks.verify.is_some();
@@ -189,7 +193,11 @@ impl Stated {
             "settle" => options.settle = Some(value.duration()?),
             "compensate" => hooks.compensate = Some(value.path()?),
             "verify_compensation" => hooks.verify_compensation = Some(value.path()?),
-            "approval" => options.approval = value.flag()?,
+            "approval" => match value.path() {
+                Ok(is_needed) => hooks.approval = Some(is_needed),
+                Err(_) => options.approval = value.flag()?,
+            },
+            "approval_expires" => options.approval_expires = Some(value.duration()?),
             "max_output" if value.word().as_deref() == Some("none") => {
                 options.max_output = Some(usize::MAX)
             }

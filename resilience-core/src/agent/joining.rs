@@ -1,0 +1,63 @@
+//! Takes a task to the run that its conversation waits in.
+
+use std::future::pending;
+use std::pin::pin;
+
+use super::{Agent, Conversation, Input, Stopped};
+use crate::journal::{Posted, RunStatus};
+use crate::model::Streamed;
+use crate::run::{Run, RunOptions, Stop};
+
+impl Input {
+    /// The id of the run that its conversation waits in.
+    #[doc(hidden)]
+    pub fn waiting_run(&self) -> Option<&str> {
+        self.earlier.waiting.as_deref()
+    }
+
+    /// Its prompt as a message for that run, from the task `id`.
+    #[doc(hidden)]
+    pub fn message(&self, id: &str) -> Posted {
+        Posted { id: id.to_owned(), text: self.prompt.clone(), images: self.images.clone() }
+    }
+
+    /// Continues `conversation` instead, which that run has ended with.
+    #[doc(hidden)]
+    pub fn catch_up(&mut self, conversation: Conversation) {
+        self.earlier = conversation;
+    }
+}
+
+impl<T> Agent<T> {
+    /// The run that answers the task `own`, with `input` changed to be that run's.
+    ///
+    /// That is `own` itself unless the conversation awaits approval. `own` stays in the journal
+    /// either way, so that resuming it leads here again.
+    pub(super) async fn join_waiting_run(&self, own: Run, input: &mut Input) -> Result<Run, Stop> {
+        let Some(id) = input.waiting_run().filter(|id| *id != own.id()) else { return Ok(own) };
+        let record = self.journal().0.steps(id).await?.map(|(record, _)| record);
+        let record = record.filter(|run| run.thread == own.thread && !run.status.is_aborted());
+        let json = record.and_then(|record| record.input).unwrap_or_default();
+        // What the journal no longer holds can no longer be approved either.
+        let Ok(mut first) = serde_json::from_str::<Input>(&json) else { return Ok(own) };
+
+        let options = RunOptions { id: Some(id.to_owned()), ..own.host.options() };
+        let (waiting, record) = self.runner.open(options, None).await?;
+        let waiting = Box::pin(self.join_waiting_run(waiting, &mut first)).await?;
+        if record.status.is_final() && !waiting.has_message(own.id()) {
+            if let Ok(conversation) = Box::pin(self.conversation_of(&waiting, first)).await {
+                input.catch_up(conversation);
+            }
+            return Ok(own);
+        }
+        waiting.post(input.message(own.id())).await?;
+        own.set_status(RunStatus::Finished).await?;
+        *input = first;
+        Ok(waiting)
+    }
+
+    /// Replays a run that has finished.
+    async fn conversation_of(&self, run: &Run, input: Input) -> Result<Conversation, Stopped> {
+        Ok(self.drive(run, input, Streamed::No, pin!(pending())).await?.conversation)
+    }
+}

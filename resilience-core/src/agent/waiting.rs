@@ -1,0 +1,125 @@
+//! Keeps a chat going while its calls await approval.
+//!
+//! A message that arrives then joins the run that waits. So the chat has one transcript, and each
+//! call one request for approval.
+
+use std::collections::HashSet;
+
+use super::driver::{Driver, Slot};
+use crate::call::Degraded;
+use crate::error::Signal;
+use crate::model::{Reply, ToolCall};
+use crate::run::{Host, Stop};
+
+type Ending<T> = Result<(T, Option<Degraded>), Stop>;
+
+/// What the model reads of a call that is set aside.
+pub(super) const SET_ASIDE: &str = "This call awaits approval, and has not been run. It runs by itself once \
+    it is approved, so do not make it again. You cannot withdraw it.";
+
+impl<T, H: Host> Driver<'_, T, H> {
+    /// Answers the prompt, and then each later message and each decision on a call that was set aside.
+    pub(super) async fn converse(&mut self) -> Ending<T> {
+        self.run.replay_until_message();
+        let mut ending = self.answer().await;
+        let (mut has_new_message, mut was_unreadable) = (false, false);
+        loop {
+            // A message that is turned away must not keep an approved call from running.
+            let has_replied = match &ending {
+                Ok(_) => true,
+                Err(Stop::Model(_)) if std::mem::take(&mut was_unreadable) => true,
+                Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => true,
+                Err(Stop::Approval(_)) if self.can_set_aside() => false,
+                Err(_) => return ending,
+            };
+            self.forget_calls_that_ran();
+            if let Some(first) = self.set_aside.first().filter(|_| has_replied) {
+                match self.run.await_decision(&first.name, &first.arguments).await {
+                    Ok(()) => {
+                        ending = Box::pin(self.take_up_calls()).await;
+                        continue;
+                    }
+                    // A new reply is returned, though the run goes on waiting.
+                    Err(Stop::Approval(_)) if has_new_message || self.meter.has_new_step() => {}
+                    Err(stop @ Stop::Approval(_)) => ending = Err(stop),
+                    Err(stop) => return Err(stop),
+                }
+            }
+            let Some(message) = self.run.next_message() else { return ending };
+            has_new_message = !self.run.take_message().await?;
+            self.set_calls_aside();
+            ending = match Box::pin(self.take_prompt(message.text, message.images)).await {
+                Ok(()) => Box::pin(self.answer()).await,
+                Err(stop) => {
+                    was_unreadable = matches!(stop, Stop::Model(_));
+                    Err(stop)
+                }
+            };
+        }
+    }
+
+    /// Whether the next message has to join this run.
+    pub(super) fn is_waiting(&self, stop: Option<&Stop>) -> bool {
+        match stop {
+            Some(Stop::Approval(_)) => true,
+            Some(Stop::RolledBack(_)) => false,
+            _ => self.run.has_open_request() || self.run.next_message().is_some(),
+        }
+    }
+
+    /// Asks about the calls of the open turn from `next` on too, so that one person decides on all at once.
+    pub(super) async fn ask_about_the_rest(&mut self, next: usize, end: usize) {
+        let Some((reply, slots)) = &mut self.open else { return };
+        for (index, (call, slot)) in reply.calls.iter().zip(slots).enumerate().take(end).skip(next)
+        {
+            if !self.originals.contains_key(&index)
+                && self.tools.may_need_approval(&call.name)
+                && let Some(approval) = self.run.ask_ahead(&call.name, &call.arguments).await
+            {
+                *slot = Slot::Stopped(Stop::Approval(approval));
+            }
+        }
+    }
+
+    /// A sub-agent that waits is in the middle of its own work, so a message has to wait for it.
+    fn can_set_aside(&self) -> bool {
+        let mut calls = self.open.iter().flat_map(|(reply, slots)| reply.calls.iter().zip(slots));
+        calls.all(|(call, slot)| match slot {
+            Slot::Stopped(Stop::Approval(_)) => {
+                self.run.request_of(&call.name, &call.arguments).is_some()
+            }
+            Slot::Started | Slot::Stopped(_) => false,
+            _ => true,
+        })
+    }
+
+    /// Leaves one call for each request whose decision is unused. The model may have made a call again.
+    fn forget_calls_that_ran(&mut self) {
+        let (run, mut requests) = (self.run, HashSet::new());
+        self.set_aside.retain(|call| {
+            run.request_of(&call.name, &call.arguments).is_some_and(|id| requests.insert(id))
+        });
+    }
+
+    /// Ends the open turn, and keeps the calls in it that have been asked about.
+    fn set_calls_aside(&mut self) {
+        for (call, slot) in
+            self.open.iter_mut().flat_map(|(reply, slots)| reply.calls.iter().zip(slots))
+        {
+            if !matches!(slot, Slot::Ended(_))
+                && self.run.request_of(&call.name, &call.arguments).is_some()
+            {
+                self.set_aside.push(ToolCall { id: String::new(), ..call.clone() });
+                *slot = Slot::SetAside;
+            }
+        }
+        self.close_turn();
+    }
+
+    /// Makes the calls that were set aside as a turn of their own, and has the model go on from there.
+    async fn take_up_calls(&mut self) -> Ending<T> {
+        let calls = std::mem::take(&mut self.set_aside);
+        self.run_calls(Reply { calls, ..Reply::default() }, true).await?;
+        self.answer().await
+    }
+}
