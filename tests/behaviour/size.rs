@@ -152,3 +152,22 @@ async fn the_pager_finds_no_secret() {
     let results = results(&answer.conversation);
     assert!(results[1].contains("the key is [redacted") && results[2].contains("No match"));
 }
+
+#[tokio::test]
+async fn the_pager_finds_text_that_json_has_escaped() {
+    /// Has one line in a string, and another in JSON inside a string.
+    #[tool(effect = read, max_output = 1000)]
+    async fn get_files() -> serde_json::Value {
+        let nested = r#"{"note": "caf\u00e9 \"au lait\""}"#;
+        json!([log(), "say(\"hi\");\n\tcd C:\\temp", nested, log()])
+    }
+    let sought = ["say(\"hi\")", ";\n\tcd", "C:\\temp", r#"say(\"hi"#, "café \"au lait\""];
+    let searches =
+        sought.map(|text| Reply::call("read_more", json!({"result": 1, "search": text})));
+    let script = [Reply::call("get_files", "{}")].into_iter().chain(searches);
+    let model = ScriptedModel::new(script.chain([Reply::text("done")]));
+    let answer = agent(model, toolbox![get_files]).run("go").await.unwrap();
+    let results = &results(&answer.conversation)[1..];
+    assert_eq!(results.len(), sought.len());
+    assert!(results.iter().all(|result| result.matches("offset ").count() == 1), "{results:#?}");
+}

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod process;
+mod secrets;
 mod show;
 mod stats;
 

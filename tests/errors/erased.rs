@@ -5,6 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context as _;
+use resilience::__private::tool_error;
 use resilience::{Classify, Signal, ToolError, tool, toolbox};
 
 use crate::ending;
@@ -61,6 +62,49 @@ fn a_derived_class_is_kept() {
 }
 
 #[test]
+fn a_class_is_kept_in_a_box_inside_anyhow() {
+    let boxed = |error: Shop<'static>| anyhow::anyhow!(Box::<dyn Error + Send + Sync>::from(error));
+    let missing = tool_error!(boxed(Shop::Missing("tea")).context("step 2"));
+    assert_eq!(missing.feedback(), "step 2: no tea. Search first.");
+    assert_eq!(tool_error!(boxed(Shop::Down)).signal(), Signal::Transient);
+}
+
+#[test]
+fn a_tool_error_is_kept_as_context_and_hides_no_lost_reply() {
+    for (kind, expected) in
+        [(io::ErrorKind::NotFound, "Refused"), (io::ErrorKind::TimedOut, "Lost")]
+    {
+        let class = ToolError::new(Signal::Rejected, "sold out");
+        let report = anyhow::Error::from(io::Error::from(kind)).context(class).context("step 2");
+        let error = tool_error!(report);
+        assert_eq!((error.signal(), &*error.feedback()), (Signal::Rejected, "step 2: sold out"));
+        assert_eq!(ending(&error), expected);
+    }
+}
+
+#[test]
+fn a_parsers_error_is_read_with_its_context() {
+    #[derive(Debug, thiserror::Error)]
+    #[error(
+        "TOML parse error at line 3, column 9\n  |\n3 | dsn = swordfish\n  |  ^\ninvalid string"
+    )]
+    struct Toml;
+
+    let json = |text| under_context(serde_json::from_str::<Vec<u8>>(text).unwrap_err());
+    for (error, read, expected) in [
+        (json("[1\n\n2]"), "expected `,` or `]` at line 3 column 1", "Lost"),
+        (json(r#"["7"]"#), r#"invalid type: string "7", expected u8 at line 1 column 4"#, "Lost"),
+        (json(r#"["swordfish"]"#), "invalid type: string, expected u8 at line 1 column 12", "Lost"),
+        (under_context("x".parse::<u8>().unwrap_err()), "invalid digit found in string", "Unclear"),
+        (under_context("x".parse::<f32>().unwrap_err()), "invalid float literal", "Unclear"),
+        (under_context(Toml), "TOML parse error at line 3, column 9\ninvalid string", "Unclear"),
+    ] {
+        assert_eq!(error.feedback(), format!("step 2: reading a.rs: {read}"));
+        assert_eq!((error.signal(), &*ending(&error)), (Signal::Unknown, expected));
+    }
+}
+
+#[test]
 fn a_class_may_ask_for_its_own_chain() {
     #[derive(Debug, thiserror::Error, Classify)]
     #[error("outer")]
@@ -105,11 +149,11 @@ impl io::Write for Log {
 
 #[tokio::test]
 async fn the_log_names_a_withheld_type_once() {
-    /// Parses on a thread, which logs to the caller's subscriber and span.
+    /// Fails on a thread, which logs to the caller's subscriber and span.
     #[tool(effect = read)]
     fn parse() -> anyhow::Result<u8> {
         tracing::warn!("from the thread");
-        "x".parse().context("parsing")
+        u8::try_from(300).context("narrowing")
     }
     let log = Log::default();
     let writer = log.clone();
@@ -120,7 +164,7 @@ async fn the_log_names_a_withheld_type_once() {
     }
     let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
     let advice: Vec<_> = log.lines().filter(|line| line.contains("derive(Classify)")).collect();
-    assert!(matches!(advice[..], [line] if line.contains("ParseIntError")), "{log}");
+    assert!(matches!(advice[..], [line] if line.contains("TryFromIntError")), "{log}");
     assert!(
         log.lines().any(|line| line.contains("from the thread") && line.contains("execute_tool")),
         "{log}"

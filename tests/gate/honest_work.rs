@@ -64,6 +64,12 @@ impl Catalogue {
 
 struct Editor;
 
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    count: u32,
+}
+
 #[tools]
 impl Editor {
     /// Find none of the texts.
@@ -89,6 +95,13 @@ impl Editor {
     async fn write_config(&self, text: String) -> Result<Value> {
         serde_json::from_str::<Value>(&text).context("cannot read the configuration")?;
         Ok(serde_json::from_str("<html>")?)
+    }
+
+    /// Send an order. The service's reply is spelled out so that it is no argument's text.
+    #[tool(effect = write)]
+    async fn send_order(&self, order: String, reply: Vec<char>) -> Result<String> {
+        serde_json::from_str::<Line>(&order)?;
+        Ok(serde_json::from_str::<Line>(&String::from_iter(reply))?.count.to_string())
     }
 }
 
@@ -187,6 +200,38 @@ async fn broken_json_is_a_lost_reply_unless_it_came_from_an_argument() {
         assert_eq!(broken.doubt(), None);
     }
     assert!(call(&run, "write_config", r#"{"text": "{}"}"#).await.doubt().is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn json_of_the_wrong_shape_locks_the_tool_only_if_it_may_be_a_reply() {
+    let order = |order: &str, reply: &str| {
+        json!({"order": order, "reply": Vec::from_iter(reply.chars())}).to_string()
+    };
+    let (one, two) = (r#"{"count": 1}"#, r#"{"count": 2}"#);
+    for wrong in [
+        "{ }",
+        r#"{"count": "two"}"#,
+        "{\n  \"count\": -2\n}",
+        r#"{"count": null}"#,
+        r#"{"count": [2]}"#,
+        r#"{"amount": 2}"#,
+    ] {
+        let run = start(toolbox![Editor]).await;
+        let failed = call(&run, "send_order", &order(wrong, one)).await;
+        assert!(failed.text().contains("wrong shape"), "{wrong}: {}", failed.text());
+        assert_eq!(result(&run, "send_order", &order(one, one)).await, "1");
+
+        assert!(call(&run, "send_order", &order(two, wrong)).await.doubt().is_some());
+        assert!(!call(&run, "send_order", &order(r#"{"count": 3}"#, one)).await.is_success());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quoted_argument_may_hold_another() {
+    let edits =
+        ["if timed out, or connection reset by peer", "if timed out", "out, or connection reset"];
+    let run = start(toolbox![Editor]).await;
+    assert_eq!(call(&run, "quote", &json!({"edits": edits}).to_string()).await.doubt(), None);
 }
 
 #[tokio::test(start_paused = true)]

@@ -246,6 +246,24 @@ async fn a_result_loses_no_words_and_shows_no_base64() {
 }
 
 #[tokio::test]
+async fn a_secret_in_structured_content_reaches_only_the_typed_caller() {
+    let data = json!({"db": {"password": "swordfish"}, "env": "A=1\nSMTP_PASS=swordfish"});
+    for content in [json!([]), text(&data.to_string()), text("Found one.")] {
+        for is_error in [false, true] {
+            let answer =
+                json!({"content": content, "structuredContent": data, "isError": is_error});
+            let client = acting(move |request, _| result(request, answer.clone())).await;
+            let outcome = call_act(client).await;
+            assert_eq!(outcome.text().matches("[redacted:").count(), 2, "{}", outcome.text());
+            assert!(!format!("{outcome:?}{}", outcome.text()).contains("swordfish"));
+            assert!(
+                is_error || outcome.value::<Value>().unwrap().to_string().contains("swordfish")
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_credential_is_sent_and_never_read_back() {
     let client = acting(|request, headers| {
         let sent = headers["authorization"].to_str().unwrap();

@@ -203,6 +203,28 @@ async fn a_doubt_outlasts_a_long_pause_of_its_client() {
 }
 
 #[tokio::test]
+async fn a_recognised_secret_is_hidden_in_structured_content_and_in_blocks() {
+    let env = "DB_PASSWORD=swordfish\nPORT=80";
+    let object = move || json!({"password": 47114711, "files": [{"env": env}], "port": 80});
+    let tools = [
+        tool("object", move |_| ready(Ok(object()))),
+        tool("long", move |_| ready(Ok(json!({"data": object(), "log": "ok ".repeat(50_000)})))),
+        tool("blocks", move |_| ready(Ok(Content::new().text(env).image("image/png", b"png")))),
+        tool("failure", move |_| ready(Err::<(), _>(ToolError::new(Signal::Rejected, env)))),
+    ];
+    for guest in Guest::both(&serve(server(tools)).await).await {
+        let result = async |name| json!(guest.send(name, 1.into()).await.unwrap());
+        let data = &result("object").await["structuredContent"];
+        assert!(data["password"].as_str().unwrap().starts_with("[redacted:") && data["port"] == 80);
+        for name in ["object", "long", "blocks", "failure"] {
+            let sent = result(name).await.to_string();
+            assert!(sent.contains("DB_PASSWORD=[redacted:"), "{name}");
+            assert!(!sent.contains("swordfish") && !sent.contains("47114711"), "{name}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn structured_content_shows_no_more_than_the_text() {
     register_secret("sk-served-0123456789");
     let object = || ready(Ok(json!({"name": "tea", "key": "sk-served-0123456789"})));

@@ -1,12 +1,15 @@
 //! The built-in tool with which a model reads the rest of a text that was cut.
 
+use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::arguments::{Definition, Limits, Parameters};
+use crate::secrets::json_spellings;
 use crate::toolbox::Toolbox;
 
 const NAME: &str = "read_more";
@@ -70,7 +73,7 @@ impl Query {
         }
         let start = text.floor_char_boundary(offset);
         Ok(match self.search.as_deref().filter(|sought| !sought.is_empty()) {
-            Some(sought) => matches(text, start, sought, room),
+            Some(sought) => matches(text, start, &searcher(sought)?, room),
             None => page(text, start, room),
         })
     }
@@ -86,10 +89,19 @@ fn page(text: &str, start: usize, room: usize) -> String {
     format!("{}\n[Bytes {start} to {end} of {whole}. {next}]", &text[start..end])
 }
 
-fn matches(text: &str, mut from: usize, sought: &str, room: usize) -> String {
+/// Finds `sought` also where it is escaped: in a string of JSON, and in JSON inside such a string.
+fn searcher(sought: &str) -> Result<AhoCorasick, String> {
+    let once = json_spellings(sought);
+    let twice = once.iter().flat_map(|spelling| json_spellings(spelling));
+    let spellings = BTreeSet::from_iter(twice.chain(once.clone()).chain([sought.to_owned()]));
+    let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(spellings);
+    built.map_err(|_| "`search` is too long.".to_owned())
+}
+
+fn matches(text: &str, mut from: usize, searcher: &AhoCorasick, room: usize) -> String {
     let mut listed = String::new();
-    while let Some(at) = text[from..].find(sought).map(|found| from + found) {
-        let after = at + sought.len();
+    while let Some(found) = searcher.find(Input::new(text).range(from..)) {
+        let (at, after) = (found.start(), found.end());
         let before = &text[text.ceil_char_boundary(at.saturating_sub(AROUND_MATCH))..at];
         let behind = &text[after..text.floor_char_boundary(after + AROUND_MATCH)];
         let start = at - before.rsplit('\n').next().unwrap_or_default().len();
@@ -99,7 +111,7 @@ fn matches(text: &str, mut from: usize, sought: &str, room: usize) -> String {
         }
         let _ = writeln!(listed, "offset {start}: {}", &text[start..end]);
         // A match that the end of the excerpt divides has yet to be shown.
-        from = text.floor_char_boundary(after.max((end + 1).saturating_sub(sought.len())));
+        from = text.floor_char_boundary(after.max((end + 1).saturating_sub(found.len())));
     }
     if listed.is_empty() {
         "[No match. The search is literal, and minds case.]".to_owned()

@@ -6,7 +6,7 @@ use std::{io, iter};
 use super::causes::{MAX_DEPTH, causes, downcast};
 use super::evidence::Evidence;
 use super::text::display;
-use super::{Ending, Signal, ToolError, foreign, message, registry, signs};
+use super::{Ending, Signal, ToolError, foreign, message, parsing, registry, signs};
 
 impl ToolError {
     /// Classifies any error by the outermost of its causes that derives `Classify`, is a `ToolError`,
@@ -14,21 +14,41 @@ impl ToolError {
     /// reads the context around it.
     ///
     /// With no such cause the signal is `unknown`. The model then reads a message, such as that of
-    /// `bail!`, with its context. It does not read the text of an error type.
+    /// `bail!`, or a parser's error, with its context. It does not read the text of another type.
     pub fn from_error(error: &(dyn Error + 'static)) -> Self {
-        let classified =
-            |(depth, cause)| Some((depth, derived(cause).or_else(|| recognise(cause))?));
+        let classified = |(depth, cause)| Some((depth, class_of(cause)?));
         if let Some((depth, recognised)) = causes(error).enumerate().find_map(classified) {
-            let context = causes(error).take(depth).filter(|link| message::is_context(*link));
-            let context: Vec<_> = context.map(display).collect();
-            return recognised.with_chain(error, causes(error)).with_context(&join(&context));
+            return recognised.found_in(error, depth);
         }
-        match causes(error).find(|link| !message::is_only_words(*link)) {
-            None => Self::from_string(&join(&texts_of(error))),
-            Some(withheld) => Self::new(Signal::Unknown, error)
-                .with_chain(error, iter::empty())
-                .with_unclassified_type(&message::type_name(withheld)),
+        let Some(typed) = causes(error).find(|link| !message::is_only_words(*link)) else {
+            return Self::from_string(&join(&texts_of(error)));
+        };
+        let unknown = Self::new(Signal::Unknown, error).with_chain(error, iter::empty());
+        let parser = causes(error).enumerate().filter(|(_, link)| parsing::is_parse_error(*link));
+        let parser = parser.last().map(|(depth, parser)| (context_above(error, depth), parser));
+        // Only the context says what was being parsed.
+        match parser.filter(|(context, _)| !context.is_empty()) {
+            Some((context, parser)) => unknown
+                .with_message(&parsing::without_data(&display(parser)))
+                .with_context(&context),
+            None => unknown.with_unclassified_type(&message::type_name(typed)),
         }
+    }
+
+    /// Classifies a report of anyhow or eyre, which may hold a `masked` error that its chain only prints.
+    pub(super) fn from_report(
+        report: &(dyn Error + 'static),
+        masked: Option<&(dyn Error + 'static)>,
+    ) -> Self {
+        let Some((text, class)) = masked.and_then(|it| Some((display(it), class_of(it)?))) else {
+            return Self::from_error(report);
+        };
+        class.found_in(report, causes(report).take_while(|link| display(link) != text).count())
+    }
+
+    /// This class as that of `error`, in whose chain it stands at `depth`.
+    fn found_in(self, error: &(dyn Error + 'static), depth: usize) -> Self {
+        self.with_chain(error, causes(error)).with_context(&context_above(error, depth))
     }
 
     /// Makes logs show `error` and its sources, and takes over what they show of a lost reply.
@@ -82,6 +102,15 @@ impl ToolError {
         let own = texts.iter().position(|text| classified.starts_with(text)).unwrap_or(0);
         texts.get(own + 1..).unwrap_or_default()
     }
+}
+
+fn context_above(error: &(dyn Error + 'static), depth: usize) -> String {
+    let context = causes(error).take(depth).filter(|link| message::is_context(*link));
+    join(&Vec::from_iter(context.map(display)))
+}
+
+fn class_of(cause: &(dyn Error + 'static)) -> Option<ToolError> {
+    derived(cause).or_else(|| recognise(cause))
 }
 
 /// The class that the author gave `cause`. It goes before the kind of an `io::Error` around it.

@@ -18,7 +18,13 @@ macro_rules! __tool_error {
             error => {
                 #[allow(unused_imports)]
                 use $crate::error::dispatch::ranks::*;
-                (&&&&&$crate::error::dispatch::Probe(error)).rank().convert(error)
+                let rank = (&&&&&$crate::error::dispatch::Probe(error)).rank();
+                let report = rank.report(error);
+                let masked = $crate::error::dispatch::Masked {
+                    context: report.downcast_ref(),
+                    boxed: report.downcast_ref(),
+                };
+                rank.convert(error, masked)
             }
         }
     };
@@ -27,18 +33,50 @@ macro_rules! __tool_error {
 #[derive(Debug)]
 pub struct Probe<'a, E>(pub &'a E);
 
+/// What only a report's own `downcast_ref` finds.
+#[derive(Debug)]
+pub struct Masked<'a> {
+    pub context: Option<&'a ToolError>,
+    pub boxed: Option<&'a Box<dyn Error + Send + Sync>>,
+}
+
+impl<'a> Masked<'a> {
+    fn error(self) -> Option<&'a (dyn Error + 'static)> {
+        self.context.map(|context| context as _).or(self.boxed.map(|boxed| &**boxed as _))
+    }
+}
+
+/// Stands in for methods that only a report and its rank have. An inherent method goes before these.
+pub trait NoReport {
+    fn report<E>(&self, _: &E) -> &() {
+        &()
+    }
+
+    fn downcast_ref<E>(&self) -> Option<&E> {
+        None
+    }
+}
+
+impl<T> NoReport for T {}
+
+impl Report {
+    pub fn report<'a, E>(&self, report: &'a E) -> &'a E {
+        report
+    }
+}
+
 macro_rules! ranks {
     ($($rank:ident, $via:ident for $probe:ty where [$($test:tt)*], [$($need:tt)*] => $convert:expr;)*) => {
         pub mod ranks {
-            pub use super::{$($via as _),*};
+            pub use super::{NoReport as _, $($via as _),*};
         }
         $(
             #[derive(Debug)]
             pub struct $rank;
 
             impl $rank {
-                pub fn convert<E: $($need)*>(self, error: &E) -> ToolError {
-                    $convert(error)
+                pub fn convert<E: $($need)*>(&self, error: &E, masked: Masked<'_>) -> ToolError {
+                    $convert(error, masked.error())
                 }
             }
 
@@ -54,15 +92,15 @@ macro_rules! ranks {
 }
 
 ranks! {
-    Classified, ViaClassify for &&&&Probe<'_, E> where [Classify], [Classify] => E::classify;
+    Classified, ViaClassify for &&&&Probe<'_, E> where [Classify], [Classify] => |error, _| E::classify(error);
     // anyhow and eyre, whose `into()` would break downcasting.
     Report, ViaReport for &&&Probe<'_, E> where [AsRef<dyn Error>], [AsRef<dyn Error>]
-        => |report: &E| ToolError::from_error(report.as_ref());
+        => |report: &E, masked| ToolError::from_report(report.as_ref(), masked);
     Plain, ViaError for &&Probe<'_, E> where [Error], [Error + 'static]
-        => |error| ToolError::from_error(error).naming_its_type(type_name::<E>());
+        => |error, _| ToolError::from_error(error).naming_its_type(type_name::<E>());
     Printable, ViaDisplay for &Probe<'_, E> where [Display], [Display]
-        => |error| ToolError::new(Signal::Unknown, error).with_unclassified_type(type_name::<E>());
-    Unsupported, ViaNothing for Probe<'_, E> where [], [ToolFailure] => E::classify;
+        => |error, _| ToolError::new(Signal::Unknown, error).with_unclassified_type(type_name::<E>());
+    Unsupported, ViaNothing for Probe<'_, E> where [], [ToolFailure] => |error, _| E::classify(error);
 }
 
 /// Implemented for nothing: it carries the diagnostic for a type that no rank accepts.

@@ -16,6 +16,7 @@ mod feedback;
 mod foreign;
 mod http;
 mod message;
+mod parsing;
 mod progress;
 mod record;
 mod registry;

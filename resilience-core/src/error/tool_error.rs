@@ -215,8 +215,8 @@ impl ToolError {
 
     /// All that the model may read about this failure, in about 100 KB at most.
     ///
-    /// That is the error's own text if it is `invalid_input`, `not_found`, `rejected` or was a plain
-    /// message, and otherwise a fixed sentence for the signal. The hint and the wait follow.
+    /// That is the error's own text if it is `invalid_input`, `not_found`, `rejected`, a plain message
+    /// or a parser's, and otherwise a fixed sentence for the signal. The hint and the wait follow.
     pub fn feedback(&self) -> String {
         let (text, advice) = self.whole_feedback();
         cut::middle(&text, 0..text.len(), cut::DEFAULT_LIMIT).unwrap_or(text) + &advice
@@ -247,6 +247,11 @@ impl ToolError {
                 inner.own_text = OwnText::Always(text.clone());
             }
         })
+    }
+
+    /// Gives the model `message` to read under any signal, and leaves what logs show.
+    pub(super) fn with_message(self, message: &str) -> Self {
+        self.edit(|inner| inner.own_text = OwnText::Always(Text::new(message)))
     }
 
     /// Puts `context` before what the model may read.

@@ -80,6 +80,22 @@ pub(super) fn escape(text: &str) -> String {
     literal[1..literal.len() - 1].to_owned()
 }
 
+/// `text` inside a JSON string, escaped as serde, Python, PHP and Go each do it.
+pub(crate) fn json_spellings(text: &str) -> [String; 4] {
+    let plain = escape(text);
+    let escape_units = |needs_escape: fn(char) -> bool| -> String {
+        let spell = |c: char| match needs_escape(c) {
+            true => {
+                c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+            }
+            false => c.to_string(),
+        };
+        plain.chars().map(spell).collect()
+    };
+    let ascii = escape_units(|c| !c.is_ascii());
+    [ascii.replace('/', "\\/"), ascii, escape_units(|c| matches!(c, '<' | '>' | '&')), plain]
+}
+
 pub(super) fn unescape(inside: &str) -> Option<String> {
     serde_json::from_str(&format!("\"{inside}\"")).ok()
 }

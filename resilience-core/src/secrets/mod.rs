@@ -14,6 +14,7 @@ mod span;
 mod suspected;
 mod vault;
 
+pub(crate) use json::json_spellings;
 pub(crate) use placeholder::{Audience, Issuer, first_in_arguments, tag_marks};
 pub use registered::{register_secret, unregister_secret};
 pub(crate) use removed::Removed;

@@ -34,7 +34,7 @@ impl<'a> RunSummary<'a> {
             scope: run.scope.as_deref(),
             started: run.started,
             updated: run.updated,
-            prompt: input.map(|input| input.prompt),
+            prompt: input.map(|input| hide_secrets(&input.prompt).into_owned()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Errors of other libraries that classify themselves.
 
 mod io;
+mod json;
 #[cfg(feature = "reqwest")]
 mod reqwest;
 #[cfg(feature = "sqlx")]
@@ -14,7 +15,7 @@ use tokio::time::error::Elapsed;
 
 use super::causes::downcast;
 use super::evidence::Evidence;
-use super::{Signal, ToolError, echo};
+use super::{Signal, ToolError};
 
 /// Classifies one link of a chain. `None` leaves the decision to the links below it.
 pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
@@ -29,13 +30,8 @@ pub(super) fn recognise(error: &(dyn Error + 'static)) -> Option<ToolError> {
     if let Some(elapsed) = downcast::<Elapsed>(error) {
         return Some(ToolError::new(Signal::Timeout, elapsed));
     }
-    if let Some(error) = downcast::<serde_json::Error>(error) {
-        if echo::is_from_an_argument(error) {
-            let text = format!("an argument is not valid JSON: {error}");
-            return Some(ToolError::new(Signal::InvalidInput, text).refused());
-        }
-        // What failed to parse is usually the answer to a request that was carried out.
-        return (!error.is_io()).then(|| ToolError::new(Signal::Unknown, error).reply_lost());
+    if let Some(error) = downcast(error) {
+        return json::classify(error);
     }
     if is_utf8_error(error) {
         // The bytes may be the output of work that is done.

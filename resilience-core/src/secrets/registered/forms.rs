@@ -8,7 +8,7 @@ use percent_encoding::{
 };
 
 use super::index::MIN_BYTES;
-use crate::secrets::json::escape as json_escape;
+use crate::secrets::json::{escape as json_escape, json_spellings};
 
 /// A shorter secret could be part of ordinary text, so it matches only as a whole word.
 pub(super) const DISTINCTIVE_BYTES: usize = 8;
@@ -46,11 +46,11 @@ const PERCENT_SETS: &[&AsciiSet] = &[
 
 pub(super) fn of(secret: &str) -> BTreeSet<String> {
     let mut forms = BTreeSet::from([secret.to_owned(), unquote(&format!("{secret:?}"))]);
-    forms.extend(json_forms(secret));
+    forms.extend(json_spellings(secret));
     forms.extend(html_forms(secret));
     forms.extend(PERCENT_SETS.iter().flat_map(|set| percent_forms(secret, set)));
     forms.extend([BASE64, BASE64URL].iter().flat_map(|alphabet| base64_forms(secret, alphabet)));
-    forms.extend(lines(secret).flat_map(json_forms));
+    forms.extend(lines(secret).flat_map(json_spellings));
     // Each form may be escaped once more, inside a string of a JSON result.
     let nested: Vec<_> = forms.iter().map(|form| json_escape(form)).collect();
     forms.extend(nested);
@@ -70,22 +70,6 @@ fn lines(secret: &str) -> impl Iterator<Item = &str> {
 
 fn unquote(literal: &str) -> String {
     literal[1..literal.len() - 1].to_owned()
-}
-
-/// The secret as a JSON string, escaped as serde, Python, PHP and Go each do it.
-fn json_forms(secret: &str) -> [String; 4] {
-    let plain = json_escape(secret);
-    let escape_units = |needs_escape: fn(char) -> bool| -> String {
-        let spell = |c: char| match needs_escape(c) {
-            true => {
-                c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
-            }
-            false => c.to_string(),
-        };
-        plain.chars().map(spell).collect()
-    };
-    let ascii = escape_units(|c| !c.is_ascii());
-    [ascii.replace('/', "\\/"), ascii, escape_units(|c| matches!(c, '<' | '>' | '&')), plain]
 }
 
 fn html_forms(secret: &str) -> [String; 4] {
