@@ -23,11 +23,12 @@ pub fn middle(text: &str, body: Range<usize>, limit: usize) -> Option<String> {
 
 /// Whether a string in this `json` has the line that [`middle`] leaves.
 pub(crate) fn is_marked_in(json: &str) -> bool {
-    static MARK: LazyLock<Finder<'_>> =
-        LazyLock::new(|| Finder::new(" bytes are left out, from offset "));
+    static MARK: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("[Cut: "));
     MARK.find_iter(json.as_bytes()).any(|at| {
         let is_count = |letter: char| letter.is_ascii_digit() || " of".contains(letter);
-        let before = json[..at].trim_end_matches(is_count).strip_suffix("n[Cut:");
+        let after = json[at + "[Cut: ".len()..].trim_start_matches(is_count);
+        let before =
+            json[..at].strip_suffix('n').filter(|_| after.starts_with("bytes are left out"));
         // An even number of backslashes is source code that spells the line break out.
         before.is_some_and(|it| (it.len() - it.trim_end_matches('\\').len()) % 2 == 1)
     })

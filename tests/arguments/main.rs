@@ -1,5 +1,6 @@
 //! Reading, repairing and refusing a model's arguments, and the schemas that it is shown.
 
+mod canonical;
 mod cases;
 mod dialects;
 mod feedback;

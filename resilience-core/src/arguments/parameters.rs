@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::feedback::Subject;
 use super::repair::{Fault, Fit, Fitter};
-use super::schema::{self, Graph, Origin, Standard};
-use super::syntax::{Document, Flaw, Json, Spelling};
+use super::schema::{self, ANY, Graph, Origin, Standard};
+use super::syntax::{Document, Flaw, Json};
 use super::typed::Check;
 use super::{DEPTH_CEILING, Input, Limits, Mismatch, Refusal, Repair, RepairKind, canonical};
 
@@ -140,7 +140,7 @@ impl Parameters {
         if fit.is_valid() {
             let text = match fit.repairs.is_empty() {
                 true => raw.into(),
-                false => value.to_text(Spelling::AsGiven, raw.len()).into(),
+                false => value.to_text(raw.len()).into(),
             };
             return Ok((text, value, fit));
         }
@@ -209,17 +209,21 @@ impl Parameters {
     /// Keys are sorted, whitespace goes, `5.0` is `5`, and optional fields that are null or equal to
     /// their default are left out.
     pub fn canonical(&self, accepted: &str) -> String {
-        let Ok(Document { value, .. }) = Document::parse(&accepted.into(), DEPTH_CEILING) else {
-            return accepted.to_owned();
+        let spell = |schema| canonical::spell(&self.graph, schema, accepted);
+        // A keyword such as `minProperties` may need a field that was left out.
+        let is_valid = |text: &String| {
+            self.graph.is_complete
+                || Check::new(&self.graph, DEPTH_CEILING).passes(text)
+                || self.admits(text)
         };
-        let spell = |value: &Json| value.to_text(Spelling::Canonical, accepted.len());
-        let Some(pruned) = canonical::pruned(&self.graph, &value) else { return spell(&value) };
-        let text = spell(&pruned);
-        // A keyword such as `minProperties` may need a field that pruning removed.
-        let mut fit = Fit::default();
-        if !Check::new(&self.graph, DEPTH_CEILING).passes(&text) {
-            self.consult_standard(&pruned, &mut fit);
-        }
-        if fit.is_valid() { text } else { spell(&value) }
+        let pruned = spell(self.graph.root).filter(is_valid);
+        pruned.or_else(|| spell(ANY)).unwrap_or_else(|| accepted.to_owned())
+    }
+
+    /// Whether the full validator takes this strict JSON.
+    fn admits(&self, text: &str) -> bool {
+        let standard = self.standard.get_or_init(|| Standard::new(&self.schema)).as_ref().ok();
+        let value = Json::at(&text.into(), 0).map(|value| value.to_value());
+        standard.zip(value).is_some_and(|(standard, value)| standard.admits(&value))
     }
 }

@@ -248,6 +248,8 @@ impl<'a> Compiler<'a> {
             }
         }
         node.required = node.fields.iter().filter(|field| field.required).count();
+        let mut defaults = node.fields.iter().filter_map(|field| field.default.as_ref());
+        node.has_defaults = defaults.any(|default| !default.is_null());
     }
 }
 

@@ -116,6 +116,8 @@ pub(in crate::arguments) struct Node {
     /// Sorted by name.
     pub(in crate::arguments) fields: Vec<Field>,
     pub(in crate::arguments) required: usize,
+    /// Whether one of its fields has a default other than null.
+    pub(in crate::arguments) has_defaults: bool,
     pub(in crate::arguments) patterned: Vec<(Pattern, NodeIndex)>,
     /// The schema for keys that match neither a field nor a pattern.
     pub(in crate::arguments) others: NodeIndex,
@@ -152,6 +154,7 @@ impl Node {
             items: ANY,
             fields: Vec::new(),
             required: 0,
+            has_defaults: false,
             patterned: Vec::new(),
             others: ANY,
         }

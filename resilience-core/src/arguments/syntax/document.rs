@@ -3,6 +3,7 @@
 use super::lenient::Parser;
 use super::{Flaw, Json, SyntaxError, Text, string};
 use crate::arguments::RepairKind;
+use crate::arguments::limits::DEPTH_CEILING;
 
 const LONGEST_TOKEN: usize = 64;
 /// Words that the tags of chat templates are made of, as in `</tool_call>` and `<end_of_turn>`.
@@ -62,6 +63,13 @@ impl Document {
                 Some(_) => return Err(Flaw::TrailingText.into()),
             }
         }
+    }
+}
+
+impl Json {
+    /// The value that begins at this position of `text`.
+    pub(in crate::arguments) fn at(text: &Text, start: usize) -> Option<Self> {
+        Parser::new(&text.slice(start..text.len())).value(DEPTH_CEILING).ok()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads values out of text that goes on after them.
 
+use super::Text;
 use super::lenient::Parser;
-use super::{Spelling, Text};
 use crate::arguments::DEPTH_CEILING;
 
 /// Text with JSON values somewhere in it.
@@ -18,6 +18,6 @@ impl Embedded {
         let mut parser = Parser::new(&tail);
         let value = parser.value(DEPTH_CEILING).ok()?;
         let end = self.0.len() - parser.rest().len();
-        Some((value.to_text(Spelling::AsGiven, end - start), end))
+        Some((value.to_text(end - start), end))
     }
 }

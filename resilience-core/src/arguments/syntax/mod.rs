@@ -12,4 +12,4 @@ mod tree;
 pub(super) use document::{Document, strip_token};
 pub(crate) use embedded::Embedded;
 pub(super) use error::{Flaw, SyntaxError};
-pub(super) use tree::{Json, Member, Spelling, Text};
+pub(super) use tree::{Json, Member, Text};

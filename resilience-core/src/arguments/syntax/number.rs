@@ -1,5 +1,7 @@
 //! JSON numbers, read without losing a digit of an integer.
 
+use std::borrow::Cow;
+
 /// The digits of `u128::MAX`.
 const LONGEST_INTEGER: usize = 39;
 /// A number with this many digits fits an `f64` exactly, so one division rounds it correctly.
@@ -81,6 +83,22 @@ fn digits(bytes: &[u8], start: usize, mut value: u64) -> Option<(u64, usize)> {
 /// The number that is the whole of `text`.
 pub(in crate::arguments) fn parse(text: &str) -> Option<Number> {
     scan(text, 0).filter(|&(_, end)| end == text.len()).map(|(number, _)| number)
+}
+
+/// The one form of the number that `text` gives as `value`: `5.0` is `5`, and `1.50` is `1.5`.
+#[inline]
+pub(in crate::arguments) fn one_spelling(text: &str, value: Number) -> Cow<'_, str> {
+    /// Smaller floats are written with an exponent.
+    const SMALLEST_PLAIN: f64 = 1e-4;
+    let Number::Float(value) = value else { return text.into() };
+    let is_exact = text.len() <= EXACT_DIGITS + 1 && text.bytes().all(|byte| byte <= b'9');
+    if is_exact && value.abs() >= SMALLEST_PLAIN {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    } else if value.is_finite() {
+        whole(text).unwrap_or_else(|| format!("{value:?}")).into()
+    } else {
+        text.into()
+    }
 }
 
 /// The digits of a strict number that is exactly an integer: `1.50e2` gives `150`.

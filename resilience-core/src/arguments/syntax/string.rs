@@ -67,6 +67,38 @@ fn end_bound(bytes: &[u8], mut at: usize) -> usize {
         .map_or(bytes.len(), |found| at + found + 1)
 }
 
+/// The position of the quote that closes the string whose contents begin at `at`. `None` if it has
+/// an escape that serde_json may write in another way, or is not strict.
+#[inline]
+pub(in crate::arguments) fn verbatim_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at = plain_end(bytes, at);
+        match bytes[at..] {
+            [b'"', ..] => return Some(at),
+            [b'\\', b'"' | b'\\' | b'b' | b'f' | b'n' | b'r' | b't', ..] => {
+                at = after_short_escapes(bytes, at + 2);
+            }
+            _ => return None,
+        }
+    }
+}
+
+/// Passes over whole blocks with no closing quote, and no escape that needs a closer look.
+#[inline(never)]
+fn after_short_escapes(bytes: &[u8], mut at: usize) -> usize {
+    let stands_out = |before: u8, byte: u8| {
+        let is_unusual = (byte == b'u') | (byte == b'/') | (byte == b'\\');
+        (before == b'\\') & is_unusual | (before != b'\\') & (byte == b'"')
+    };
+    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
+        && !(0..BLOCK)
+            .fold(block[0] == b'"', |found, at| found | stands_out(block[at], block[at + 1]))
+    {
+        at += BLOCK + usize::from(block[BLOCK - 1] == b'\\');
+    }
+    at
+}
+
 /// Decodes the string whose contents begin at `start`. Also gives the position after its quote.
 pub(in crate::arguments) fn unescape(text: &str, start: usize) -> Option<(String, usize)> {
     let bytes = text.as_bytes();

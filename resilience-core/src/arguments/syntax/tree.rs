@@ -68,13 +68,6 @@ impl<S: Into<String>> From<S> for Text {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(in crate::arguments) enum Spelling {
-    AsGiven,
-    /// Keys are sorted, and each number has one form.
-    Canonical,
-}
-
 pub(in crate::arguments) type Member = (Text, Json);
 
 #[derive(Clone, Debug)]
@@ -136,33 +129,24 @@ impl Json {
     }
 
     /// Strict JSON without whitespace, in a string with room for `bytes`.
-    pub(in crate::arguments) fn to_text(&self, spelling: Spelling, bytes: usize) -> String {
+    pub(in crate::arguments) fn to_text(&self, bytes: usize) -> String {
         let mut text = String::with_capacity(bytes);
-        self.write(spelling, &mut text);
+        self.write(&mut text);
         text
     }
 
-    fn write(&self, spelling: Spelling, out: &mut String) {
-        let write_member = |(key, value): &Member, out: &mut String| {
-            write_string(key, out);
-            out.push(':');
-            value.write(spelling, out);
-        };
-        match (self, spelling) {
-            (Self::Null, _) => out.push_str("null"),
-            (Self::Bool(value), _) => out.push_str(if *value { "true" } else { "false" }),
-            (Self::Number(text), Spelling::AsGiven) => out.push_str(text),
-            (Self::Number(text), Spelling::Canonical) => out.push_str(&one_spelling(text)),
-            (Self::Digits(text) | Self::String(text), _) => write_string(text, out),
-            (Self::Array(items), _) => {
-                write_list(['[', ']'], items.iter(), out, |item, out| item.write(spelling, out))
-            }
-            (Self::Object(members), Spelling::AsGiven) => {
-                write_list(['{', '}'], members.iter(), out, write_member)
-            }
-            (Self::Object(members), Spelling::Canonical) => {
-                write_list(['{', '}'], sorted(members), out, write_member)
-            }
+    fn write(&self, out: &mut String) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
+            Self::Number(text) => out.push_str(text),
+            Self::Digits(text) | Self::String(text) => write_string(text, out),
+            Self::Array(items) => write_list(['[', ']'], items.iter(), out, Self::write),
+            Self::Object(members) => write_list(['{', '}'], members.iter(), out, |member, out| {
+                write_string(&member.0, out);
+                out.push(':');
+                member.1.write(out);
+            }),
         }
     }
 
@@ -207,12 +191,7 @@ fn sorted(members: &[Member]) -> impl Iterator<Item = &Member> {
 }
 
 fn one_spelling(text: &str) -> Cow<'_, str> {
-    match number::parse(text) {
-        Some(Number::Float(value)) if value.is_finite() => {
-            number::whole(text).unwrap_or_else(|| format!("{value:?}")).into()
-        }
-        _ => text.into(),
-    }
+    number::parse(text).map_or(text.into(), |value| number::one_spelling(text, value))
 }
 
 fn write_list<T>(
