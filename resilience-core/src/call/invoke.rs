@@ -8,9 +8,11 @@ use resilience_rules::Secrets;
 use crate::arguments::Input;
 use crate::error::{Ending, Progress, Signal, ToolError};
 use crate::output::Output;
-use crate::sync::lock;
+use crate::sync::{BoxFuture, lock};
 use crate::tool::{Attempt, Bound, Conceal, Context, OpenWrite, mismatch, restore};
 use crate::toolbox::Candidate;
+
+type Pending<'a> = BoxFuture<'a, Result<Output, ToolError>>;
 
 /// What the function itself did. It is followed only under a policy, which can hide that.
 #[derive(Default)]
@@ -24,18 +26,63 @@ pub(super) enum Fate {
 }
 
 /// `write` comes from a permit. Only a tool that is harmless to repeat runs without one.
-pub(super) async fn invoke<'a>(
+///
+/// Each thing that the tool needs around its function is one more layer, so a plain read has none.
+#[inline]
+pub(super) fn invoke<'a: 'r, 'r>(
+    tool: &'a Candidate,
+    arguments: &'r str,
+    bound: Option<Bound<'a>>,
+    context: Option<Context>,
+    write: Option<&'r OpenWrite>,
+    fate: &'r Mutex<Fate>,
+) -> Pending<'r> {
+    let spec = tool.spec();
+    let mut function: Pending<'r> = match bound {
+        Some(Bound::Ready(function)) if tool.options.secrets != Some(Secrets::Restore) => function,
+        bound => Box::pin(bind_and_run(tool, arguments, bound, context.clone())),
+    };
+    if let Some(write) = write {
+        function = Box::pin(async move { write.progress.track(pin!(function)).await });
+    }
+    if let Some(classify) = &spec.hooks.classify {
+        let classified = |error: ToolError| match classify(&error) {
+            Some(signal) => error.with_signal(signal),
+            None => error,
+        };
+        function = Box::pin(async move { function.await.map_err(classified) });
+    }
+    let Some(context) = context else { return function };
+    Box::pin(async move {
+        let _running = context.running();
+        if spec.policies.is_empty() {
+            return function.await;
+        }
+        *lock(fate) = Fate::NotStarted;
+        let function = Box::pin(async {
+            *lock(fate) = Fate::Started;
+            let result = function.await;
+            *lock(fate) = result
+                .as_ref()
+                .map_or_else(|error| Fate::Failed(error.clone()), |_| Fate::Succeeded);
+            result
+        });
+        let (name, effect, policies) = (tool.name(), tool.effect, &spec.policies);
+        Attempt { tool: name, effect, arguments, context: &context, policies, function }.run().await
+    })
+}
+
+/// Runs a function that has yet to get its arguments, their secrets or its context.
+async fn bind_and_run<'a>(
     tool: &'a Candidate,
     arguments: &str,
     bound: Option<Bound<'a>>,
     context: Option<Context>,
-    write: Option<&OpenWrite>,
-    fate: &Mutex<Fate>,
 ) -> Result<Output, ToolError> {
-    let spec = tool.spec();
-    let bind = |arguments: &str| spec.function.bind(Input::accepted(arguments)).map_err(mismatch);
+    let function = &tool.spec().function;
+    let bind = |arguments: &str| function.bind(Input::accepted(arguments)).map_err(mismatch);
     let restored = match (&context, tool.options.secrets) {
-        (Some(context), Some(Secrets::Restore)) => restore(arguments, context)?.map(Box::new),
+        (Some(context), Some(Secrets::Restore)) => restore(arguments, context)?,
         _ => None,
     };
     let bound = match &restored {
@@ -44,48 +91,14 @@ pub(super) async fn invoke<'a>(
         }
         None => bound.map_or_else(|| bind(arguments), Ok)?,
     };
-    let function = match bound {
-        Bound::Ready(function) => function,
-        Bound::NeedsContext(start) => start(context.clone().unwrap_or_default()),
+    let result = match bound {
+        Bound::Ready(function) => function.await,
+        Bound::NeedsContext(start) => start(context.unwrap_or_default()).await,
     };
-    let function = async {
-        let result = match write {
-            Some(write) => write.progress.track(pin!(function)).await,
-            None => function.await,
-        };
-        let result = match restored {
-            Some(restored) => result.conceal(&restored.values),
-            None => result,
-        };
-        result.map_err(|error| {
-            match spec.hooks.classify.as_ref().and_then(|classify| classify(&error)) {
-                Some(signal) => error.with_signal(signal),
-                None => error,
-            }
-        })
-    };
-    let Some(context) = context else { return function.await };
-    let _running = context.running();
-    if spec.policies.is_empty() {
-        return function.await;
+    match restored {
+        Some(restored) => result.conceal(&restored.values),
+        None => result,
     }
-    *lock(fate) = Fate::NotStarted;
-    let function = Box::pin(async {
-        *lock(fate) = Fate::Started;
-        let result = function.await;
-        *lock(fate) =
-            result.as_ref().map_or_else(|error| Fate::Failed(error.clone()), |_| Fate::Succeeded);
-        result
-    });
-    let attempt = Attempt {
-        tool: tool.name(),
-        effect: tool.effect,
-        arguments,
-        context: &context,
-        policies: &spec.policies,
-        function,
-    };
-    Box::pin(attempt.run()).await
 }
 
 /// What decides how an attempt at a write ended, beside its error.
