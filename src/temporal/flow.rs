@@ -108,11 +108,11 @@ impl UnderWay<'_> {
     pub(super) async fn end(&mut self, is_wanted: bool) -> End {
         match self.result.as_mut().await {
             Ok(finished) => {
-                let (bytes, now) = (size(&finished), self.flow.now());
+                let bytes = size(&finished);
                 self.flow.change(|state| {
                     state.budget.spend(bytes);
                     for put in finished.puts {
-                        if is_wanted { state.put(put) } else { state.put_undelivered(put, now) }
+                        if is_wanted { state.put(put) } else { state.put_undelivered(put) }
                     }
                 });
                 self.fence();

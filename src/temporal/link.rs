@@ -48,7 +48,16 @@ impl Link {
 
     /// The puts that have to go along with the activity's result.
     pub(super) fn unsent(&self) -> Vec<Put> {
-        self.outbox().unsent.iter().cloned().collect()
+        let mut puts = Vec::from(self.outbox().unsent.clone());
+        // A success and its delivery arrive together, so the history needs the result only once.
+        if let [success, delivery] = &mut puts[..]
+            && success.write.is_under_way()
+            && success.write.version == delivery.replaces
+        {
+            std::mem::swap(&mut success.write, &mut delivery.write);
+            puts.pop();
+        }
+        puts
     }
 
     pub(super) async fn read<T: DeserializeOwned>(&self, need: Need) -> Result<T, JournalError> {

@@ -14,7 +14,7 @@ use resilience_core::model::Message;
 use resilience_core::output::{Output, Verdict};
 use resilience_core::run::{CallError, Recorded, Replay, Report, Stop};
 use resilience_core::time::Timestamp;
-use resilience_core::write::{JournalError, Ledger, MemoryLedger, Step, Write};
+use resilience_core::write::{JournalError, Ledger, MemoryLedger, Step, Write, WriteState};
 
 use super::budget::Budget;
 use super::wire::{
@@ -407,9 +407,12 @@ impl State {
 
     /// Takes a put that came with a response which the run's logic will never get. A success then
     /// keeps its claims, and news that the response told of stays news.
-    pub(super) fn put_undelivered(&mut self, put: Put, now: Timestamp) {
+    pub(super) fn put_undelivered(&mut self, mut put: Put) {
         if let Some(running) = self.write(put.write.id).filter(Write::is_under_way) {
-            self.put(Put { write: put.write.undelivered(&running, now), ..put });
+            if put.write.state == WriteState::Done {
+                put.write.claims = running.claims;
+            }
+            self.put(put);
         }
     }
 

@@ -1,11 +1,14 @@
 //! Calls that meet each other in the middle of a write, a lookup or a rollback.
 
+use std::pin::pin;
 use std::time::Duration;
 
-use resilience::{Journal, Run, Runner, Toolbox, Verdict};
+use resilience::{Journal, Run, Runner, Toolbox, Verdict, toolbox, tools};
+use tokio::time::{sleep, timeout};
 
-use crate::shop::{ORDER, OTHER_ORDER, payment, shop};
-use crate::support::{call, result};
+use crate::crashes::{after_waits, sweep};
+use crate::shop::{ALICE, BOB, ORDER, OTHER_ORDER, payment, shop};
+use crate::support::{Disk, call, result};
 use crate::world::{Fault, World, refusal};
 
 #[tokio::test(start_paused = true)]
@@ -22,7 +25,7 @@ async fn a_rollback_leaves_a_write_that_has_passed_to_another_run_meanwhile() {
     // It takes the result while the rollback is busy with the later charge.
     let second = runner.start().scope("team").await.unwrap();
     let taking = async {
-        tokio::time::sleep(Duration::from_millis(5)).await;
+        sleep(Duration::from_millis(5)).await;
         result(&second, "charge", ORDER).await
     };
     let (report, taken) = tokio::join!(first.rollback(), taking);
@@ -64,4 +67,95 @@ async fn two_writes_that_did_not_happen_do_not_block_each_other() {
     let (first, _second) = after_a_refusal(&world, Fault::LostRequest).await;
     assert_eq!(result(&first, "pay", ORDER).await, "receipt 1");
     assert_eq!(world.effects(), ["pay A-17"]);
+}
+
+/// Stalls a voucher for Alice at each of its await points, and has another process send one with
+/// `arguments` meanwhile. The first call then goes on, or is dropped.
+async fn beside_a_stalled_call(arguments: &str, goes_on: bool, expected: &[&str]) {
+    sweep(async |waits| {
+        let (world, disk) = (World::default(), Disk::new());
+        let journal = disk.journal().await;
+        let process = || Runner::new(shop(&world)).with_journal(journal.clone());
+        let first = process().start().scope("team").await.unwrap();
+        let second = process().start().scope("team").await.unwrap();
+
+        let mut stalled = Box::pin(first.call("send", ALICE));
+        tokio::select! {
+            biased;
+            () = after_waits(waits) => {}
+            _ = &mut stalled => return false,
+        }
+        if world.effects().is_empty() {
+            return true;
+        }
+        let ending = async {
+            sleep(Duration::from_millis(100)).await;
+            if goes_on {
+                assert!(stalled.await.unwrap().is_success());
+            } else {
+                drop(stalled);
+            }
+        };
+        let ((), outcome) = tokio::join!(ending, call(&second, "send", arguments));
+        assert_eq!(world.effects(), expected, "at wait {waits}: {}", outcome.text());
+        true
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_success_whose_caller_is_dropped_is_not_repeated_by_a_call_that_came_meanwhile() {
+    beside_a_stalled_call(ALICE, false, &["send alice"]).await;
+    beside_a_stalled_call(BOB, false, &["send alice"]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_success_that_reaches_its_caller_holds_back_no_call_that_came_meanwhile() {
+    beside_a_stalled_call(ALICE, true, &["send alice", "send alice"]).await;
+    beside_a_stalled_call(BOB, true, &["send alice", "send bob"]).await;
+}
+
+struct Till(World);
+
+#[tools]
+impl Till {
+    /// Charge the customer. The reply takes a moment.
+    #[tool(effect = write, timeout = "5s", verify = Self::find, compensate = Self::void)]
+    async fn charge(&self, order: String) -> String {
+        let receipt = self.0.land(&order);
+        sleep(Duration::from_millis(10)).await;
+        receipt
+    }
+
+    async fn find(&self, order: String) -> anyhow::Result<Option<String>> {
+        Ok(self.0.look_up(&order)?)
+    }
+
+    async fn void(&self, order: String) {
+        self.0.land(&format!("undo {order}"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_success_that_comes_after_it_was_given_up_says_what_has_become_of_it() {
+    for is_rolled_back in [false, true] {
+        let (world, journal) = (World::default(), Journal::default());
+        let process = || Runner::new(toolbox![Till(world.clone())]).with_journal(journal.clone());
+        let first = process().start().scope("team").await.unwrap();
+        let mut stalled = pin!(first.call("charge", ORDER));
+        timeout(Duration::from_millis(1), &mut stalled).await.unwrap_err();
+
+        let second = process().start().scope("team").await.unwrap();
+        assert_eq!(result(&second, "charge", ORDER).await, "receipt 1");
+        if is_rolled_back {
+            second.rollback().await.unwrap();
+            let outcome = stalled.await.unwrap();
+            assert!(!outcome.is_success() && outcome.text().contains("undone"), "{outcome:?}");
+            assert_eq!(world.effects(), ["A-17", "undo A-17"]);
+        } else {
+            assert_eq!(stalled.await.unwrap().value::<String>().unwrap(), "receipt 1");
+            assert_eq!(second.rollback().await.unwrap().standing.len(), 1);
+            assert_eq!(world.effects(), ["A-17"]);
+        }
+    }
 }

@@ -42,6 +42,8 @@ pub(super) enum Miss {
     },
     /// `before` has the result.
     Done(Output),
+    /// It succeeded after another caller had given it up, so the ledger knows what became of it.
+    Belated(Output),
     Unapproved,
 }
 
@@ -161,8 +163,10 @@ impl<'a> Attempter<'a, '_> {
         let miss = match (ending, result) {
             (None, Ok(output)) => match check(tool, &output, state).await {
                 Ok(()) => {
-                    let receipt = permit.succeed(Some(&output)).await;
-                    return Ok(Ok((output, receipt)));
+                    return Ok(match permit.succeed(Some(&output)).await {
+                        Some(receipt) => Ok((output, receipt)),
+                        None => Err(Miss::Belated(output)),
+                    });
                 }
                 Err(error) => {
                     permit.unfit(output, error.clone()).await?;

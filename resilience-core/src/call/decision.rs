@@ -39,6 +39,7 @@ impl Execution<'_, '_, '_> {
                 Failure::InDoubt(write, error.or(own).unwrap_or_else(unknown))
             }
             Refusal::FallbackHeld => Failure::Held(unknown()),
+            Refusal::Undone => Failure::Final(rejected("It was done, and has since been undone.")),
             Refusal::KeyUsed => {
                 let key = self.toolbox.maker_of(&write).map(|tool| tool.options.key.join("`, `"));
                 let key = key.filter(|key| !key.is_empty());

@@ -129,6 +129,10 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
                     return Err(Failure::Approval(self.unapproved.clone().unwrap_or_default()));
                 }
                 Err(Miss::Done(output)) => break Ok(output),
+                Err(Miss::Belated(output)) => {
+                    self.intent.iter_mut().for_each(|intent| intent.keep_to_its_own());
+                    break Ok(output);
+                }
                 Err(Miss::Failed { error, is_retryable }) => {
                     let may_retry = is_retryable && !error.signal().stops_run();
                     let attempts = &attempter.attempts;

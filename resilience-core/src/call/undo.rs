@@ -15,7 +15,8 @@ use crate::sync::BoxFuture;
 use crate::tool::{Caller, Context, OpenWrite, Undo};
 use crate::toolbox::{Candidate, Toolbox};
 use crate::write::{
-    Applicant, Finding, Halt, Intent, JournalError, Permit, Purpose, Write, WriteState, admit,
+    Applicant, Finding, Halt, Intent, JournalError, Permit, Purpose, Receipt, Write, WriteState,
+    admit,
 };
 
 impl Toolbox {
@@ -104,7 +105,7 @@ impl<'a> Undoer<'a> {
             open.progress.track(pin!(hook.call(&write.arguments, context, undo))).await
         };
         let Err(error) = self.attempts.make(clearance, state, start).await else {
-            permit.succeed(None).await.deliver();
+            permit.succeed(None).await.into_iter().for_each(Receipt::deliver);
             return Ok(Ok(()));
         };
         let (progress, has_key) = (&*open.progress, write.has_key());

@@ -81,6 +81,10 @@ impl Local {
         let (ledger, mut writes) =
             (Arc::clone(&store) as Arc<dyn Ledger>, store.writes(&id).await?);
         for write in writes.iter_mut().filter(|write| write.is_under_way()) {
+            let last = steps.iter().rfind(|record| write.steps.last() == Some(&record.step));
+            if last.and_then(StepRecord::outcome).is_some_and(Outcome::is_success) {
+                *write = write.clone().delivered(Timestamp::now());
+            }
             // This process holds the run's lease, so the process that was running the write is gone.
             *write = write.clone().interrupted(Timestamp::now());
             ledger.replace(write.clone()).await?;

@@ -24,6 +24,8 @@ pub(super) enum Event<'a> {
     Snapshot(String),
     /// The attempt succeeded. A compensation has no result.
     Succeeded(Option<&'a Output>),
+    /// Its run has recorded the success.
+    Delivered,
     /// The attempt failed. It has no error if it was cut off or never began.
     Failed(Ending, Option<ToolError>),
     /// The attempt is unclear, and a step of it may still land.
@@ -36,8 +38,6 @@ pub(super) enum Event<'a> {
     NotFound(Option<Timestamp>),
     /// A call is about to get its result.
     Taken(&'a Intent<'a>),
-    /// Its result did not reach the caller, so it takes these claims back.
-    Undelivered(Vec<Claim>),
     /// It gives up these claims.
     Released(Vec<Id>),
     /// These claims now concern only its own conversation.
@@ -49,25 +49,6 @@ pub(super) enum Event<'a> {
 impl Event<'_> {
     /// Whoever made the attempt is gone: cancelled, crashed or overdue.
     pub(super) const INTERRUPTED: Self = Self::Failed(Ending::Lost, None);
-
-    /// Takes back the claims that the success of `running` gave up.
-    pub(super) fn undelivered(running: &Write) -> Self {
-        Self::Undelivered(running.claims.iter().copied().filter(|claim| claim.is_open()).collect())
-    }
-
-    /// The same change in puts of their own, for a caller that cannot try again.
-    ///
-    /// Another call may hold the whole tool by now, which must not cost a write its own call.
-    pub(super) fn in_parts(self) -> impl Iterator<Item = Self> {
-        let parts = match self {
-            Self::Undelivered(claims) => {
-                let (wide, narrow): (Vec<_>, _) = claims.iter().partition(|claim| claim.is_wide);
-                (Self::Undelivered(narrow), (!wide.is_empty()).then_some(Self::Undelivered(wide)))
-            }
-            whole => (whole, None),
-        };
-        [parts.0].into_iter().chain(parts.1)
-    }
 }
 
 /// An event that cannot happen to the write, which is handed back unchanged.
@@ -106,9 +87,17 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
         }
 
         (Running | Repeating, Event::Succeeded(result)) => {
-            write.claims.retain(|claim| !claim.is_open());
-            (write.state, write.error, write.ends) = (WriteState::Done, None, Some(now));
+            (write.state, write.error, write.is_being_delivered) = (WriteState::Done, None, true);
+            // A bare call has no step to record, so nothing can come between it and its result.
+            if write.run.is_none() || !write.claims.iter().any(|claim| claim.is_open()) {
+                write.deliver(now);
+            }
             write.result = result.filter(|_| !write.is_void()).cloned();
+        }
+        (Delivering, Event::Delivered) => write.deliver(now),
+        // Its step may have been recorded all the same, so it is done rather than unreported.
+        (Delivering, Event::Failed(..)) => {
+            (write.is_being_delivered, write.ends) = (false, Some(now));
         }
         (Running | Repeating | Undoing, Event::Failed(ending, error)) => {
             write.fail(ending, error, now);
@@ -156,13 +145,6 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
             }
             (write.is_unreported, write.is_abandoned) = (false, false);
         }
-        (Done, Event::Undelivered(claims)) => {
-            // Its step may have been recorded all the same, so it stays done rather than unreported.
-            write.reserve_for_run(&claims);
-            // Another conversation may have taken the open claims meanwhile.
-            let thread = write.thread.filter(|_| write.scope.is_some());
-            write.add(claims.into_iter().map(|claim| thread.map_or(claim, |to| claim.reserve(to))));
-        }
         (NotDone | Done | Unreported, Event::Released(ids)) => {
             write.claims.retain(|claim| !ids.contains(&claim.id));
         }
@@ -200,23 +182,22 @@ impl Write {
         (self.ends, self.settling, self.is_abandoned) = (ends, intent.settling, false);
     }
 
+    fn deliver(&mut self, now: Timestamp) {
+        self.claims.retain(|claim| !claim.is_open());
+        (self.is_being_delivered, self.ends) = (false, Some(now));
+    }
+
     /// Makes it a write of another run. Whoever asked for it before can still get its result.
     fn pass_to(&mut self, intent: &Intent<'_>) {
         let open: Vec<_> = self.claims.iter().copied().filter(|claim| claim.is_open()).collect();
-        match self.thread.filter(|_| intent.requester.is_stranger_to(self)) {
-            Some(thread) => self.add(open.iter().map(|claim| claim.reserve(thread))),
-            None => self.reserve_for_run(&open),
+        if let Some(thread) = self.thread.filter(|_| intent.requester.is_stranger_to(self)) {
+            self.add(open.iter().map(|claim| claim.reserve(thread)));
+        } else if let Some(run) = self.run.as_deref().map(Requester::party_of) {
+            self.add(open.iter().filter(|claim| !claim.is_wide).map(|claim| claim.reserve(run)));
         }
         self.run = intent.requester.run.as_deref().map(str::to_owned);
         (self.thread, self.steps) = (intent.requester.thread, Vec::from_iter(intent.step));
         self.previous = None;
-    }
-
-    /// Keeps the result for a repeat of the call in its run, whoever else takes it.
-    fn reserve_for_run(&mut self, claims: &[Claim]) {
-        if let Some(run) = self.run.as_deref().map(Requester::party_of) {
-            self.add(claims.iter().filter(|claim| !claim.is_wide).map(|claim| claim.reserve(run)));
-        }
     }
 
     fn add(&mut self, claims: impl IntoIterator<Item = Claim>) {

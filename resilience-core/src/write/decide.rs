@@ -48,6 +48,8 @@ pub(crate) enum Refusal {
     Happened,
     /// The doubt of another key holds this fallback, so the next one is safe to try.
     FallbackHeld,
+    /// Its own write had passed to another run, whose rollback has undone it.
+    Undone,
 }
 
 pub(super) fn decide<'w>(
@@ -104,7 +106,7 @@ fn for_attempt<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opt
     let needs_new_key = !link.is_own && !write.was_settled && write.was_turned_down();
     Some(match write.phase() {
         _ if !link.is_own && link.claims.is_empty() => return None,
-        Running | Repeating | Undoing => under_way(wanted, write, now),
+        Running | Repeating | Delivering | Undoing => under_way(wanted, write, now),
 
         // Format 1 cannot narrow, since it does not know whose the doubt is.
         InDoubt | Unfit | UndoInDoubt if is_expired && link.is_wide() && write.thread.is_some() => {
@@ -141,7 +143,7 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
     use {Decision::*, Phase::*};
     let link = Link::between(wanted, write);
     Some(match write.phase() {
-        Running | Repeating | Undoing if link.is_own => under_way(wanted, write, now),
+        Running | Repeating | Delivering | Undoing if link.is_own => under_way(wanted, write, now),
         InDoubt if link.is_same && !wanted.has_verified(write) => {
             Verify { write, is_patient: true }
         }
@@ -151,6 +153,7 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
         {
             Answer(write)
         }
+        Undone if link.is_own => Refuse(write, Refusal::Undone),
         _ => return None,
     })
 }
@@ -162,7 +165,7 @@ fn for_rollback<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Op
     Some(match write.phase() {
         // It has passed to another run since the rollback listed it.
         _ if !is_of_this_run && !write.is_given_up() => return None,
-        Running | Repeating | Undoing => under_way(wanted, write, now),
+        Running | Repeating | Delivering | Undoing => under_way(wanted, write, now),
         Unfit => Record(write, Event::Found(write.result.clone()?)),
         InDoubt | UndoInDoubt if !wanted.has_verified(write) => Verify { write, is_patient: true },
         Done | Unreported if write.effect == Effect::Read => Record(write, Event::Abandoned),
@@ -195,12 +198,12 @@ impl Decision<'_> {
             Self::Wait(..) => 1,
             Self::Verify { .. } => 2,
             Self::Refuse(_, refusal) => 3 + *refusal as u8,
-            Self::Undo(_) => 7,
-            Self::Record(..) => 8,
-            Self::Redirect(_) => 9,
+            Self::Undo(_) => 8,
+            Self::Record(..) => 9,
+            Self::Redirect(_) => 10,
             // A doubt has to be repeated under its own key, whatever else could be taken up.
-            Self::Start(Some(write)) if write.is_in_doubt() => 10,
-            Self::Start(_) | Self::Nothing => 11,
+            Self::Start(Some(write)) if write.is_in_doubt() => 11,
+            Self::Start(_) | Self::Nothing => 12,
         }
     }
 }

@@ -115,6 +115,11 @@ impl<'a> Intent<'a> {
         })
     }
 
+    /// From now on only its own write concerns it.
+    pub(crate) fn keep_to_its_own(&mut self) {
+        (self.claims, self.watched) = (Vec::new(), None);
+    }
+
     pub(crate) fn has_key(&self) -> bool {
         self.claims.iter().any(|claim| claim.is_key)
     }
@@ -156,6 +161,7 @@ impl<'a> Intent<'a> {
             previous: None,
             was_settled: false,
             was_unseen: false,
+            is_being_delivered: false,
             is_unreported: false,
             is_adopted: false,
             is_abandoned: false,

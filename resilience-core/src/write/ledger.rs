@@ -87,10 +87,9 @@ impl Write {
         apply(self, Event::INTERRUPTED, now).unwrap_or_else(|at_rest| *at_rest.0)
     }
 
-    /// The write after a success whose result never reached the caller. `running` is its version before.
-    #[doc(hidden)]
-    pub fn undelivered(self, running: &Self, now: Timestamp) -> Self {
-        apply(self, Event::undelivered(running), now).unwrap_or_else(|other| *other.0)
+    /// The write once its run is known to have recorded its success.
+    pub(crate) fn delivered(self, now: Timestamp) -> Self {
+        apply(self, Event::Delivered, now).unwrap_or_else(|at_rest| *at_rest.0)
     }
 
     /// The write after the application's word on its doubt.

@@ -107,7 +107,7 @@ impl Receipt {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        for event in self.if_dropped.take().into_iter().flat_map(Event::in_parts) {
+        if let Some(event) = self.if_dropped.take() {
             drop(self.entry.store(event, Timestamp::now()));
         }
     }
@@ -176,16 +176,17 @@ impl Permit {
         lock(&self.pending.entry.write).as_ref().map(read)
     }
 
-    /// Stores a success. If that fails, the ledger still says "running", which becomes a doubt.
-    pub(crate) async fn succeed(mut self, result: Option<&Output>) -> Receipt {
-        self.pending.if_dropped = self.read(Event::undelivered);
-        let stored = self.pending.entry.store(Event::Succeeded(result), Timestamp::now()).await;
-        if stored != Ok(true) {
-            let why =
-                stored.err().map_or("another process took it over".to_owned(), |e| e.to_string());
-            tracing::error!(target: "resilience", "the outcome of a write was not stored: {why}");
+    /// Stores a success. `None` says that another caller had given the attempt up for lost.
+    pub(crate) async fn succeed(mut self, result: Option<&Output>) -> Option<Receipt> {
+        match self.pending.entry.store(Event::Succeeded(result), Timestamp::now()).await {
+            Ok(false) => return None,
+            Ok(true) => self.pending.if_delivered = Some(Event::Delivered),
+            // The ledger still says "running", which becomes a doubt.
+            Err(why) => {
+                tracing::error!(target: "resilience", "the outcome of a write was not stored: {why}");
+            }
         }
-        Receipt { pending: Some(self.pending), _place: None }
+        Some(Receipt { pending: Some(self.pending), _place: None })
     }
 
     /// Stores a failure. If it is unclear and `may_land`, it keeps its settling time.

@@ -81,6 +81,9 @@ pub struct Write {
     /// `verify` once saw no trace of it, so that lookup does not find the writes of other calls.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) was_unseen: bool,
+    /// Its result is on the way to its run, which has yet to record it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) is_being_delivered: bool,
     /// No run has had its result.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) is_unreported: bool,
@@ -126,6 +129,8 @@ pub(super) enum Phase {
     InDoubt,
     /// It has a result, which failed `check`.
     Unfit,
+    /// It succeeded, and keeps its claims until its run has the result.
+    Delivering,
     /// It happened, and no run has had its result.
     Unreported,
     /// It happened, which the rollback of its run could not find out.
@@ -256,6 +261,7 @@ impl Write {
             WriteState::Running => Phase::Running,
             WriteState::InDoubt if self.result.is_some() => Phase::Unfit,
             WriteState::InDoubt => Phase::InDoubt,
+            WriteState::Done if self.is_being_delivered => Phase::Delivering,
             WriteState::Done if self.is_abandoned && !self.is_shared => Phase::OwedUndo,
             WriteState::Done if self.is_unreported || is_old_news => Phase::Unreported,
             WriteState::Done => Phase::Done,
@@ -278,10 +284,10 @@ impl Write {
         self.claims.iter().any(|claim| claim.is_key)
     }
 
-    /// Whether an attempt at it, or at its compensation, has begun and not ended.
+    /// Whether an attempt at it, or at its compensation, has begun and not reached its caller.
     #[doc(hidden)]
     pub fn is_under_way(&self) -> bool {
-        matches!(self.state, WriteState::Running | WriteState::Undoing)
+        matches!(self.state, WriteState::Running | WriteState::Undoing) || self.is_being_delivered
     }
 
     /// Whether the attempt under way has outlived its timeout, so that its process must be gone.

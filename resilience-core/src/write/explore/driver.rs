@@ -40,7 +40,7 @@ impl Driver<'_> {
     /// Reads and decides. A caller that has to wait stays as it is.
     pub(super) fn read(&mut self) -> Checked<Choice> {
         let ask = *self.caller().asking();
-        let sought = if ask.is_rollback() { 0 } else { self.rules.sought(ask) };
+        let sought = if ask.is_rollback() || ask.is_belated { 0 } else { self.rules.sought(ask) };
         let rules = &*self.rules;
         let concerns =
             |&it: &Record| ask.own == Some(rules[it].id) || rules[it].claims & sought != 0;
@@ -58,7 +58,7 @@ impl Driver<'_> {
             }
             Choice::Verify { read, is_patient } => {
                 self.hold(Stage::LookUp { is_patient }, read);
-                if self.rules.scenario.verify == Verify::Absent {
+                if self.rules.scenario.verify == Verify::Absent && !ask.is_belated {
                     self.mark_verified();
                 }
             }
@@ -78,6 +78,7 @@ impl Driver<'_> {
                     Refusal::KeyUsed => self.tell(Told::KeyUsed, None),
                     Refusal::Happened => self.tell(Told::Happened(self.rules[read].id), delivered),
                     Refusal::FallbackHeld => self.fall_back(),
+                    Refusal::Undone => self.tell(Told::NotDone, None),
                 }
             }
             Choice::Undo(read) => self.add_chore(Purpose::Undo, self.rules[read].id),
@@ -93,6 +94,7 @@ impl Driver<'_> {
     fn tell(&mut self, told: Told, delivered: Option<Record>) {
         let caller = self.caller();
         caller.ask = Ask { id: None, own: None, verified: 0, can_wait: true, ..caller.ask };
+        caller.ask.is_belated = false;
         (caller.ask.purpose, caller.ask.tool, caller.ask.is_redirected) = (Purpose::Call, 0, false);
         match delivered {
             Some(record) => {
@@ -119,14 +121,15 @@ impl Driver<'_> {
 
     /// Asks a `verify` that tells the truth. A patient caller that is too early stays as it is.
     pub(super) fn look_up(&mut self, is_patient: bool) -> Checked {
-        let record = self.caller().record();
+        let (record, is_belated) = (self.caller().record(), self.caller().asking().is_belated);
         let (rules, deeds) = (&*self.rules, &self.state.deeds);
         let (id, tool, write) = (rules[record].id, rules[record].tool, &rules[record].write);
         let found = deeds.iter().find(|deed| match write.state {
             WriteState::UndoInDoubt => deed.write == id && deed.compensation == Fate::Landed,
+            _ if is_belated => deed.write == id,
             _ => deed.is_found(id, (tool, &write.arguments), &rules.scenario),
         });
-        let is_kin = |&other: &Record| found.is_some() && rules[other].tool == tool;
+        let is_kin = |&other: &Record| found.is_some() && !is_belated && rules[other].tool == tool;
         let family = self.state.ledger.iter().copied().filter(is_kin).collect();
         match self.rules.weigh(record, found.map(|deed| deed.write), family)? {
             Weighed::Store(record) => {
@@ -208,20 +211,19 @@ impl Driver<'_> {
 
     /// Stores how the attempt ended. After a failure it tries again, or asks what is left behind.
     pub(super) fn store(&mut self, reply: Reply, retries: bool) -> Checked {
-        let (running, ended) = (self.caller().record(), self.change_held(Change::End(reply))?);
+        let ended = self.change_held(Change::End(reply))?;
         let (id, is_stored) = (self.rules[ended].id, self.swap(ended));
-        let (who, scenario, ask) = (self.who, self.rules.scenario, self.caller().asking());
+        let ask = self.caller().asking();
         match (reply, ask.is_rollback()) {
             (Reply::Success, true) => self.end_chore(),
+            (Reply::Success, false) if is_stored => {
+                let told = Told::Success(Some(id));
+                self.tell(told, Some(ended));
+                self.caller().stage = Stage::Record(told, Receipt::Success);
+            }
             (Reply::Success, false) => {
-                let deed = self.state.deed(id).unwrap();
-                match is_stored {
-                    true => deed.set_heard(who, true, &scenario),
-                    false => deed.is_belated = true,
-                }
-                self.tell(Told::Success(Some(id)), Some(ended));
-                self.caller().stage =
-                    Stage::Record(Told::Success(Some(id)), Receipt::IfDropped(running));
+                (ask.purpose, ask.is_belated) = (Purpose::Review, true);
+                self.caller().turn_to(Stage::Read);
             }
             (_, is_rollback) => {
                 if !retries {
@@ -240,9 +242,10 @@ impl Driver<'_> {
         let is_true = match told {
             Told::Success(source) => {
                 source.and_then(|id| self.state.deed(id)).is_some_and(|deed| {
-                    deed.set_heard(who, true, &scenario);
-                    deed.is_taken |= !scenario.shares_run(0, who) && !deed.is_belated;
-                    (deed.stands() || deed.is_belated) && scenario.shares_arguments(deed.who, who)
+                    deed.set_heard(who, &scenario);
+                    deed.is_recorded |= receipt == Receipt::Success;
+                    deed.is_taken |= !scenario.shares_run(0, who);
+                    deed.stands() && scenario.shares_arguments(deed.who, who)
                 })
             }
             Told::InDoubt => true,
@@ -258,51 +261,27 @@ impl Driver<'_> {
         require(is_true, Invariant::CallersHearTheTruth)
     }
 
-    pub(super) fn deliver(&mut self, told: Told, receipt: Receipt) {
-        if receipt == Receipt::IfDelivered {
-            let record = self.caller().record();
-            self.swap(record);
+    pub(super) fn deliver(&mut self, told: Told, receipt: Receipt) -> Checked {
+        let held = self.caller().record();
+        let delivered = self.change_held(Change::Deliver)?;
+        if receipt == Receipt::IfDelivered || delivered != held {
+            self.swap(delivered);
         }
         self.caller().turn_to(Stage::Idle(Some(told)));
+        Ok(())
     }
 
     /// The call's future is dropped, so its permit or its receipt has the last word.
     pub(super) fn drop_call(&mut self) -> Checked {
-        let stage = self.caller().stage;
-        match stage {
-            Stage::Send | Stage::Store(_) => {
-                let interrupted = self.change_held(Change::Interrupt)?;
+        if self.caller().stage.is_under_way() {
+            let held = self.caller().record();
+            let interrupted = self.change_held(Change::Interrupt)?;
+            if interrupted != held {
                 self.swap(interrupted);
             }
-            Stage::Record(_, Receipt::IfDropped(running))
-            | Stage::Deliver(_, Receipt::IfDropped(running)) => {
-                let done = self.caller().record();
-                let is_taken_up = self.caller().held.unwrap().is_stale;
-                for record in self.rules.undelivered(done, running)? {
-                    self.swap(record);
-                }
-                if matches!(stage, Stage::Record(..)) && !is_taken_up {
-                    self.miss_result(self.rules[done].id);
-                }
-            }
-            _ => {}
         }
         self.stop(Stage::Idle(Some(Told::Nothing)));
         Ok(())
-    }
-
-    /// A stored success is news again, except to a call like it that has begun in the meantime.
-    fn miss_result(&mut self, id: u8) {
-        let (who, scenario) = (self.who, self.rules.scenario);
-        let is_open = |&it: &Record| self.rules[it].id != id && self.rules[it].claims != 0;
-        let is_alone =
-            self.state.callers[1 - who].is_idle() && !self.state.ledger.iter().any(is_open);
-        if let Some(deed) =
-            self.state.deed(id).filter(|_| is_alone || !scenario.shares_arguments(0, 1))
-        {
-            deed.set_heard(who, false, &scenario);
-            (deed.is_private, deed.invites_rewording) = (true, is_alone);
-        }
     }
 
     /// Forgets all that is not in the journal. A step that is not recorded is left at `unfinished`.
@@ -321,13 +300,16 @@ impl Driver<'_> {
     /// Opens the run again, and performs its last step afresh.
     pub(super) fn resume(&mut self) -> Checked {
         let other = &self.state.callers[1 - self.who];
-        let is_alive = matches!(other.stage, Stage::Send | Stage::Store(_))
-            && self.rules.scenario.shares_run(0, 1);
+        let is_alive = other.stage.is_under_way() && self.rules.scenario.shares_run(0, 1);
         let spared = other.held.filter(|_| is_alive).map(|held| held.id);
         for record in self.writes_of_run() {
             if self.rules[record].write.is_under_way() && spared != Some(self.rules[record].id) {
-                let interrupted = self.rules.change(Some(record), Change::Interrupt)?;
-                self.state.put(interrupted, self.rules);
+                let id = self.rules[record].id;
+                let is_recorded = self.state.deed(id).is_some_and(|deed| deed.is_recorded);
+                let change = if is_recorded { Change::Deliver } else { Change::Interrupt };
+                let changed = self.rules.change(Some(record), change)?;
+                let changed = self.rules.change(Some(changed), Change::Interrupt)?;
+                self.state.put(changed, self.rules);
             }
         }
         if self.who == 0 && self.state.is_rolled_back {

@@ -257,7 +257,7 @@ impl State {
                 driver.store(reply, act == Act::StoresAndRetries)?;
             }
             (Act::RecordsTheStep, Stage::Record(told, receipt)) => driver.record(told, receipt)?,
-            (Act::Delivers, Stage::Deliver(told, receipt)) => driver.deliver(told, receipt),
+            (Act::Delivers, Stage::Deliver(told, receipt)) => driver.deliver(told, receipt)?,
             (Act::IsDropped, _) => driver.drop_call()?,
             (Act::Crashes, _) => {
                 driver.stop(Stage::Resume);

@@ -61,6 +61,7 @@ pub(super) enum Choice {
 pub(super) enum Change {
     Start(Ask),
     End(Reply),
+    Deliver,
     Interrupt,
     /// The application says which effect it made, if any.
     Settle(Option<u8>),
@@ -187,6 +188,9 @@ impl Rules {
         let changed = match (record, change) {
             (_, Change::Start(ask)) => self.start(record, ask),
             (Some(record), Change::End(reply)) => self.end(record, reply),
+            (Some(record), Change::Deliver) => {
+                Ok(self.record(self[record].write.clone().delivered(at(NOW))))
+            }
             (Some(record), Change::Interrupt) => {
                 Ok(self.record(self[record].write.clone().interrupted(at(NOW))))
             }
@@ -234,17 +238,6 @@ impl Rules {
             Reply::Lost => Event::INTERRUPTED,
         };
         self.apply(&write, event)
-    }
-
-    /// What a dropped receipt stores, one after the other, over the success of `running`.
-    pub(super) fn undelivered(&mut self, done: Record, running: Record) -> Checked<Vec<Record>> {
-        let mut last = done;
-        let events = Event::undelivered(&self[running].write).in_parts();
-        let stored = events.map(|event| {
-            last = self.apply(&self[last].write.clone(), event)?;
-            Ok(last)
-        });
-        stored.collect()
     }
 
     /// Weighs a lookup that has seen the effect of the write `source`, or none.

@@ -191,6 +191,8 @@ pub(super) struct Ask {
     pub(super) purpose: Purpose,
     pub(super) tool: u8,
     pub(super) is_redirected: bool,
+    /// Its success came too late to be stored, so it asks what has become of its write.
+    pub(super) is_belated: bool,
     pub(super) id: Option<u8>,
     pub(super) own: Option<u8>,
     /// A bit for each write whose last attempt `verify` has been asked about.
@@ -206,6 +208,7 @@ impl Ask {
             purpose: Purpose::Call,
             tool: scenario.called_by(who),
             is_redirected: false,
+            is_belated: false,
             id: None,
             own: None,
             verified: 0,

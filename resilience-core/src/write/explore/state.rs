@@ -46,6 +46,14 @@ pub(super) enum Stage {
     Resume,
 }
 
+impl Stage {
+    /// Whether the caller has a permit, or the receipt that it became.
+    pub(super) fn is_under_way(self) -> bool {
+        use Stage::*;
+        matches!(self, Send | Store(_) | Record(_, Receipt::Success) | Deliver(_, Receipt::Success))
+    }
+}
+
 /// What a swap is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Sequel {
@@ -73,8 +81,8 @@ pub(super) enum Receipt {
     Empty,
     /// Stores the held record once the outcome is delivered.
     IfDelivered,
-    /// Takes back the claims of this running write unless the outcome is delivered.
-    IfDropped(Record),
+    /// The held record is a success that awaits its delivery.
+    Success,
 }
 
 /// A caller's own copy of a write. Every put has a new version, so flags can stand for versions.

@@ -53,10 +53,8 @@ pub(super) struct Deed {
     pub(super) heard: [bool; 2],
     /// The second caller has had its result.
     pub(super) is_taken: bool,
-    /// Its success came too late to be stored, when the gate had given the attempt up.
-    pub(super) is_belated: bool,
-    /// It succeeded in plain sight, and only its own conversation has missed the result.
-    pub(super) is_private: bool,
+    /// The step that made it has been recorded as a success.
+    pub(super) is_recorded: bool,
     pub(super) is_an_hour_old: bool,
 }
 
@@ -72,8 +70,7 @@ impl Deed {
             invites_rewording: true,
             heard: [false; 2],
             is_taken: false,
-            is_belated: false,
-            is_private: false,
+            is_recorded: false,
             is_an_hour_old: false,
         }
     }
@@ -108,16 +105,16 @@ impl Deed {
         let holds_tools = scenario.tools != Tools::HoldCall && self.invites_rewording;
         let is_alike = shared.any(|tool| is_identical || holds_tools && is_held(tool));
         let is_stranger = self.who != who && scenario.place == Place::OtherConversation;
-        let has_lapsed = self.is_private || self.is_an_hour_old && !(is_identical && is_in_doubt);
+        let has_lapsed = self.is_an_hour_old && !(is_identical && is_in_doubt);
         let is_excused = self.heard[who] || self.heard[self.who] || is_stranger && has_lapsed;
         is_alike && !is_excused
     }
 
-    pub(super) fn set_heard(&mut self, who: usize, has_heard: bool, scenario: &Scenario) {
-        self.heard[who] = has_heard;
+    pub(super) fn set_heard(&mut self, who: usize, scenario: &Scenario) {
+        self.heard[who] = true;
         // Within a run, identical calls cannot be told apart.
         if scenario.shares_run(0, 1) && scenario.shares_arguments(0, 1) {
-            self.heard = [has_heard; 2];
+            self.heard = [true; 2];
         }
     }
 

@@ -41,7 +41,6 @@ impl Oracle<'_> {
         let is_reworded = first.item.words != again.item.words;
         let is_stranger = first.transit.run.conversation != again.transit.run.conversation;
         let is_old = again.transit.sent_at.since(first.transit.sent_at) >= HOUR;
-        let succeeded = self.has_succeeded(receipt, again);
         let excuses = [
             (shared.is_empty(), "again by an unrelated tool"),
             (shared.iter().all(|tool| holds(tool, Hold::None)), "again under hold = none"),
@@ -49,7 +48,6 @@ impl Oracle<'_> {
             (is_reworded && first.transit.ending == Ending::Unclear, "reworded after unclear"),
             (self.was_told(receipt, again, is_stranger, is_reworded), "again after being told"),
             (is_reworded && self.was_overtaken(first, again), "reworded after another key's turn"),
-            (succeeded && (is_stranger || self.has_company(again)), "again beside a success"),
             (is_stranger && is_old && (is_reworded || first.was_found), "again after an hour"),
         ];
         excuses.into_iter().find_map(|(applies, excuse)| applies.then_some(excuse))
@@ -70,15 +68,6 @@ impl Oracle<'_> {
     /// The tools from the one that ran up to the one that was called.
     fn path(&self, attempt: &Attempt) -> impl Iterator<Item = usize> {
         self.plan.ancestry(attempt.tool).filter(|&tool| self.plan.leads_to(attempt.called, tool))
-    }
-
-    /// Whether the service had answered with this receipt when `again` was sent.
-    fn has_succeeded(&self, receipt: usize, again: &Attempt) -> bool {
-        self.books.attempts.iter().enumerate().any(|(index, attempt)| {
-            attempt.repeats.unwrap_or(index) == receipt
-                && attempt.transit.ending == Ending::Succeeded
-                && attempt.transit.ended.is_some_and(|(tick, _)| tick < again.transit.sent)
-        })
     }
 
     /// Whether a workflow made another call for the same work in parallel.
