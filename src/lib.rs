@@ -1,14 +1,26 @@
 //! Tools and agents that survive failure: the task finishes, nothing happens twice, and no secret
 //! reaches the model.
 //!
-//! | To | Start at |
-//! |---|---|
-//! | Make a function a tool | [`macro@tool`], [`toolbox!`] and [`Toolbox::call`] |
-//! | Say what its errors mean | [`macro@Classify`] and [`ToolError`] |
-//! | Let a model use it | [`Agent`] |
-//! | Run a workflow, or your own loop | [`Runner`] and [`Run`] |
-//! | Approve calls and settle doubts | [`Journal`] |
+//! | To | Start at | It goes with |
+//! |---|---|---|
+//! | Make a function a tool | [`macro@tool`], [`macro@tools`] | [`Context`], [`Effect`], [`Hold`], [`OnError`], [`Secrets`] |
+//! | Make a tool at run time | [`Tool`] | [`ToolBuilder`], [`Backoff`], [`BreakerOptions`], [`Rate`], [`BuildError`] |
+//! | Write its hooks and policies | [`Policy`] | [`Attempt`], [`Output`], [`Before`], [`Verdict`], [`Undo`] |
+//! | Say what its errors mean | [`macro@Classify`], [`ToolError`] | [`trait@Classify`], [`Signal`], [`SignalRecord`], [`Severity`], [`SuggestedAction`] |
+//! | Gather tools, and call one | [`toolbox!`], [`Toolbox`] | [`Defaults`], [`Limits`], [`Definition`], [`Dialect`] |
+//! | See how a call ended | [`Outcome`] | [`Status`], [`Degraded`], [`Repair`], [`RepairKind`] |
+//! | Let a model use them | [`Agent`] | [`AgentBuilder`], [`Task`], [`Guardrail`], [`Answer`], [`Conversation`], [`model`] |
+//! | Run a workflow, or your own loop | [`Runner`] | [`Start`], [`Run`], [`Host`], [`CallError`], [`Timestamp`] |
+//! | Deal with a run that stopped | [`Stop`] | [`Stopped`], [`StoppedRun`], [`Limit`], [`Report`], [`Rollback`] |
+//! | Approve calls and settle doubts | [`Journal`] | [`Approval`], [`Decision`], [`Id`], [`JournalError`], [`journal`] |
+//! | Follow a run | [`Event`] | [`EventKind`], [`WaitReason`], [`telemetry`] |
+//! | Keep secrets from the model | [`register_secret`] | [`unregister_secret`], [`hide_secrets`], [`scrub_secrets`] |
+#![cfg_attr(
+    feature = "reqwest",
+    doc = " | Make HTTP requests in a tool | [`RequestExt`] | [`ResponseExt`] |"
+)]
 //!
+//! Each of the features `providers`, `sqlite`, `temporal`, `mcp`, `rig` and `testing` adds a module of its name.
 //! The manual is in the `docs` folder of the repository.
 
 pub use resilience_core::agent::{
@@ -98,4 +110,8 @@ mod pages {
     mod secrets {}
     #[doc = include_str!("../docs/side-effects.md")]
     mod side_effects {}
+    #[doc = include_str!("../docs/sub-agents.md")]
+    mod sub_agents {}
+    #[doc = include_str!("../docs/tasks.md")]
+    mod tasks {}
 }

@@ -1,6 +1,6 @@
 //! Drives an agent with the replies and outcomes that a journal recorded.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fmt;
 use std::future::pending;
 use std::pin::pin;
@@ -15,7 +15,8 @@ use resilience_core::write::MemoryLedger;
 use super::lock;
 use crate::journal::{History, RunStatus, Step, StepKind, StepRecord};
 use crate::{
-    Agent, Answer, EventKind, Id, Run, Signal, Status, Stop, Stopped, Toolbox, scrub_secrets,
+    Agent, Answer, Degraded, EventKind, Id, Run, Signal, Status, Stop, Stopped, Toolbox,
+    scrub_secrets,
 };
 
 /// Where and how an agent does not do what its recording did.
@@ -91,7 +92,10 @@ impl<'a> Tape<'a> {
         // went on with, except that of two decisions the first stands.
         let mut steps = BTreeMap::new();
         for record in &history.steps {
-            if matches!(record.kind, StepKind::Model | StepKind::Tool | StepKind::Approval) {
+            if matches!(
+                record.kind,
+                StepKind::Model | StepKind::Tool | StepKind::SubAgent | StepKind::Approval
+            ) {
                 let kept = steps.entry(record.step.number).or_insert(record);
                 if kept.decision().is_none() {
                     *kept = record;
@@ -99,7 +103,15 @@ impl<'a> Tape<'a> {
             }
         }
         let mut progress = Progress::default();
+        let mut skipped = HashSet::new();
         for record in steps.into_values() {
+            let is_skipped = record.step.parent.is_some_and(|task| skipped.contains(&task));
+            if is_skipped || may_be_overdue(record) {
+                skipped.insert(record.step.number);
+            }
+            if is_skipped {
+                continue;
+            }
             progress.left.entry(record.step.content).or_default().push_back(record);
         }
         let notes = history.steps.iter().filter_map(|record| match &record.response {
@@ -127,7 +139,9 @@ impl<'a> Tape<'a> {
 
     fn unrecorded(&self, request: &Request<'_>, next: Option<&StepRecord>) -> Divergence {
         let asked = match request {
-            Request::Tool { name, .. } => format!("calls `{name}`"),
+            Request::Tool { name, .. } | Request::Delegate { name, .. } => {
+                format!("calls `{name}`")
+            }
             Request::Approval { tool, .. } => format!("asks for approval of `{tool}`"),
             _ => "asks the model".to_owned(),
         };
@@ -141,6 +155,15 @@ impl<'a> Tape<'a> {
             None => overall(format!("the recording breaks off where the agent {asked}")),
         }
     }
+}
+
+/// Whether it is a sub-agent's task that a time limit may have ended, which a replay cannot reproduce.
+fn may_be_overdue(record: &StepRecord) -> bool {
+    let outcome = record.outcome().filter(|_| record.kind == StepKind::SubAgent);
+    outcome.is_some_and(|outcome| {
+        outcome.degraded() == Some(&Degraded::LastResort)
+            || outcome.error().is_some_and(|error| error.signal() == Signal::Timeout)
+    })
 }
 
 /// How today's tools take a recorded call differently, if they do.
@@ -185,7 +208,10 @@ impl Sealed for &Tape<'_> {
             {
                 Response::Done
             }
-            Request::Tool { .. } | Request::Model { .. } | Request::Approval { .. } => {
+            Request::Tool { .. }
+            | Request::Delegate { .. }
+            | Request::Model { .. }
+            | Request::Approval { .. } => {
                 let recorded = self.play(&request, actor).map_err(|divergence| {
                     let stop = Stop::Diverged(divergence.to_string());
                     lock(&self.progress).divergence.get_or_insert(divergence);
@@ -194,13 +220,27 @@ impl Sealed for &Tape<'_> {
                 if recorded.response == Response::Approval(None) {
                     return Err(Stop::Approval(recorded.approval(&run.id)));
                 }
-                recorded.response.clone()
+                let is_task = recorded.kind == StepKind::SubAgent;
+                match &request {
+                    Request::Delegate { .. } if is_task && !may_be_overdue(recorded) => {
+                        Response::Delegated(recorded.step, recorded.started)
+                    }
+                    _ if is_task => {
+                        return Ok(Performed {
+                            response: recorded.response.clone(),
+                            replayed: true,
+                        });
+                    }
+                    _ => recorded.response.clone(),
+                }
             }
-            // Guardrails are the agent's own logic, which is what a replay tests.
-            Request::Guard { .. } => {
+            // Guardrails and sub-agents are the agent's own logic, which is what a replay tests.
+            Request::Guard { .. } | Request::Conclude { .. } => {
                 let context = RunContext::new(run, Arc::new(MemoryLedger::default()), None, None);
                 actor.worker.perform(&request, &context, Step::unrecorded(), None).await?.response
             }
+            // No time passes, so no sub-agent's time limit is reached.
+            Request::Sleep(_) => pending().await,
             Request::Writes(_) => Response::Writes(writes.clone()),
             Request::Restore(_) => Response::Writes(Vec::new()),
             Request::Status(status) => {
@@ -230,7 +270,7 @@ impl Sealed for &Tape<'_> {
 
 fn describe(record: &StepRecord) -> String {
     match record.kind {
-        StepKind::Tool => format!("the call of `{}`", record.name),
+        StepKind::Tool | StepKind::SubAgent => format!("the call of `{}`", record.name),
         StepKind::Approval => format!("the approval of `{}`", record.name),
         _ => format!("a request to `{}`", record.name),
     }

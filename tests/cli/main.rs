@@ -1,6 +1,7 @@
 //! The `resilience` command, as a real process over journals that real runs wrote.
 
 mod decisions;
+mod nesting;
 mod process;
 mod secrets;
 mod show;

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use resilience::model::{Reply, ScriptedModel, Usage};
 use resilience::{Agent, Runner, Signal};
 use tracing::Instrument;
 use tracing::level_filters::LevelFilter;
@@ -133,4 +134,42 @@ async fn a_log_of_warnings_has_the_run_and_the_scrubbed_cause() {
     let cause = &failed.fields["cause"];
     assert!(cause.contains("weather.test") && !cause.contains("hunter22"), "{cause}");
     capture.one("call failed").has(&[("signal", "invalid_input")]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn spans_name_the_agent_the_call_and_cached_tokens() {
+    let capture = Capture::everything().await;
+    let mut usage = Usage::new(100, 5);
+    (usage.cached_tokens, usage.cache_write_tokens) = (80, 15);
+    let mut calls = Reply::call("forecast", r#"{"task": "Oslo?"}"#).and_call("origin", "{}");
+    (calls.calls[0].id, calls.calls[1].id) = ("toolu_1".to_owned(), "toolu_2".to_owned());
+    let large = ScriptedModel::new([Reply { usage, ..calls }, Reply::text("Rain.")]).named("large");
+    let helper = Agent::builder(forecaster()).tools(tools()).build().unwrap();
+    let agent = Agent::builder(forecaster()).alternative(large).name("desk").tools(tools());
+    let agent = agent.sub_agent("forecast", "Forecasts.", helper).build().unwrap();
+    agent.run("Weather?").model("large").await.unwrap();
+
+    let [inner, outer] = &capture.named("invoke_agent")[..] else { panic!("not two agents") };
+    let cached = [
+        ("gen_ai.usage.cache_read.input_tokens", "80"),
+        ("gen_ai.usage.cache_creation.input_tokens", "15"),
+    ];
+    outer.has(&cached);
+    outer.has(&[
+        ("otel.name", "invoke_agent desk"),
+        ("gen_ai.agent.name", "desk"),
+        ("gen_ai.request.model", "large"),
+        ("gen_ai.usage.input_tokens", "120"),
+    ]);
+    assert_eq!(inner.parent.as_deref(), Some("invoke_agent"));
+    inner.has(&[
+        ("gen_ai.agent.name", "forecast"),
+        ("gen_ai.tool.call.id", "toolu_1"),
+        ("gen_ai.usage.input_tokens", "20"),
+    ]);
+    let (chats, calls) = (capture.named("chat"), capture.named("execute_tool"));
+    chats[0].has(&cached);
+    chats[1].has(&[("gen_ai.agent.name", "forecast")]);
+    calls[0].has(&[("gen_ai.agent.name", "desk")]);
+    calls[1].has(&[("gen_ai.agent.name", "forecast"), ("gen_ai.tool.name", "weather")]);
 }

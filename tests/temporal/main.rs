@@ -12,3 +12,4 @@ mod shop;
 mod slow;
 mod stage;
 mod stored;
+mod team;

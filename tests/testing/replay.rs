@@ -191,3 +191,35 @@ async fn a_turn_that_inherited_a_doubt_replays() {
     assert_eq!(answer.report.doubts.len(), 1);
     replay(&next(mute()), &recorded.journal().history("r2").await.unwrap()).await.unwrap().unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_goes_through_sub_agents() {
+    let hour = std::time::Duration::from_secs(3600);
+    let lead = |model, helper: AgentBuilder| {
+        let helper = helper.time_limit(hour).build().unwrap();
+        Agent::builder(model).sub_agent("help", "Helps.", helper)
+    };
+    let delegating =
+        || ScriptedModel::new([Reply::call("help", json!({"task": "Go."})), Reply::text("Done.")]);
+    let helper = |model, charge| agent(model, &Shop::default(), charge);
+    let (recorded, history) =
+        record(lead(delegating(), helper(ScriptedModel::new(script()), |tool| tool))).await;
+
+    let same = lead(mute(), helper(mute(), |tool| tool)).build().unwrap();
+    assert_eq!(
+        replay(&same, &history).await.unwrap().unwrap().conversation.messages,
+        recorded.unwrap().conversation.messages
+    );
+    let stricter = lead(mute(), helper(mute(), ToolBuilder::approval)).build().unwrap();
+    let divergence = replay(&stricter, &history).await.unwrap_err();
+    assert!(divergence.difference.contains("`charge` ran without approval"), "{divergence}");
+
+    let stuck = resilience::Tool::builder("wait", "Waits.", async |_: serde_json::Value, _| {
+        std::future::pending::<Result<(), ToolError>>().await
+    });
+    let stuck = stuck.schema(json!({"type": "object"})).effect(Effect::Read).timeout(None);
+    let slow = Agent::builder(ScriptedModel::new([Reply::call("wait", "{}")]))
+        .tools(Toolbox::new([stuck.build().unwrap()]).unwrap());
+    let (recorded, history) = record(lead(delegating(), slow)).await;
+    assert_eq!(replay(&same, &history).await.unwrap(), recorded);
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use resilience::Timestamp;
-use resilience::journal::{RunStatus, WriteState};
+use resilience::journal::{RunStatus, StepKind, WriteState};
 
 use crate::records::WriteSummary;
 use crate::text::{block, brief, count, duration, line, moment, word};
@@ -83,23 +83,36 @@ fn heading(Timeline { run, usage, steps, writes, approvals }: &Timeline<'_>) -> 
 }
 
 /// Where a step lies on the time axis.
+#[derive(Clone, Default)]
 struct Place {
     /// The pause before it, if that was cut out.
     pause: Option<Duration>,
     offset: Duration,
+    length: Duration,
 }
 
 /// Places the steps, and gives the length of the axis.
 fn lay_out(rows: &[Row<'_>]) -> (Vec<Place>, Duration) {
-    let Some(first) = rows.first() else { return Default::default() };
+    let mut by_time: Vec<_> = rows.iter().enumerate().collect();
+    by_time.sort_by_key(|(_, row)| row.started);
+    let Some((_, first)) = by_time.first() else { return Default::default() };
     let (mut origin, mut busy_until) = (first.started, first.started);
-    let place = |row: &Row<'_>| {
+    let mut places = vec![Place::default(); rows.len()];
+    for (index, row) in by_time {
         let pause = Some(row.started.since(busy_until)).filter(|pause| *pause > LONGEST_PAUSE);
+        // A sub-agent's task may span a pause, so it lasts as long as its steps do on the axis.
+        let length = if row.kind == StepKind::SubAgent { Duration::ZERO } else { row.duration.0 };
         origin = origin.after(pause.unwrap_or_default());
-        busy_until = busy_until.max(row.started.after(row.duration.0));
-        Place { pause, offset: row.started.since(origin) }
-    };
-    let places = rows.iter().map(place).collect();
+        busy_until = busy_until.max(row.started.after(length));
+        places[index] = Place { pause, offset: row.started.since(origin), length };
+    }
+    for (index, task) in rows.iter().enumerate() {
+        let steps = (index + 1..rows.len()).take_while(|step| rows[*step].depth > task.depth);
+        let ends = steps.map(|step| places[step].offset.saturating_add(places[step].length));
+        if let Some(end) = ends.max() {
+            places[index].length = end.saturating_sub(places[index].offset);
+        }
+    }
     (places, busy_until.since(origin).max(Duration::from_millis(1)))
 }
 
@@ -120,9 +133,9 @@ fn steps(rows: &[Row<'_>]) -> Markup {
                     }
                 }
             }
-            @for (row, Place { pause, offset }) in rows.iter().zip(places) {
+            @for (row, Place { pause, offset, length }) in rows.iter().zip(places) {
                 @if let Some(pause) = pause { p.pause { "idle for " (duration(pause)) } }
-                (step(row, |started, took| {
+                (step(row, length, |started, took| {
                     let from = percent(offset.saturating_add(started.since(row.started)));
                     format!("left:{from:.3}%;width:{:.3}%", percent(took).min(100.0 - from))
                 }))
@@ -134,7 +147,11 @@ fn steps(rows: &[Row<'_>]) -> Markup {
 }
 
 /// `position` gives the style that puts a stretch of time on the axis.
-fn step(row: &Row<'_>, position: impl Fn(Timestamp, Duration) -> String) -> Markup {
+fn step(
+    row: &Row<'_>,
+    length: Duration,
+    position: impl Fn(Timestamp, Duration) -> String,
+) -> Markup {
     let tone = match row.outcome {
         Ending::Ok | Ending::Recovered | Ending::Approved | Ending::Edited | Ending::Verified => {
             "good"
@@ -144,7 +161,7 @@ fn step(row: &Row<'_>, position: impl Fn(Timestamp, Duration) -> String) -> Mark
         }
         Ending::Fallback | Ending::Stale | Ending::Skipped | Ending::AwaitsApproval => "mixed",
         Ending::Undone => "undone",
-        Ending::Asked => "plain",
+        Ending::Asked | Ending::Unfinished => "plain",
     };
     let texts = [
         ("Arguments", row.arguments),
@@ -155,11 +172,14 @@ fn step(row: &Row<'_>, position: impl Fn(Timestamp, Duration) -> String) -> Mark
         details {
             summary.row {
                 span.number { (row.step) }
-                span.name title=(line(row.name)) { bdi { (line(row.name)) } small { (word(&row.kind)) } }
+                span.name title=(line(row.name)) {
+                    @for _ in 0..row.depth { span.nested {} }
+                    bdi { (line(row.name)) } small { (word(&row.kind)) }
+                }
                 span { span.pill.(tone) { (word(&row.outcome)) } }
                 span.track {
-                    i.whole.moment[row.events.is_empty() && row.duration.0.is_zero()]
-                        style=(position(row.started, row.duration.0)) {}
+                    i.whole.moment[row.events.is_empty() && length.is_zero()]
+                        style=(position(row.started, length)) {}
                     @for mark in &row.events {
                         i.(word(&mark.kind)).moment[mark.duration.0.is_zero()]
                             style=(position(mark.started, mark.duration.0))

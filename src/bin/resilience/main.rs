@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod html;
+mod nesting;
 mod records;
 mod stats;
 mod suggest;

@@ -78,7 +78,8 @@ pub(crate) fn timeline(timeline: &Timeline<'_>) -> String {
         table(facts.into_iter().filter_map(|(label, fact)| Some(format!("{label}\t{}", fact?)))),
         list(steps, "No step has ended.", "STEP\tAT\tTOOK\tNAME\tOUTCOME\tDETAILS", |row| {
             let at = duration(row.started.since(run.started));
-            let (took, name) = (duration(row.duration.0), brief(row.name, NAME));
+            let (took, name) =
+                (duration(row.duration.0), "│ ".repeat(row.depth) + &brief(row.name, NAME));
             let details = details(row).join("\n\t\t\t\t\t");
             format!("{}\t{at}\t{took}\t{name}\t{}\t{details}", row.step, word(&row.outcome))
         }),

@@ -12,6 +12,7 @@ use resilience::{
 use resilience_core::journal::{Note, Response};
 use serde::Serialize;
 
+use crate::nesting::nest;
 use crate::records::{ApprovalSummary, RunSummary, WriteSummary};
 use crate::text::{Millis, as_rfc3339};
 
@@ -19,7 +20,7 @@ use crate::text::{Millis, as_rfc3339};
 pub(crate) struct Timeline<'a> {
     pub(crate) run: RunSummary<'a>,
     pub(crate) usage: Usage,
-    /// In the order in which they began.
+    /// In the order in which they began, with those of a sub-agent right after its task.
     pub(crate) steps: Vec<Row<'a>>,
     pub(crate) writes: Vec<WriteSummary<'a>>,
     pub(crate) approvals: Vec<ApprovalSummary>,
@@ -28,6 +29,10 @@ pub(crate) struct Timeline<'a> {
 #[derive(Serialize)]
 pub(crate) struct Row<'a> {
     pub(crate) step: u64,
+    /// The sub-agent's task that it is a step of.
+    pub(crate) parent: Option<u64>,
+    #[serde(skip)]
+    pub(crate) depth: usize,
     pub(crate) kind: StepKind,
     pub(crate) name: &'a str,
     #[serde(serialize_with = "as_rfc3339")]
@@ -41,7 +46,7 @@ pub(crate) struct Row<'a> {
     pub(crate) text: String,
     pub(crate) cause: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    decided_by: Option<&'a str>,
+    pub(crate) decided_by: Option<&'a str>,
     pub(crate) events: Vec<Mark<'a>>,
 }
 
@@ -56,6 +61,8 @@ pub(crate) enum Ending {
     Stale,
     Failed,
     Skipped,
+    /// A sub-agent's task has yet to end.
+    Unfinished,
     InDoubt,
     AwaitsApproval,
     /// It awaited approval, and no longer does.
@@ -112,6 +119,7 @@ impl<'a> Timeline<'a> {
         let mut steps: Vec<_> =
             records.map(|record| Row::of(record, waiting.contains(&record.step.number))).collect();
         steps.sort_by_key(|row| (row.started, row.step));
+        let steps = nest(steps);
 
         let mut usage = Usage::default();
         for record in &history.steps {
@@ -154,6 +162,7 @@ impl<'a> Row<'a> {
                 Some(_) => (Ending::Expired, String::new(), None),
             },
             Response::Note(Note::Posted(message)) => (success, message.text.clone(), None),
+            Response::Delegated(..) => (Ending::Unfinished, String::new(), None),
             Response::Value(json) => (success, json.clone(), None),
             _ => match record.events.last().map(|event| &event.kind) {
                 Some(EventKind::Compensated { error: None }) => {
@@ -173,6 +182,8 @@ impl<'a> Row<'a> {
         let started = if record.decision().is_some() { record.ended } else { record.started };
         Self {
             step: record.step.number,
+            parent: record.step.parent,
+            depth: 0,
             kind: record.kind,
             name: &record.name,
             started,
@@ -198,6 +209,7 @@ fn tool_ending(outcome: &Outcome, success: Ending) -> Ending {
         _ if outcome.doubt().is_some() => Ending::InDoubt,
         Some(Degraded::Fallback(_)) => Ending::Fallback,
         Some(Degraded::Stale(_)) => Ending::Stale,
+        Some(Degraded::LastResort) => Ending::Fallback,
         Some(Degraded::Skipped) => Ending::Skipped,
         _ if outcome.is_success() => success,
         _ => Ending::Failed,
