@@ -119,7 +119,7 @@ async fn nothing_happens_twice_or_unreported_and_honest_work_gets_done() {
 /// These seeds lie beyond the default ones, and each meets a rare order of events.
 #[tokio::test(start_paused = true)]
 async fn rare_scenarios_break_no_rule() {
-    for seed in [4308, 9713, 21986, 46050, 64964, 68372, 84491, 85492, 86867] {
+    for seed in [4308, 9713, 21986, 30833, 46050, 64964, 68372, 84491, 85492, 86867] {
         let world = simulate(seed).await;
         let findings = audit(&world);
         assert!(findings.violations.is_empty(), "{}", findings.describe(&world));

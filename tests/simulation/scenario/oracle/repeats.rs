@@ -41,6 +41,7 @@ impl Oracle<'_> {
         let is_reworded = first.item.words != again.item.words;
         let is_stranger = first.transit.run.conversation != again.transit.run.conversation;
         let is_old = again.transit.sent_at.since(first.transit.sent_at) >= HOUR;
+        let is_news = first.was_found || first.transit.ending == Ending::Succeeded;
         let excuses = [
             (shared.is_empty(), "again by an unrelated tool"),
             (shared.iter().all(|tool| holds(tool, Hold::None)), "again under hold = none"),
@@ -48,7 +49,7 @@ impl Oracle<'_> {
             (is_reworded && first.transit.ending == Ending::Unclear, "reworded after unclear"),
             (self.was_told(receipt, again, is_stranger, is_reworded), "again after being told"),
             (is_reworded && self.was_overtaken(first, again), "reworded after another key's turn"),
-            (is_stranger && is_old && (is_reworded || first.was_found), "again after an hour"),
+            (is_stranger && is_old && (is_reworded || is_news), "again after an hour"),
         ];
         excuses.into_iter().find_map(|(applies, excuse)| applies.then_some(excuse))
     }
