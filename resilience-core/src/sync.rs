@@ -87,16 +87,3 @@ impl Wake for Branch {
         parent.into_iter().for_each(Waker::wake);
     }
 }
-
-/// Returns to whoever polls this task, once.
-pub(crate) async fn yield_now() {
-    let mut has_yielded = false;
-    poll_fn(|cx| {
-        if std::mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
-}

@@ -10,10 +10,32 @@ use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::known;
-use super::protocol::Protocol;
 use super::rejection::Rejected;
 use super::settings::{Reasoning, Settings, ToolChoice};
 use crate::remote::misconfigured;
+
+/// A wire format.
+pub(super) trait Protocol: Default + Send + Sync + Sized + 'static {
+    /// The provider's own server.
+    const BASE_URL: &str;
+    /// The environment variable that names another server.
+    const URL_VARIABLE: &str;
+    /// The environment variables that may hold the key, the preferred one first.
+    const KEY_VARIABLES: &[&str];
+    /// The header that carries the key, and what goes before the key in it.
+    const KEY_HEADER: (&str, &str);
+    /// Other headers that every request needs.
+    const HEADERS: &[(&str, &str)] = &[];
+
+    /// The provider's name in the OpenTelemetry conventions.
+    fn provider(client: &Client<Self>) -> &'static str;
+
+    /// Renders a request, has `client` send it, and reads the reply.
+    fn ask(
+        client: &Client<Self>,
+        request: Request<'_>,
+    ) -> impl Future<Output = Result<Reply, ToolError>> + Send;
+}
 
 /// The default limit on a reply's size. It is generous because a stream takes a few hundred bytes
 /// for each token.

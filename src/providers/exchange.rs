@@ -5,7 +5,7 @@ use resilience_core::error::ToolError;
 use resilience_core::model::{Reply, Request};
 use serde_json::Value;
 
-use super::protocol::Decoder;
+use super::decoder::Decoder;
 use super::rejection::{Complaint, Field};
 use super::{Client, body, response};
 

@@ -3,13 +3,13 @@
 mod anthropic;
 mod body;
 mod client;
+mod decoder;
 mod endpoint;
 mod exchange;
 mod fragments;
 mod gemini;
 mod known;
 mod openai;
-mod protocol;
 mod rejection;
 mod response;
 mod settings;

@@ -10,7 +10,7 @@ use resilience_core::error::{Signal, ToolError};
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 
-use super::protocol::{Decoder, Progress, Stage};
+use super::decoder::{Decoder, Progress, Stage};
 
 /// The failure that a response's status announces, if any.
 pub(super) async fn check(response: Response) -> Result<Response, ToolError> {

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use rusqlite::ErrorCode;
 
-use super::file::FORMAT;
 use crate::JournalError;
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
@@ -14,7 +13,10 @@ pub(super) type Result<T> = std::result::Result<T, Error>;
 pub(super) enum Error {
     Missing,
     Foreign,
-    Newer(i32),
+    Newer {
+        format: i32,
+        known: i32,
+    },
     Damaged(String),
     /// Another connection kept the write lock for too long.
     Locked,
@@ -29,8 +31,8 @@ impl Error {
         JournalError::new(match self {
             Self::Missing => format!("there is no journal at `{path}`"),
             Self::Foreign => format!("`{path}` is not a journal"),
-            Self::Newer(format) => format!(
-                "`{path}` has format {format}, which is newer than this library's format {FORMAT}"
+            Self::Newer { format, known } => format!(
+                "`{path}` has format {format}, which is newer than this library's format {known}"
             ),
             Self::Damaged(what) => format!("`{path}` is damaged: {what}"),
             Self::Locked => format!("`{path}` is kept locked by another process"),

@@ -13,7 +13,7 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use super::error::{Error, Result};
 
 /// The version of the schema and of the records in it.
-pub(super) const FORMAT: i32 = 2;
+const FORMAT: i32 = 2;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"rsln");
 
@@ -138,7 +138,7 @@ fn identify(connection: &Connection) -> Result<bool> {
     let header = |field| connection.pragma_query_value(None, field, |row| row.get::<_, i32>(0));
     match (header("application_id")?, header("user_version")?) {
         (APPLICATION_ID, 1..=FORMAT) => Ok(false),
-        (APPLICATION_ID, format) if format > FORMAT => Err(Error::Newer(format)),
+        (APPLICATION_ID, format) if format > FORMAT => Err(Error::Newer { format, known: FORMAT }),
         (APPLICATION_ID, format) => Err(Error::Damaged(format!("there is no format {format}"))),
         (0, 0) if header("schema_version")? == 0 => Ok(true),
         _ => Err(Error::Foreign),

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use resilience_rules::Promise;
 
-use super::{Keys, ToolFn};
+use super::{Keys, Signature, Split, Tagged};
 use crate::output::Verdict;
 use crate::tool::{Before, Context, Tool, ToolBuilder, Undo};
 
@@ -115,6 +115,31 @@ pub trait Finding<T>: Into<Verdict<T>> {}
 
 #[diagnostic::do_not_recommend]
 impl<T, F: Into<Verdict<T>>> Finding<T> for F {}
+
+/// A function that is marked `#[tool]`. Its `Parameters` are always inferred.
+#[diagnostic::on_unimplemented(
+    message = "this is not a tool",
+    label = "not a `#[tool]` function",
+    note = "mark the function `#[tool]`"
+)]
+pub trait ToolFn<Parameters> {
+    type Descriptor: Declared;
+    /// What it returns, or the `Ok` of that.
+    type Success;
+}
+
+pub struct Async<Parameters>(PhantomData<Parameters>);
+
+#[diagnostic::do_not_recommend]
+impl<Function, Parameters, D, F> ToolFn<Async<Parameters>> for Function
+where
+    Function: Signature<Parameters, Output = Tagged<D, F>>,
+    D: Declared<Shape: Split<F::Output>>,
+    F: Future,
+{
+    type Descriptor = D;
+    type Success = <D::Shape as Split<F::Output>>::Success;
+}
 
 /// A tool with the descriptor `D` that succeeds with a `T`. Its methods tie other types to those.
 pub struct Description<D, T>(PhantomData<fn() -> (D, T)>);

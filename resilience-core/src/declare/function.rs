@@ -4,8 +4,6 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::{Declared, Split};
-
 pin_project_lite::pin_project! {
     /// The future of a `#[tool]` function: `F` itself, with the tool's descriptor in its type.
     ///
@@ -64,28 +62,3 @@ macro_rules! signatures {
 
 // A tool has up to 24 parameters. Its hooks may take `self` and two more.
 signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z Z2);
-
-/// A function that is marked `#[tool]`. Its `Parameters` are always inferred.
-#[diagnostic::on_unimplemented(
-    message = "this is not a tool",
-    label = "not a `#[tool]` function",
-    note = "mark the function `#[tool]`"
-)]
-pub trait ToolFn<Parameters> {
-    type Descriptor: Declared;
-    /// What it returns, or the `Ok` of that.
-    type Success;
-}
-
-pub struct Async<Parameters>(PhantomData<Parameters>);
-
-#[diagnostic::do_not_recommend]
-impl<Function, Parameters, D, F> ToolFn<Async<Parameters>> for Function
-where
-    Function: Signature<Parameters, Output = Tagged<D, F>>,
-    D: Declared<Shape: Split<F::Output>>,
-    F: Future,
-{
-    type Descriptor = D;
-    type Success = <D::Shape as Split<F::Output>>::Success;
-}

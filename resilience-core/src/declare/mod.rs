@@ -16,8 +16,8 @@ mod typed;
 mod values;
 
 pub use answer::{Classification, Deferred, Immediate, PlainValue, Returned, Shape, Split};
-pub use descriptor::{Declared, Description, Free, Reads, Summary, build, describe};
-pub use function::{Signature, Tagged, ToolFn};
+pub use descriptor::{Declared, Description, Free, Reads, Summary, ToolFn, build, describe};
+pub use function::{Signature, Tagged};
 pub use json::{Checked, is_parameter, output};
 pub use list::{Entry, Names, Tools, first_repeat, toolbox, type_of};
 pub use offer::{Optional, Required, call};

@@ -6,7 +6,7 @@ use serde::ser::Error as _;
 use serde_json::value::RawValue;
 use serde_json::{Error, Value};
 
-use super::function::Async;
+use super::descriptor::Async;
 use super::{Declared, ToolFn};
 use crate::error::{Signal, ToolError};
 use crate::tool::{Context, ToolBuilder};

@@ -1,6 +1,8 @@
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Signal, ToolError};
+use super::Signal;
 
 /// The classification of a failure, for metrics and for programs that act on it. It holds no text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,8 +54,7 @@ pub enum SuggestedAction {
 }
 
 impl SignalRecord {
-    pub(super) fn of(error: &ToolError) -> Self {
-        let (signal, retryable, wait) = (error.signal(), error.is_retryable(), error.retry_after());
+    pub(super) fn of(signal: Signal, retryable: bool, wait: Option<Duration>) -> Self {
         let (severity, suggested_action) = match signal {
             _ if signal.stops_run() => (Severity::Fatal, SuggestedAction::Stop),
             _ if retryable && (wait.is_some() || signal == Signal::RateLimit) => {

@@ -237,7 +237,7 @@ impl ToolError {
 
     /// The classification alone, without any text.
     pub fn record(&self) -> SignalRecord {
-        SignalRecord::of(self)
+        SignalRecord::of(self.signal(), self.is_retryable(), self.retry_after())
     }
 
     /// An error that a tool returned as a plain message, which its author wrote for the model.

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Notify, RwLock};
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep};
 
 use super::actor::Actor;
@@ -28,7 +29,7 @@ use crate::journal::{
 };
 use crate::policy::Waits;
 use crate::secrets::scrub_secrets;
-use crate::sync::{join_all, lock, until, yield_now};
+use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
 use crate::write::{Ledger, Step};

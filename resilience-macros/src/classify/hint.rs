@@ -2,7 +2,7 @@
 
 use syn::LitStr;
 
-use super::case::{Field, is_constant};
+use super::field::{Field, is_constant};
 use crate::mistakes::Mistakes;
 
 pub(super) struct Hint<'a> {

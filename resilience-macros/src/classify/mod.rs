@@ -3,6 +3,7 @@
 mod attr;
 mod case;
 mod expand;
+mod field;
 mod hint;
 
 use proc_macro2::TokenStream;

@@ -11,8 +11,8 @@ use resilience_core::model::{Reply, Request};
 
 use self::keys::Spellings;
 use super::Client;
+use super::client::Protocol;
 use super::exchange::Exchange;
-use super::protocol::Protocol;
 
 const VERSION_HEADER: &str = "anthropic-version";
 

@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::kept::{Kept, Slot, signed_calls};
+use crate::providers::decoder::{Decoder, Progress, Stage, stopped};
 use crate::providers::fragments::Restart;
-use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole message, or one event of a stream.
 #[derive(Deserialize)]

@@ -8,8 +8,8 @@ use resilience_core::error::ToolError;
 use resilience_core::model::{Reply, Request};
 
 use super::Client;
+use super::client::Protocol;
 use super::exchange::Exchange;
-use super::protocol::Protocol;
 
 /// What Gemini accepts in place of a signature on a call that another model made.
 pub(super) const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";

@@ -5,7 +5,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::kept::{Kept, Marks};
-use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
+use crate::providers::decoder::{Decoder, Progress, Stage, stopped};
 
 /// A whole response, or one chunk of it.
 #[derive(Deserialize)]

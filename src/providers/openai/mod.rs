@@ -13,8 +13,8 @@ use resilience_core::error::ToolError;
 use resilience_core::model::{Reply, Request};
 
 use super::Client;
+use super::client::Protocol;
 use super::exchange::Exchange;
-use super::protocol::Protocol;
 
 /// A model at OpenAI, on Azure or on any compatible server.
 pub type OpenAi = Client<OpenAiApis>;

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::kept::Kept;
 use super::usage;
+use crate::providers::decoder::{Decoder, Progress, Stage, stopped};
 use crate::providers::fragments::Restart;
-use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole completion, or one chunk of it.
 #[derive(Deserialize)]

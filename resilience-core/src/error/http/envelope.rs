@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::wait;
+use super::delay;
 use crate::error::feedback::is_page;
 
 /// Where an error object keeps a code, the most specific first. `*` is each item of an array.
@@ -170,8 +170,8 @@ impl Envelope {
 fn stated_wait(holder: &Value) -> Option<Duration> {
     let mut waits = WAIT_PATHS.iter().flat_map(|path| select(holder, path));
     waits
-        .find_map(wait::from_json)
-        .or_else(|| wait::milliseconds(holder["retry_after_ms"].as_f64()?))
+        .find_map(delay::from_json)
+        .or_else(|| delay::milliseconds(holder["retry_after_ms"].as_f64()?))
 }
 
 /// Ignores case and punctuation, so that `rateLimitExceeded` is `rate_limit_exceeded`.

@@ -1,5 +1,6 @@
 //! Classifying HTTP responses: by the body's code, then by status, then by wording.
 
+mod delay;
 mod envelope;
 mod provider;
 mod table;

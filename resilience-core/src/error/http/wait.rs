@@ -3,12 +3,11 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::HeaderMap;
-use serde_json::Value;
 
+use super::delay::{delay, milliseconds, with_units};
 use super::envelope::Envelope;
 use super::header;
 use crate::error::Signal;
-use crate::error::tool_error::MAX_WAIT;
 
 /// What comes before a wait in a message.
 const LEADS: &[&str] = &[
@@ -33,14 +32,6 @@ pub(super) fn find(signal: Signal, headers: &HeaderMap, envelope: &Envelope) -> 
         .or(envelope.wait)
         .or_else(|| (is_limit || signal.is_retryable()).then(|| in_message(&envelope.message))?)
         .or_else(|| is_limit.then(|| until_reset(signal, headers, envelope))?)
-}
-
-pub(super) fn from_json(value: &Value) -> Option<Duration> {
-    value.as_str().map_or_else(|| seconds(value.as_f64()?), delay)
-}
-
-pub(super) fn milliseconds(count: f64) -> Option<Duration> {
-    seconds(count / 1000.0)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -111,21 +102,4 @@ fn in_message(message: &str) -> Option<Duration> {
             .collect();
         (1..=words.len()).rev().find_map(|count| with_units(&words[..count].join(" ")))
     })
-}
-
-/// A number of seconds, or a duration such as `6m0s`.
-fn delay(text: &str) -> Option<Duration> {
-    text.parse().map_or_else(|_| with_units(text), seconds)
-}
-
-fn with_units(text: &str) -> Option<Duration> {
-    // humantime can panic on a sum near 2^64 seconds, which short numbers in short text cannot reach.
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && !c.is_whitespace());
-    let is_short = text.len() <= 64 && numbers.all(|number| number.len() <= 10);
-    is_short.then(|| humantime::parse_duration(text).ok())?
-}
-
-fn seconds(seconds: f64) -> Option<Duration> {
-    let bounded = seconds.is_finite().then(|| seconds.min(MAX_WAIT.as_secs_f64()))?;
-    Duration::try_from_secs_f64(bounded).ok()
 }

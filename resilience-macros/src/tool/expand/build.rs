@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{ExprPath, Ident};
 
+use super::hooks::{failure, own_description, own_path};
 use super::{
     arguments, descriptor, generated, generated_for, hooks, local, local_at, policy, private,
 };
@@ -31,23 +32,6 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
             #policies #(.fallback(#fallbacks))*;
         #hooks
         #private::build(#builder)
-    }
-}
-
-/// The tool's function, as a path that works inside the expansion.
-fn own_path(tool: &Tool<'_>) -> TokenStream {
-    let ident = tool.ident();
-    if tool.block.is_some() { quote!(Self::#ident) } else { quote!(#ident) }
-}
-
-/// The description of the tool itself, which knows the type of its result.
-pub(super) fn own_description(tool: &Tool<'_>, at: Span) -> TokenStream {
-    let (private, path, descriptor) =
-        (private(at), own_path(tool), descriptor::name(tool, tool.ident()));
-    if tool.is_plain() {
-        quote_spanned!(at=> #private::describe_as::<#descriptor, _, _>(&#path))
-    } else {
-        quote_spanned!(at=> #private::describe(&#path))
     }
 }
 
@@ -120,16 +104,6 @@ fn call(tool: &Tool<'_>) -> TokenStream {
     });
     let path = own_path(tool);
     quote!(#path(#receiver #(#inputs),*))
-}
-
-/// `error` as a `ToolError`. `classify` may amend `classified` by the original `error`.
-pub(super) fn failure(classify: Option<TokenStream>, at: Span) -> TokenStream {
-    let (private, error, classified) = (private(at), local_at("error", at), local("classified"));
-    let failure = quote_spanned!(at=> #private::tool_error!(#error));
-    match classify {
-        Some(classify) => quote_spanned!(at=> { let #classified = #failure; #classify }),
-        None => failure,
-    }
 }
 
 fn fallback(tool: &Tool<'_>, path: &ExprPath) -> TokenStream {

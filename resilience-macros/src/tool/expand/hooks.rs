@@ -4,7 +4,6 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{ExprPath, Ident};
 
-use super::build::{failure, own_description};
 use super::{arguments, descriptor, generated_for, local, local_at, private};
 use crate::tool::parse::{Hooks, Input, OnError, Tool};
 
@@ -191,4 +190,31 @@ impl<'a> Hook<'a> {
     fn answer_name(&self) -> Ident {
         local_at("answer", self.at)
     }
+}
+
+/// The description of the tool itself, which knows the type of its result.
+pub(super) fn own_description(tool: &Tool<'_>, at: Span) -> TokenStream {
+    let (private, path, descriptor) =
+        (private(at), own_path(tool), descriptor::name(tool, tool.ident()));
+    if tool.is_plain() {
+        quote_spanned!(at=> #private::describe_as::<#descriptor, _, _>(&#path))
+    } else {
+        quote_spanned!(at=> #private::describe(&#path))
+    }
+}
+
+/// `error` as a `ToolError`. `classify` may amend `classified` by the original `error`.
+pub(super) fn failure(classify: Option<TokenStream>, at: Span) -> TokenStream {
+    let (private, error, classified) = (private(at), local_at("error", at), local("classified"));
+    let failure = quote_spanned!(at=> #private::tool_error!(#error));
+    match classify {
+        Some(classify) => quote_spanned!(at=> { let #classified = #failure; #classify }),
+        None => failure,
+    }
+}
+
+/// The tool's function, as a path that works inside the expansion.
+pub(super) fn own_path(tool: &Tool<'_>) -> TokenStream {
+    let ident = tool.ident();
+    if tool.block.is_some() { quote!(Self::#ident) } else { quote!(#ident) }
 }

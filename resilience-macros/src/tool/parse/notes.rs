@@ -2,10 +2,10 @@
 //!
 //! Whatever is not understood here, mistakes included, is left to the derives.
 
-use syn::{Attribute, Expr, ExprLit, ExprUnary, Lit, Meta, UnOp};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Expr, ExprLit, ExprUnary, Lit, Meta, Token, UnOp};
 
 use super::Text;
-use super::parameter::{nested, string};
 
 pub(crate) enum Note {
     Description(String),
@@ -109,5 +109,17 @@ fn number(meta: &Meta) -> Option<Literal> {
             value.is_finite().then_some(Literal::Float(value))
         }
         _ => None,
+    }
+}
+
+pub(super) fn nested(meta: &Meta) -> Punctuated<Meta, Token![,]> {
+    let list = meta.require_list();
+    list.and_then(|list| list.parse_args_with(Punctuated::parse_terminated)).unwrap_or_default()
+}
+
+pub(super) fn string(meta: &Meta) -> Option<String> {
+    match Text::from(&meta.require_name_value().ok()?.value) {
+        Text::Literal(text) => Some(text),
+        Text::Computed(_) => None,
     }
 }

@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, ExprPath, Ident, ItemImpl, Meta, Pat, PatType, Result, Token, Type};
+use syn::{Attribute, Error, ExprPath, Ident, ItemImpl, Pat, PatType, Result, Type};
 
-use super::docs::Text;
-use super::notes::{self, Note};
+use super::notes::{self, Note, nested, string};
 use crate::runtime;
 use crate::tool::types;
 
@@ -161,18 +159,6 @@ impl Field {
     /// Whether the arguments have a property called [`name`](Self::name).
     pub(crate) fn is_property(&self) -> bool {
         matches!(self.encoding, Encoding::Plain | Encoding::With(_))
-    }
-}
-
-pub(super) fn nested(meta: &Meta) -> Punctuated<Meta, Token![,]> {
-    let list = meta.require_list();
-    list.and_then(|list| list.parse_args_with(Punctuated::parse_terminated)).unwrap_or_default()
-}
-
-pub(super) fn string(meta: &Meta) -> Option<String> {
-    match Text::from(&meta.require_name_value().ok()?.value) {
-        Text::Literal(text) => Some(text),
-        Text::Computed(_) => None,
     }
 }
 

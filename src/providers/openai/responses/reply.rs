@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::item::{self, Item, Kind};
 use super::kept::{Kept, Slot};
+use crate::providers::decoder::{Decoder, Progress, Stage, stopped};
 use crate::providers::openai::usage;
-use crate::providers::protocol::{Decoder, Progress, Stage, stopped};
 
 /// A whole response, or one event of a stream.
 #[derive(Default, Deserialize)]

@@ -1,36 +1,11 @@
-//! What differs from one provider's API to the next.
+//! What turns a provider's payloads into a reply.
 
 use resilience_core::error::{Signal, ToolError};
-use resilience_core::model::{Reply, Request, Usage};
+use resilience_core::model::{Reply, Usage};
 use serde::de::DeserializeOwned;
-
-use super::Client;
 
 /// Receives each piece of text, and `""` for any other progress.
 pub(super) type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
-
-/// A wire format.
-pub(super) trait Protocol: Default + Send + Sync + Sized + 'static {
-    /// The provider's own server.
-    const BASE_URL: &str;
-    /// The environment variable that names another server.
-    const URL_VARIABLE: &str;
-    /// The environment variables that may hold the key, the preferred one first.
-    const KEY_VARIABLES: &[&str];
-    /// The header that carries the key, and what goes before the key in it.
-    const KEY_HEADER: (&str, &str);
-    /// Other headers that every request needs.
-    const HEADERS: &[(&str, &str)] = &[];
-
-    /// The provider's name in the OpenTelemetry conventions.
-    fn provider(client: &Client<Self>) -> &'static str;
-
-    /// Renders a request, has `client` send it, and reads the reply.
-    fn ask(
-        client: &Client<Self>,
-        request: Request<'_>,
-    ) -> impl Future<Output = Result<Reply, ToolError>> + Send;
-}
 
 /// Builds a reply from a whole body, or from the events of a stream.
 pub(super) trait Decoder: Send {
