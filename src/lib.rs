@@ -57,8 +57,8 @@ pub use serde_json;
 /// What a model is asked and what it answers, for clients of your own and for tests.
 pub mod model {
     pub use resilience_core::model::{
-        BoxedModel, Capabilities, Image, Message, Model, Native, Reply, Request, ScriptedModel,
-        ToolCall, ToolResult, Usage,
+        BoxedModel, Capabilities, Image, Message, Model, Native, Price, Reply, Request,
+        ScriptedModel, ToolCall, ToolResult, Usage,
     };
 }
 

@@ -9,6 +9,7 @@ use crate::approval::{Approval, Decision};
 use crate::arguments::Repair;
 use crate::error::{Signal, ToolError};
 use crate::time::{Timestamp, spell};
+use crate::usage::Usage;
 
 /// Something that happened in a run. `Display` gives one line for people.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub struct Event {
     /// The sub-agent that took the step, such as `billing`, or `billing/refunds` for one below that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_agent: Option<String>,
+    /// The id of the model's call that it belongs to, as the conversation has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
     /// What happened.
     pub kind: EventKind,
 }
@@ -30,7 +34,7 @@ pub struct Event {
 impl Event {
     #[doc(hidden)]
     pub fn new(at: Timestamp, step: u64, name: &str, kind: EventKind) -> Self {
-        Self { at, step, name: name.to_owned(), sub_agent: None, kind }
+        Self { at, step, name: name.to_owned(), sub_agent: None, call_id: None, kind }
     }
 }
 
@@ -110,8 +114,10 @@ pub enum EventKind {
     Text(String),
     /// The text of the latest reply does not stand: its stream broke, or it was no answer. Drop it.
     TextDropped,
-    /// Old tool results were shortened to fit the model's context.
+    /// Old messages were shortened, left out or summarised to fit the model's context.
     Shrunk,
+    /// A model has used these tokens, in all its attempts at one request.
+    Used(Usage),
 }
 
 /// Why a call waits.
@@ -200,7 +206,10 @@ impl fmt::Display for EventKind {
             Self::TextDropped => {
                 f.write_str("the text so far is dropped, and the reply starts again")
             }
-            Self::Shrunk => f.write_str("shortened old tool results to fit the context"),
+            Self::Shrunk => f.write_str("cut old messages to fit the context"),
+            Self::Used(usage) => {
+                write!(f, "read {} tokens and wrote {}", usage.input_tokens, usage.output_tokens)
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ pub mod event;
 pub mod id;
 mod image;
 pub mod journal;
+mod limit;
 pub mod model;
 pub mod output;
 mod policy;

@@ -1,4 +1,4 @@
-//! The tokens that replies cost.
+//! The tokens and the money that replies cost.
 
 use std::ops::AddAssign;
 
@@ -21,6 +21,9 @@ pub struct Usage {
     /// The part of `output_tokens` that was reasoning.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub reasoning_tokens: u64,
+    /// The [`cost`](Self::cost) as a whole number, so that sums are exact.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) cost_billionths: u64,
 }
 
 impl Usage {
@@ -33,6 +36,11 @@ impl Usage {
     pub fn total(self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
+
+    /// What the tokens cost, by the [prices](crate::agent::AgentBuilder::price) that the agent was given.
+    pub fn cost(self) -> f64 {
+        amount(self.cost_billionths)
+    }
 }
 
 impl AddAssign for Usage {
@@ -43,10 +51,20 @@ impl AddAssign for Usage {
             (&mut self.cached_tokens, other.cached_tokens),
             (&mut self.cache_write_tokens, other.cache_write_tokens),
             (&mut self.reasoning_tokens, other.reasoning_tokens),
+            (&mut self.cost_billionths, other.cost_billionths),
         ] {
             *sum = sum.saturating_add(more);
         }
     }
+}
+
+/// A negative amount, or one that is no number, is nothing.
+pub(crate) fn billionths(amount: f64) -> u64 {
+    (amount * 1e9).round() as u64
+}
+
+pub(crate) fn amount(billionths: u64) -> f64 {
+    billionths as f64 / 1e9
 }
 
 pub(crate) fn is_zero<N: Default + PartialEq>(count: &N) -> bool {

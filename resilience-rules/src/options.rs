@@ -39,6 +39,7 @@ pub struct Options {
     pub approval_expires: Option<Duration>,
     pub max_output: Option<usize>,
     pub repair: Option<bool>,
+    pub polled: bool,
     pub secrets: Option<Secrets>,
 }
 
@@ -118,6 +119,16 @@ impl Options {
             None if name::acting_verb(&self.name).is_some() => Hold::Tool,
             _ => Hold::Call,
         })
+    }
+
+    /// Whether it writes, and its name clearly sends, pays, creates or deletes.
+    pub fn clearly_acts(&self) -> bool {
+        self.effect() != Effect::Read && name::acting_verb(&self.name).is_some()
+    }
+
+    /// Whether it writes by its stated effect or by its name, and not only for want of either.
+    pub fn surely_writes(&self) -> bool {
+        self.effect == Some(Effect::Write) || self.clearly_acts()
     }
 
     pub(crate) fn retries(&self) -> bool {

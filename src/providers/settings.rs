@@ -85,7 +85,8 @@ impl ToolChoice {
 
     pub(super) fn applies_to(&self, request: Request<'_>) -> bool {
         let is_call = |message: &Message| matches!(message, Message::Assistant(reply) if !reply.calls.is_empty());
-        let is_fulfilled = self.is_forced() && request.messages.iter().any(is_call);
+        let is_fulfilled =
+            self.is_forced() && request.messages.iter().chain(request.left_out).any(is_call);
         !request.tools.is_empty() && !is_fulfilled
     }
 }

@@ -2,3 +2,10 @@
 
 ALTER TABLE writes ADD COLUMN family TEXT; -- groups the writes that one `verify` may confuse
 CREATE INDEX writes_by_family ON writes (family, position) WHERE family IS NOT NULL;
+
+CREATE TABLE spending (
+    account TEXT NOT NULL, -- the fingerprint of a scope
+    minute INTEGER NOT NULL, -- since 1970
+    total INTEGER NOT NULL, -- all that it had spent by the end of that minute, in billionths
+    PRIMARY KEY (account, minute)
+) STRICT, WITHOUT ROWID;

@@ -5,6 +5,7 @@ mod file;
 mod lease;
 mod record;
 mod runs;
+mod spending;
 mod store;
 mod writer;
 mod writes;

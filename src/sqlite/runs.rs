@@ -1,10 +1,11 @@
 //! The tables `runs` and `steps`.
 
-use resilience_core::journal::{RunRecord, RunStatus, StepRecord};
+use resilience_core::journal::{Charge, RunRecord, RunStatus, StepRecord};
 use rusqlite::Connection;
 
 use super::error::{Error, Result};
 use super::record::{all, decode, encode, execute, one};
+use super::spending;
 use crate::Timestamp;
 
 pub(super) fn get(db: &Connection, id: &str) -> Result<Option<RunRecord>> {
@@ -36,6 +37,11 @@ pub(super) fn append(db: &Connection, run: &str, step: &StepRecord) -> Result<()
                FROM runs WHERE id = ?";
     let place = one(db, sql, [run], |row| Ok(<(i64, i64)>::try_from(row)?))?;
     let (number, position) = place.ok_or_else(|| Error::NoRun(run.to_owned()))?;
+    if step.usage().is_some_and(|usage| usage.cost() > 0.0)
+        && let Some(charge) = get(db, run)?.and_then(|run| Charge::of(&run, step))
+    {
+        spending::add(db, charge)?;
+    }
     let (record, checksum) = encode(step)?;
     let sql = "INSERT INTO steps VALUES (?, ?, ?, ?)";
     execute(db, sql, (number, position, record, checksum)).map(drop)

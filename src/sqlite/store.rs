@@ -13,7 +13,7 @@ use super::error::Result;
 use super::file::{self, IfMissing};
 use super::lease::Driver;
 use super::writer::{Access, Pending, Writer, blocking};
-use super::{runs, writes};
+use super::{runs, spending, writes};
 use crate::{Id, Timestamp};
 
 /// The pauses, in milliseconds, before a run counts as another driver's. One that has just been
@@ -187,6 +187,10 @@ impl Store for SqliteStore {
 
     fn doubts(&self) -> Stored<'_, Vec<Write>> {
         self.ask(Access::Read, writes::doubts)
+    }
+
+    fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {
+        self.ask(Access::Read, move |db| spending::since(db, account, minute))
     }
 
     fn prune(&self, before: Timestamp) -> Stored<'_, usize> {

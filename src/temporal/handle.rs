@@ -58,7 +58,8 @@ impl Handle {
         };
         let mut stopped = at_once(reason, ending.conversation).into_inner();
         stopped.conversation.update(&report);
-        (stopped.usage, stopped.report) = (ending.usage, report);
+        (stopped.usage, stopped.new_usage) = (ending.usage, ending.new_usage);
+        stopped.report = report;
         Err(stopped.into())
     }
 

@@ -127,7 +127,7 @@ impl Temporal {
         resumes: Option<Id>,
     ) -> Result<UnderWay<'_>, JournalError> {
         let json = match request {
-            Request::Model { messages, streamed, offers_pager, route, waits }
+            Request::Model { messages, streamed, offers_pager, route, brief, waits }
                 if self.flow.change(|state| state.extend_transcript(step.parent, messages))?
                     > INLINE =>
             {
@@ -136,7 +136,8 @@ impl Temporal {
                     messages,
                     streamed: *streamed,
                     offers_pager: *offers_pager,
-                    route: *route,
+                    route: route.clone(),
+                    brief: brief.clone(),
                     waits,
                 })?
             }
@@ -170,7 +171,9 @@ impl Temporal {
         let tool = |write: &Id| self.flow.read(|state| state.write(*write)).map(|write| write.tool);
         let label = match request {
             Request::Tool { name, .. } => scrub_secrets(name).into_owned(),
-            Request::Delegate { name, .. } => scrub_secrets(name).into_owned(),
+            Request::Delegate { name, .. } | Request::Refuse { name, .. } => {
+                scrub_secrets(name).into_owned()
+            }
             Request::Conclude { name, .. } => scrub_secrets(name).into_owned() + ".answer",
             Request::Resolve(write) => tool(write).unwrap_or_default() + ".verify",
             Request::Undo(write) => tool(write).unwrap_or_default() + ".compensate",
@@ -280,6 +283,10 @@ impl Sealed for Temporal {
 
     fn notes<T>(&self, read: impl FnOnce(&[Note]) -> T) -> T {
         self.flow.read(|state| read(&state.notes))
+    }
+
+    fn clock(&self) -> Timestamp {
+        self.flow.now()
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {

@@ -134,8 +134,9 @@ impl<T: Serialize + 'static> Program for Agent<T> {
             match Agent::drive(self, &run, input, Streamed::No, pin!(interrupt)).await {
                 Ok(answer) => write(answer).into(),
                 Err(stopped) => {
-                    let StoppedRun { reason, conversation, usage, .. } = stopped.into_inner();
-                    Ending { result: Err(reason.into()), conversation, usage }
+                    let StoppedRun { reason, conversation, usage, new_usage, .. } =
+                        stopped.into_inner();
+                    Ending { result: Err(reason.into()), conversation, usage, new_usage }
                 }
             }
         })

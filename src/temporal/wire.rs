@@ -55,11 +55,14 @@ pub(super) struct Ending {
     /// Those of an agent that stopped.
     pub(super) conversation: Conversation,
     pub(super) usage: Usage,
+    #[serde(default)]
+    pub(super) new_usage: Usage,
 }
 
 impl From<Result<Value, CallError>> for Ending {
     fn from(result: Result<Value, CallError>) -> Self {
-        Self { result, conversation: Conversation::default(), usage: Usage::default() }
+        let (conversation, usage, new_usage) = Default::default();
+        Self { result, conversation, usage, new_usage }
     }
 }
 

@@ -201,6 +201,11 @@ impl Sealed for &Tape<'_> {
         let is_recorded = |(_, content)| {
             lock(&self.progress).left.get(&content).is_some_and(|left| !left.is_empty())
         };
+        if let Request::Model { brief, .. } = &request
+            && let Some(limit) = brief.limit().filter(|_| lock(&self.progress).next().is_none())
+        {
+            return Err(Stop::Limit(limit));
+        }
         let response = match &request {
             // Only a look ahead that found something leaves a record.
             Request::Tool { is_ahead: true, .. }
@@ -209,6 +214,7 @@ impl Sealed for &Tape<'_> {
                 Response::Done
             }
             Request::Tool { .. }
+            | Request::Refuse { .. }
             | Request::Delegate { .. }
             | Request::Model { .. }
             | Request::Approval { .. } => {

@@ -2,12 +2,15 @@
 
 mod agent;
 mod approval;
+mod budgets;
 mod calls;
 mod doubt;
 mod fallback;
 mod hooks;
 mod images;
 mod keys;
+mod long_chats;
+mod loops;
 mod models;
 mod protection;
 mod retry;

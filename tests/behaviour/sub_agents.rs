@@ -158,7 +158,7 @@ async fn its_tokens_count_for_the_run_which_stops_and_resumes_within_it() -> any
     assert!(stopped.usage.total() <= 500 && service.effects() <= 2, "{:?}", stopped.usage);
     assert_eq!(stopped.report.standing.len(), service.effects());
     assert_eq!(stopped.report.standing[0].sub_agent.as_deref(), Some("help/help"));
-    assert!(results(&stopped.conversation)[0].contains("Part of it may have been done"));
+    assert!(results(&stopped.conversation)[0].contains("may have happened in part"));
 
     let answer = team.resume("r").max_tokens(5000).await?;
     assert_eq!((answer.usage.total(), service.effects()), (1100, 6));
@@ -169,7 +169,8 @@ async fn its_tokens_count_for_the_run_which_stops_and_resumes_within_it() -> any
 #[tokio::test(start_paused = true)]
 async fn sub_agents_that_work_together_keep_to_the_limit_on_calls() -> anyhow::Result<()> {
     let service = Service::always(Act::Take(ms(10)));
-    let team = above(agent([service.read("look")]), []).max_tool_calls(6).build()?;
+    let team =
+        above(agent([service.read("look")]), []).max_tool_calls(6).closing_turn(false).build()?;
     let plan = "help [look a, look b], help [look c, look d], help [look e, look f]";
     let stopped = team.run(plan).id("r").await.unwrap_err();
     assert_eq!((&stopped.reason, service.requests()), (&Stop::Limit(Limit::ToolCalls), 3));

@@ -29,7 +29,13 @@ async fn nine_tenths_of_a_long_run_repeat_the_request_before() {
             Api::Anthropic => Agent::builder(anthropic(&server)),
             Api::Gemini => Agent::builder(gemini(&server)),
         };
-        let agent = agent.tools(toolbox![weather, clock]).max_steps(30).build().unwrap();
+        let agent = agent
+            .tools(toolbox![weather, clock])
+            .max_steps(30)
+            .max_repeats(30)
+            .closing_turn(false)
+            .build()
+            .unwrap();
         agent.run("Watch the weather.").await.unwrap_err();
 
         let requests = Vec::from_iter(server.received().into_iter().map(|request| request.bytes));

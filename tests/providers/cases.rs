@@ -10,9 +10,6 @@ use crate::desk::{Desk, agent};
 use crate::fixtures::{anthropic, gemini, openai};
 use crate::server::{Response, Server};
 
-/// The agent does not stop a model that repeats a call which succeeds.
-const UNSUPPORTED: [&str; 4] = ["loop-read", "loop-write", "loop-batch", "loop-write-and-failure"];
-
 const MARKUP: [&str; 8] = [
     "<tool_call",
     "</tool_call",
@@ -121,9 +118,7 @@ async fn every_scripted_reply_is_handled() {
     let mut failures = Vec::new();
     for line in include_str!("../cases/replies.jsonl").lines() {
         let case: Case = serde_json::from_str(line).unwrap();
-        if !UNSUPPORTED.contains(&case.id.as_str()) {
-            failures.extend(passes(&case).await.err());
-        }
+        failures.extend(passes(&case).await.err());
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

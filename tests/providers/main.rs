@@ -3,6 +3,7 @@
 mod caching;
 mod cases;
 mod claude;
+mod closing;
 mod desk;
 mod failures;
 mod fixtures;

@@ -4,6 +4,7 @@ mod changes;
 mod client;
 mod fixture;
 mod history;
+mod limits;
 mod losses;
 mod pool;
 mod scenarios;

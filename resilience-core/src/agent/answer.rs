@@ -14,7 +14,8 @@ use crate::run::{Report, Stop};
 pub struct Answer<T = String> {
     /// The model's final text, or the typed value that the agent asks for.
     pub output: T,
-    /// How it falls short: a fallback model gave it, it was cut off, or it is the last resort.
+    /// How it falls short: a fallback model gave it, it was cut off, a limit ended the work,
+    /// or it is the last resort.
     pub degraded: Option<Degraded>,
     /// The run's id.
     pub run_id: String,
@@ -22,6 +23,9 @@ pub struct Answer<T = String> {
     pub conversation: Conversation,
     /// The tokens of the whole run.
     pub usage: Usage,
+    /// The part of `usage` that is new since the run was last started or resumed. Bill this.
+    #[serde(default)]
+    pub new_usage: Usage,
     /// The run's writes and doubts.
     pub report: Report,
 }
@@ -42,6 +46,9 @@ pub struct StoppedRun {
     pub conversation: Conversation,
     /// The tokens so far.
     pub usage: Usage,
+    /// The part of `usage` that is new since the run was last started or resumed. Bill this.
+    #[serde(default)]
+    pub new_usage: Usage,
     /// The run's writes and doubts.
     pub report: Report,
 }
@@ -55,6 +62,7 @@ impl Stopped {
             run_id,
             conversation,
             usage: Usage::default(),
+            new_usage: Usage::default(),
             report: Report::default(),
         }))
     }

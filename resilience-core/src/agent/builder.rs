@@ -13,7 +13,7 @@ use super::task::{LastResort, Settings};
 use super::team::{Member, enlist};
 use super::{Agent, Guardrail, Stopped};
 use crate::journal::Journal;
-use crate::model::{AnyModel, Chain, Model, ModelSettings};
+use crate::model::{AnyModel, Chain, Model, ModelSettings, Price};
 use crate::run::{Runner, Worker};
 use crate::secrets::scrub_secrets;
 use crate::tool::{Backoff, BuildError};
@@ -177,6 +177,18 @@ impl<T> AgentBuilder<T> {
         self
     }
 
+    /// Has `model` summarise the messages that no longer fit the context. Without it they are only left out.
+    pub fn summarise_with(mut self, model: impl Model) -> Self {
+        self.parts.settings.summariser = Some(Arc::new(model));
+        self
+    }
+
+    /// What the model of this name costs, for budgets and for [`Usage::cost`](crate::model::Usage::cost).
+    pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
+        self.parts.settings.prices.insert(model.into(), price);
+        self
+    }
+
     limit_setters!();
 
     fn limits(&mut self) -> &mut RunLimits {
@@ -234,6 +246,7 @@ impl<T> AgentBuilder<T> {
         let system = worker.instructions(&parts.system.unwrap_or_default());
         worker.system = Some(system).filter(|system| !system.is_empty());
         settings.sub_agents = enlist(&mut worker, parts.sub_agents)?;
+        BuildError::if_any(settings.limits.problems(&worker))?;
         let runner =
             Runner { worker: Arc::new(worker), journal: parts.journal.unwrap_or_default() };
         Ok(Agent { runner, settings: Arc::new(settings) })
@@ -274,6 +287,15 @@ impl Parts {
             problems.extend(lacks.map(|(_, what)| {
                 format!("the model `{}` cannot {what}, which this agent needs", model.name())
             }));
+        }
+        for (name, price) in &self.settings.prices {
+            let mut models =
+                self.models.iter().chain(&self.alternatives).chain(&self.settings.summariser);
+            if models.all(|model| model.name() != name) {
+                problems.push(format!("`price` names `{name}`, which is no model of this agent"));
+            } else if !price.is_valid() {
+                problems.push(format!("the prices of `{name}` must be finite, and not negative"));
+            }
         }
         let ModelSettings { timeout, hedge, first_token, idle, backoff, .. } = self.settings;
         let times = [

@@ -1,13 +1,15 @@
 //! The transcript, kept valid for whichever provider comes next.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::asking::Fit;
 use super::cuts::Cuts;
 use crate::id::Id;
-use crate::model::{Image, Message, Reply, ToolCall, ToolResult};
+use crate::model::{DOUBT, Image, Message, Reply, ToolCall, ToolResult, UNDONE};
 use crate::run::Report;
 use crate::secrets::scrub_secrets;
 use crate::write::Write;
@@ -33,6 +35,8 @@ pub struct Conversation {
     /// The run that awaits approval, which the next message joins.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) waiting: Option<String>,
+    #[serde(default, skip_serializing_if = "Fit::is_empty")]
+    pub(super) fit: Fit,
 }
 
 impl Conversation {
@@ -63,16 +67,15 @@ pub(super) struct Transcript {
 impl Transcript {
     /// Takes in messages that an application may have edited.
     pub(super) fn mend(messages: Vec<Message>) -> Self {
-        let mut transcript = Self::default();
+        let mut transcript =
+            Self { messages: Vec::with_capacity(messages.len() + 2), ..Self::default() };
         let mut messages = messages.into_iter().peekable();
         while let Some(message) = messages.next() {
             match message {
                 Message::User { text, images } => {
-                    transcript
-                        .messages
-                        .push(Message::User { text: scrub_secrets(&text).into_owned(), images });
+                    transcript.messages.push(Message::User { text: scrubbed(text), images });
                 }
-                Message::Assistant(reply) => {
+                Message::Assistant(mut reply) => {
                     let mut results = Vec::new();
                     while let Some(Message::Tool(result)) =
                         messages.next_if(|next| matches!(next, Message::Tool(_)))
@@ -85,11 +88,12 @@ impl Transcript {
                     {
                         Some(index) => {
                             let result = results.remove(index);
-                            ToolResult { text: scrub_secrets(&result.text).into_owned(), ..result }
+                            ToolResult { text: scrubbed(result.text), ..result }
                         }
-                        None => failure("No result was recorded for this call. It may have run."),
+                        None => failure(&format!("No result was recorded for this call. {DOUBT}.")),
                     };
                     let results = reply.calls.iter().map(&mut result_of).collect();
+                    transcript.name_calls(&mut reply.calls);
                     transcript.push_turn(reply, results);
                 }
                 Message::Tool(_) => {}
@@ -115,20 +119,24 @@ impl Transcript {
         let tools: BTreeSet<_> = undone.iter().map(|write| write.called.as_str()).collect();
         if let Some(Message::Tool(last)) = self.messages.last_mut().filter(|_| !tools.is_empty()) {
             let tools = Vec::from_iter(tools).join("`, `");
-            last.text.push_str(&format!(
-                "\nThe task was rolled back. Its calls of `{tools}` have been undone."
-            ));
+            last.text.push_str(&format!("\n{UNDONE} Its calls of `{tools}` have been undone."));
         }
     }
 
-    /// Adds a reply with the result of each call, which gets the call's id and name.
-    pub(super) fn push_turn(&mut self, mut reply: Reply, results: Vec<ToolResult>) {
-        for call in &mut reply.calls {
+    /// Gives each call an id that no other has.
+    pub(super) fn name_calls(&mut self, calls: &mut [ToolCall]) {
+        for call in calls {
             let mut spare = self.ids.len();
             while call.id.is_empty() || !self.ids.insert(Id::of(&[&call.id])) {
                 spare += 1;
                 call.id = format!("call_{spare:04}");
             }
+        }
+    }
+
+    /// Adds a reply whose calls have been named, with the result of each, which gets the call's id and name.
+    pub(super) fn push_turn(&mut self, mut reply: Reply, results: Vec<ToolResult>) {
+        for call in &mut reply.calls {
             if !is_object(&call.arguments) {
                 "{}".clone_into(&mut call.arguments);
             }
@@ -144,6 +152,13 @@ impl Transcript {
 /// What the model is told of a call that has no outcome.
 pub(super) fn failure(text: &str) -> ToolResult {
     ToolResult { text: text.to_owned(), is_error: true, ..ToolResult::default() }
+}
+
+fn scrubbed(text: String) -> String {
+    match scrub_secrets(&text) {
+        Cow::Owned(clean) => clean,
+        Cow::Borrowed(_) => text,
+    }
 }
 
 fn is_object(text: &str) -> bool {

@@ -8,13 +8,15 @@ use std::task::Poll;
 
 use serde::{Deserialize, Serialize};
 
+use super::asking::{Asked, Asker, Fit};
+use super::caps::within_cap;
 use super::conversation::{Transcript, failure};
 use super::cuts::Cuts;
 use super::guardrail::enforce;
-use super::limits::Meter;
+use super::meter::Meter;
 use super::output::words;
 use super::overrides::Overrides;
-use super::repeats::Repeats;
+use super::repeats::{Repeats, Sighting};
 use super::sub_agent::{Assignment, Ending};
 use super::task::Settings;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
@@ -22,7 +24,7 @@ use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::RunStatus;
-use crate::model::{Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
+use crate::model::{DOUBT, Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
 use crate::run::{Host, Limit, Run, Stop, ToolStep};
 use crate::secrets::scrub_secrets;
 use crate::toolbox::Toolbox;
@@ -72,6 +74,7 @@ pub(super) struct Driver<'a, T, H> {
     pub(super) set_aside: Vec<ToolCall>,
     cuts: Cuts,
     pub(super) meter: Arc<Meter>,
+    asker: Asker,
     repeats: Repeats,
 }
 
@@ -111,13 +114,15 @@ impl<T> Agent<T> {
                 return Err(Stopped::at_once(stop, run.id().to_owned(), earlier));
             }
         };
-        let Conversation { messages, doubts, keys, cuts, .. } = earlier;
+        let Conversation { messages, doubts, keys, cuts, fit, thread, .. } = earlier;
         let inherited = [doubts, keys].concat();
 
         let meter = Meter::new(limits.or(&self.settings.limits));
+        let transcript = Transcript::mend(messages);
         let mut driver = Driver {
             streamed,
-            transcript: Transcript::mend(messages),
+            asker: Asker::new(fit, transcript.messages(), thread.is_none(), run.host.clock()),
+            transcript,
             cuts,
             ..Driver::new(&self.settings, run, meter)
         };
@@ -143,6 +148,10 @@ impl<T> Agent<T> {
         let is_waiting = driver.is_waiting(result.as_ref().err());
         let status = if is_waiting { RunStatus::Suspended } else { RunStatus::Finished };
         let result = match result {
+            Ok(answer @ (_, Some(Degraded::Limit(limit)))) if !is_waiting => {
+                run.note(&Stop::Limit(limit)).await;
+                Ok(answer)
+            }
             Ok(answer) => run.set_status(status).await.map(|()| answer),
             Err(stop) => {
                 run.note(&stop).await;
@@ -165,17 +174,20 @@ impl<T> Agent<T> {
             keys,
             cuts: driver.cuts,
             waiting: is_waiting.then(|| run.id().to_owned()),
+            fit: driver.asker.fit,
         };
-        let (run_id, usage) = (run.id().to_owned(), driver.meter.usage());
+        let (run_id, usage, new_usage) =
+            (run.id().to_owned(), driver.meter.usage(), driver.meter.new_usage());
         match result {
             Ok((output, degraded)) => {
-                Ok(Answer { output, degraded, run_id, conversation, usage, report })
+                Ok(Answer { output, degraded, run_id, conversation, usage, new_usage, report })
             }
             Err(reason) => self.last_resort(Stopped(Box::new(StoppedRun {
                 reason,
                 run_id,
                 conversation,
                 usage,
+                new_usage,
                 report,
             }))),
         }
@@ -191,13 +203,15 @@ impl<T> Agent<T> {
             return Err(stopped);
         };
         let output = answer(&stopped);
-        let StoppedRun { run_id, conversation, usage, report, .. } = stopped.into_inner();
+        let StoppedRun { run_id, conversation, usage, new_usage, report, .. } =
+            stopped.into_inner();
         Ok(Answer {
             output,
             degraded: Some(Degraded::LastResort),
             run_id,
             conversation,
             usage,
+            new_usage,
             report,
         })
     }
@@ -248,25 +262,36 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             originals: HashMap::new(),
             set_aside: Vec::new(),
             cuts: Cuts::default(),
+            asker: Asker::new(Fit::default(), &[], false, run.host.clock()),
+            repeats: Repeats::new(meter.max_repeats()),
             meter,
-            repeats: Repeats::default(),
         }
     }
 
     pub(super) async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
         let mut unfit_answers = 0;
         loop {
-            let (reply, fallback, replayed) = self.ask_model().await?;
+            let (messages, offers_pager) = (self.transcript.messages(), !self.cuts.is_empty());
+            let Asked { reply, fallback, closing, replayed } = self
+                .asker
+                .ask(self.run, &self.meter, messages, self.streamed, offers_pager)
+                .await?;
             if !reply.calls.is_empty() {
-                self.run_calls(reply, replayed).await?;
+                match self.run_calls(reply, replayed).await {
+                    Err(Stop::Limit(limit @ (Limit::ToolCalls | Limit::Repeats)))
+                        if closing.is_none() && self.meter.closes_at(limit) =>
+                    {
+                        self.close_turn();
+                        self.asker.ended_by = Some(limit);
+                    }
+                    ended => ended?,
+                }
                 continue;
             }
             let read = self.settings.reader.read(&reply.text, self.tools.limits());
-            let degraded = if reply.cut_off {
-                Some(Degraded::CutOff)
-            } else {
-                fallback.map(Degraded::Fallback)
-            };
+            let degraded = (closing.map(|closing| Degraded::Limit(closing.limit)))
+                .or(reply.cut_off.then_some(Degraded::CutOff))
+                .or(fallback.map(Degraded::Fallback));
             match read {
                 Ok((output, text)) => {
                     enforce(&self.settings.output_guardrails, self.run, "answer", &text).await?;
@@ -286,6 +311,9 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                         Err(stop) => return Err(stop),
                     };
                     self.transcript.push_turn(shown, Vec::new());
+                    if let Some(closing) = closing {
+                        return Err(Stop::Limit(closing.limit));
+                    }
                     unfit_answers += u32::from(!replayed);
                     if unfit_answers > OUTPUT_RETRIES {
                         let why = format!("the final answer does not fit its schema: {feedback}");
@@ -314,6 +342,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             )));
         }
         enforce(&self.settings.input_guardrails, self.run, "prompt", &text).await?;
+        self.asker.prompt = self.transcript.messages().len();
         self.transcript.push_user(text, images);
         Ok(())
     }
@@ -327,26 +356,9 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         })
     }
 
-    /// The reply, the name of the fallback that gave it, and whether it was replayed.
-    async fn ask_model(&mut self) -> Result<(Reply, Option<String>, bool), Stop> {
-        if let Some(limit) = self.meter.reached() {
-            return Err(Stop::Limit(limit));
-        }
-        let (completion, replayed) = self
-            .run
-            .model_step(self.transcript.messages(), self.streamed, !self.cuts.is_empty())
-            .await?;
-        self.meter.add_usage(completion.usage, replayed);
-        self.meter.add_step(replayed);
-        Ok((
-            completion.reply.map_err(Stop::Model)?,
-            completion.is_fallback.then_some(completion.model),
-            replayed,
-        ))
-    }
-
     /// Runs neighbouring reads together, and each write alone in the model's order.
-    pub(super) async fn run_calls(&mut self, reply: Reply, replayed: bool) -> Result<(), Stop> {
+    pub(super) async fn run_calls(&mut self, mut reply: Reply, replayed: bool) -> Result<(), Stop> {
+        self.transcript.name_calls(&mut reply.calls);
         let slots = reply.calls.iter().map(|_| Slot::Waiting).collect();
         self.originals = duplicates(self.tools, &reply.calls);
         let (reply, slots) = self.open.insert((reply, slots));
@@ -409,10 +421,10 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         if self.close_turn() { Err(Stop::Limit(Limit::Repeats)) } else { Ok(()) }
     }
 
-    /// Moves the open turn into the transcript. Returns whether the model is stuck on a failing call.
+    /// Moves the open turn into the transcript. Returns whether the model is stuck in a loop.
     pub(super) fn close_turn(&mut self) -> bool {
         let Some((mut reply, slots)) = self.open.take() else { return false };
-        let (signed_calls, mut is_stuck) = (reply.signed_calls, false);
+        let (signed_calls, mut sightings, mut is_new) = (reply.signed_calls, Vec::new(), false);
         let has_failed =
             |slot: &Slot| !matches!(slot, Slot::Ended(step) if step.outcome.is_success());
         let failures: Vec<_> = if self.originals.is_empty() {
@@ -427,18 +439,18 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                 Slot::Started | Slot::Stopped(_)
                     if wrote && self.settings.sub_agent(self.tools, &call.name).is_some() =>
                 {
-                    return failure(
-                        "The run stopped before this task ended. Part of it may have been done, so do not repeat it.",
-                    );
+                    return failure(&format!(
+                        "The run stopped before this task ended. {DOUBT} in part, so do not repeat it."
+                    ));
                 }
                 Slot::SetAside => return failure(super::waiting::SET_ASIDE),
                 Slot::Stopped(Stop::Approval(_)) => {
                     return failure("This call awaits approval, and has not been run.");
                 }
                 Slot::Started | Slot::Stopped(Stop::Journal(_)) if wrote => {
-                    return failure(
-                        "The run stopped during this call. It may have happened, so do not repeat it.",
-                    );
+                    return failure(&format!(
+                        "The run stopped during this call. {DOUBT}, so do not repeat it."
+                    ));
                 }
                 _ => {
                     return failure(
@@ -454,21 +466,20 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                 // An error would invite the model to send again what has just succeeded.
                 return ToolResult { is_error: failures[original], ..failure(outcome.text()) };
             }
+            sightings.push(Sighting::new(index, call, &outcome, self.tools));
+            is_new |= !replayed;
             let is_error = !outcome.is_success();
             let mut notes = String::new();
             let images = showable(outcome.images(), &mut notes);
             if let Some(limit) = outcome.cut_to() {
                 notes += &self.cuts.keep(&outcome, limit, &pager::name(self.tools));
             }
-            let mut text = outcome.into_text() + &notes;
-            if is_error {
-                is_stuck |= self.repeats.fail(call, &mut text) && !replayed;
-            } else {
-                self.repeats.succeed(call, wrote);
-            }
+            let text = outcome.into_text() + &notes;
             ToolResult { text, is_error, images, ..ToolResult::default() }
         };
-        let results = reply.calls.iter_mut().zip(slots).enumerate().map(&mut result_of).collect();
+        let mut results: Vec<_> =
+            reply.calls.iter_mut().zip(slots).enumerate().map(&mut result_of).collect();
+        let is_stuck = self.repeats.count(&sightings, &mut results) && is_new;
         self.transcript.push_turn(reply, results);
         is_stuck
     }
@@ -498,13 +509,21 @@ async fn fill<H: Host>(
     slot: &mut Slot,
 ) {
     *slot = Slot::Started;
-    let step = match assignment {
-        Some(assignment) => Box::pin(assignment.carry_out(run, meter, call)).await,
-        None => run.tool_step(&call.name, &call.arguments, is_duplicate).await,
+    let make = async {
+        match assignment {
+            Some(assignment) => Box::pin(assignment.carry_out(run, meter, call)).await,
+            None => run.tool_step(&call.id, &call.name, &call.arguments, is_duplicate).await,
+        }
     };
+    let step = if is_duplicate { make.await } else { within_cap(run, meter, call, make).await };
     if let Ok(ToolStep { outcome, replayed: true }) = &step {
         meter.take_back_call();
-        outcome.delegated().iter().for_each(|task| meter.add_usage(task.usage, true));
+        if let Some(task) = outcome.delegated() {
+            meter.add_usage(task.usage, true);
+            task.calls_of
+                .iter()
+                .for_each(|(tool, calls)| meter.add_calls_of(tool, calls.cast_signed()));
+        }
     }
     *slot = step.map_or_else(Slot::Stopped, Slot::Ended);
 }

@@ -1,16 +1,12 @@
-//! All of a run's limits in one value, and what has been spent against them.
+//! All of a run's limits in one value.
 
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Usage;
-use crate::run::Limit;
-use crate::sync::lock;
-
-const DEFAULT_STEPS: u32 = 50;
-const DEFAULT_TOOL_CALLS: u32 = 500;
+use crate::limit::ScopeBudget;
+use crate::run::Worker;
 
 /// The limits that an agent or a task states. What is `None` is left to the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +16,13 @@ pub(super) struct RunLimits {
     pub(super) tool_calls: Option<u32>,
     pub(super) tokens: Option<u64>,
     pub(super) time: Option<Duration>,
+    pub(super) repeats: Option<u32>,
+    /// In billionths.
+    pub(super) cost: Option<u64>,
+    pub(super) scope_cost: Option<ScopeBudget>,
+    /// By the tool's name.
+    pub(super) calls_of: BTreeMap<String, u32>,
+    pub(super) closing_turn: Option<bool>,
 }
 
 impl RunLimits {
@@ -30,7 +33,40 @@ impl RunLimits {
             tool_calls: self.tool_calls.or(others.tool_calls),
             tokens: self.tokens.or(others.tokens),
             time: self.time.or(others.time),
+            repeats: self.repeats.or(others.repeats),
+            cost: self.cost.or(others.cost),
+            scope_cost: self.scope_cost.or(others.scope_cost),
+            calls_of: others.calls_of.clone().into_iter().chain(self.calls_of).collect(),
+            closing_turn: self.closing_turn.or(others.closing_turn),
         }
+    }
+
+    /// Why these limits would not hold for the agent of `worker`.
+    pub(super) fn problems(&self, worker: &Worker) -> Vec<String> {
+        let mut problems = Vec::new();
+        if self.cost.is_some() || self.scope_cost.is_some() {
+            let chains = worker.team().into_iter().flat_map(|member| member.choices.values());
+            let unpriced = BTreeSet::from_iter(chains.flat_map(|chain| chain.unpriced()));
+            problems.extend(unpriced.into_iter().map(|model| {
+                format!("a budget needs the price of `{model}`; state it with `price`")
+            }));
+        }
+        if self.scope_cost.is_some_and(|budget| budget.period == Some(Duration::ZERO)) {
+            problems.push("the period of `max_scope_cost` must be longer than zero".to_owned());
+        }
+        if self.repeats.is_some_and(|times| times < 2) {
+            problems.push(
+                "`max_repeats` counts the first call too, so it must be 2 or more".to_owned(),
+            );
+        }
+        let tools = || worker.team().into_iter().flat_map(|member| member.tools.tools());
+        let is_unknown = |name: &&String| tools().all(|tool| tool.name() != *name);
+        problems.extend(
+            self.calls_of.keys().filter(is_unknown).map(|name| {
+                format!("`max_calls_of` names `{name}`, which is no tool of this agent")
+            }),
+        );
+        problems
     }
 }
 
@@ -49,9 +85,42 @@ macro_rules! limit_setters {
             self
         }
 
+        /// Refuses further calls of `tool` once a run has made this many, also after a resume.
+        /// The model is told, and the run goes on.
+        pub fn max_calls_of(mut self, tool: impl Into<String>, calls: u32) -> Self {
+            self.limits().calls_of.insert(tool.into(), calls);
+            self
+        }
+
+        /// Stops a run that has made one write or failing call this often with nothing new in between,
+        /// or has only repeated reads for twice as many turns: 5 by default. The model is warned halfway.
+        pub fn max_repeats(mut self, times: u32) -> Self {
+            self.limits().repeats = Some(times);
+            self
+        }
+
         /// Asks the model no more once a run has used this many tokens, read and written.
         pub fn max_tokens(mut self, tokens: u64) -> Self {
             self.limits().tokens = Some(tokens);
+            self
+        }
+
+        /// Asks the model no more once a run has cost this much, also after a resume.
+        /// Every model needs a [`price`](crate::agent::AgentBuilder::price).
+        pub fn max_cost(mut self, amount: f64) -> Self {
+            self.limits().cost = Some($crate::usage::billionths(amount));
+            self
+        }
+
+        /// Asks the model no more once the runs of the run's scope have cost this much within the
+        /// last `period`, or ever with `None`. The journal keeps the count.
+        pub fn max_scope_cost(
+            mut self,
+            amount: f64,
+            period: impl Into<Option<std::time::Duration>>,
+        ) -> Self {
+            let (amount, period) = ($crate::usage::billionths(amount), period.into());
+            self.limits().scope_cost = Some($crate::limit::ScopeBudget { amount, period });
             self
         }
 
@@ -60,100 +129,14 @@ macro_rules! limit_setters {
             self.limits().time = Some(limit);
             self
         }
+
+        /// Whether the model gets a turn without tools when a limit is near, to say what was and
+        /// was not done. It does by default, and that answer is marked as degraded.
+        pub fn closing_turn(mut self, is_given: bool) -> Self {
+            self.limits().closing_turn = Some(is_given);
+            self
+        }
     };
 }
 
 pub(super) use limit_setters;
-
-/// Counts a run, or a sub-agent's task, against its limits.
-pub(super) struct Meter {
-    limits: RunLimits,
-    /// A sub-agent's tokens and calls also count for the agents above it. Its steps do not.
-    parent: Option<Arc<Meter>>,
-    spent: Mutex<Spent>,
-}
-
-#[derive(Default)]
-struct Spent {
-    /// What the whole run has used.
-    usage: Usage,
-    /// What it has used since it was last started or resumed. The two counts below cover the same span.
-    new_usage: Usage,
-    steps: u32,
-    tool_calls: u32,
-}
-
-impl Meter {
-    pub(super) fn new(limits: RunLimits) -> Arc<Self> {
-        Arc::new(Self { limits, parent: None, spent: Mutex::default() })
-    }
-
-    /// The meter of a sub-agent's task.
-    pub(super) fn below(self: &Arc<Self>, limits: RunLimits) -> Arc<Self> {
-        Arc::new(Self { limits, parent: Some(Arc::clone(self)), spent: Mutex::default() })
-    }
-
-    /// This meter and those above it.
-    fn line(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |meter| meter.parent.as_deref())
-    }
-
-    pub(super) fn usage(&self) -> Usage {
-        lock(&self.spent).usage
-    }
-
-    /// Adds tokens, whichever model has used them.
-    pub(super) fn add_usage(&self, usage: Usage, replayed: bool) {
-        for mut spent in self.line().map(|meter| lock(&meter.spent)) {
-            spent.usage += usage;
-            if !replayed {
-                spent.new_usage += usage;
-            }
-        }
-    }
-
-    pub(super) fn add_step(&self, replayed: bool) {
-        lock(&self.spent).steps += u32::from(!replayed);
-    }
-
-    pub(super) fn has_new_step(&self) -> bool {
-        lock(&self.spent).steps > 0
-    }
-
-    /// Counts a call before it is made, since sub-agents that work together draw on one limit.
-    pub(super) fn add_call(&self) {
-        self.line().for_each(|meter| lock(&meter.spent).tool_calls += 1);
-    }
-
-    /// Takes back a call that turned out to be replayed.
-    pub(super) fn take_back_call(&self) {
-        self.line().for_each(|meter| lock(&meter.spent).tool_calls -= 1);
-    }
-
-    pub(super) fn calls_left(&self) -> usize {
-        let left = |meter: &Self| {
-            let limit = meter.limits.tool_calls.unwrap_or(DEFAULT_TOOL_CALLS);
-            limit.saturating_sub(lock(&meter.spent).tool_calls) as usize
-        };
-        self.line().map(left).min().unwrap_or_default()
-    }
-
-    /// Whether `limit` is one that sub-agents share, and is reached here or above.
-    pub(super) fn has_used_up(&self, limit: Limit) -> bool {
-        self.line().any(|meter| match limit {
-            Limit::ToolCalls => meter.calls_left() == 0,
-            Limit::Tokens => {
-                meter.limits.tokens.is_some_and(|most| lock(&meter.spent).new_usage.total() >= most)
-            }
-            _ => false,
-        })
-    }
-
-    /// The limit that allows no further reply.
-    pub(super) fn reached(&self) -> Option<Limit> {
-        if lock(&self.spent).steps >= self.limits.steps.unwrap_or(DEFAULT_STEPS) {
-            return Some(Limit::Steps);
-        }
-        Some(Limit::Tokens).filter(|limit| self.has_used_up(*limit))
-    }
-}

@@ -1,13 +1,16 @@
 //! The agent loop: ask the model, run its calls, and go on until it answers.
 
 mod answer;
+mod asking;
 mod builder;
+mod caps;
 mod conversation;
 mod cuts;
 mod driver;
 mod guardrail;
 mod joining;
 mod limits;
+mod meter;
 mod output;
 mod overrides;
 mod repeats;

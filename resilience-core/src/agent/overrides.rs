@@ -78,13 +78,16 @@ impl<T> Agent<T> {
         self.check_names(&input.overrides)
     }
 
-    pub(super) fn check_names(&self, Overrides { role, .. }: &Overrides) -> Result<(), Stop> {
+    pub(super) fn check_names(&self, Overrides { role, limits }: &Overrides) -> Result<(), Stop> {
         let known = || self.runner.tools().tools().map(Tool::name);
         let is_unknown = |name: &&String| known().all(|known| known != *name);
         if let Some(tool) = role.tools.iter().flatten().find(is_unknown) {
             let known = Vec::from_iter(known()).join("`, `");
             let why = format!("`only_tools` names it, but the agent has only `{known}`");
             return Err(Stop::Tool { tool: tool.clone(), error: ToolError::new(Signal::Bug, why) });
+        }
+        if let Some(problem) = limits.problems(self.worker()).pop() {
+            return Err(Stop::Model(ToolError::new(Signal::Bug, problem)));
         }
         self.worker().in_role(role).map(drop)
     }

@@ -1,46 +1,137 @@
-//! Notices a model that keeps making one failing call.
+//! Notices a model whose calls bring nothing new: one call, several in turn, or whole batches.
+//!
+//! A call is *news* the first time that it gives its result. Each call is counted from the last
+//! news on, so work that gets somewhere may repeat a call at will.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use crate::call::Outcome;
 use crate::id::Id;
-use crate::model::ToolCall;
+use crate::model::{Image, ToolCall, ToolResult};
+use crate::toolbox::Toolbox;
 
-const WARN_AT: u32 = 3;
-const STOP_AT: u32 = 5;
+/// One ended call of a turn.
+pub(super) struct Sighting {
+    /// Its position in the turn.
+    index: usize,
+    call: Id,
+    /// What a repeat has in common with it.
+    key: Id,
+    kind: Kind,
+    has_written: bool,
+}
 
-/// How often each call has failed since it last succeeded, or since anything changed.
-#[derive(Default)]
-pub(super) struct Repeats(HashMap<Id, u32>);
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Failure,
+    /// It sends, pays, creates or deletes.
+    Act,
+    /// Its tool is meant to be asked again and again.
+    Poll,
+    Other,
+}
 
-impl Repeats {
-    /// Counts a failure, and adds a warning to its feedback. Returns whether it is time to stop.
-    pub(super) fn fail(&mut self, call: &ToolCall, feedback: &mut String) -> bool {
-        let failures = self.0.entry(fingerprint(call)).or_default();
-        *failures += 1;
-        if *failures >= WARN_AT {
-            feedback.push_str(&format!(
-                "\nThis same call has now failed {failures} times. Do not repeat it: change it, try another way, or answer."
-            ));
-        }
-        *failures >= STOP_AT
-    }
-
-    /// A write that succeeds changes the world, so every call deserves a new try.
-    pub(super) fn succeed(&mut self, call: &ToolCall, wrote: bool) {
-        if wrote {
-            self.0.clear();
-        } else if !self.0.is_empty() {
-            self.0.remove(&fingerprint(call));
-        }
+impl Sighting {
+    pub(super) fn new(index: usize, call: &ToolCall, outcome: &Outcome, tools: &Toolbox) -> Self {
+        let arguments = serde_json::from_str(&call.arguments).map(|mut value: Value| {
+            value.sort_all_objects();
+            value.to_string()
+        });
+        let arguments = arguments.as_ref().unwrap_or(&call.arguments);
+        let options = tools.find(&call.name).map(|found| &found.tool.0.options);
+        let kind = match options {
+            Some(options) if options.polled && outcome.attempts() > 0 => Kind::Poll,
+            _ if !outcome.is_success() => Kind::Failure,
+            Some(options) if options.clearly_acts() => Kind::Act,
+            _ => Kind::Other,
+        };
+        let gives_receipts =
+            options.is_some_and(|options| options.surely_writes()) && arguments != "{}";
+        let id = Id::of(&[&call.name, arguments]);
+        let text = outcome.uncut_text().unwrap_or(outcome.text());
+        let key = match kind {
+            Kind::Failure | Kind::Poll => id,
+            _ if gives_receipts => without_ids(text).fold(id.and("receipt"), Id::and),
+            _ => outcome.images().iter().map(content).fold(id.and(text), Id::and),
+        };
+        let has_written = outcome.is_success() && !tools.is_harmless(&call.name);
+        Self { index, call: id, key, kind, has_written }
     }
 }
 
-fn fingerprint(call: &ToolCall) -> Id {
-    let tidy = serde_json::from_str(&call.arguments).map(|mut value: Value| {
-        value.sort_all_objects();
-        value.to_string()
-    });
-    Id::of(&[&call.name, tidy.as_ref().unwrap_or(&call.arguments)])
+/// The words of a write's result that hold no digit. A second email is no news for its new id.
+fn without_ids(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|letter: char| letter.is_whitespace() || "\",".contains(letter));
+    words.filter(|word| !word.bytes().any(|byte| byte.is_ascii_digit()))
+}
+
+fn content(image: &Image) -> &str {
+    match image {
+        Image::Url(text) | Image::Base64 { data: text, .. } => text,
+    }
+}
+
+pub(super) struct Repeats {
+    limit: u32,
+    known: HashSet<Id>,
+    /// Failures and acts, which only a new write gives reason to repeat.
+    since_write: HashMap<Id, u32>,
+    since_news: HashMap<Id, u32>,
+    /// How many turns have ended since the last news, its own included.
+    idle_turns: u32,
+}
+
+impl Repeats {
+    pub(super) fn new(limit: u32) -> Self {
+        let (known, since_write, since_news) = Default::default();
+        Self { limit, known, since_write, since_news, idle_turns: 0 }
+    }
+
+    /// Counts a turn, and adds a warning to the `results` of its repeats. Returns whether to stop.
+    pub(super) fn count(&mut self, turn: &[Sighting], results: &mut [ToolResult]) -> bool {
+        for seen in turn {
+            if seen.kind == Kind::Poll || self.known.insert(seen.key) {
+                self.since_news.clear();
+                self.idle_turns = 0;
+                if seen.has_written && seen.kind != Kind::Poll {
+                    self.since_write.clear();
+                }
+            }
+            if seen.kind != Kind::Failure {
+                self.since_write.remove(&seen.call);
+            }
+        }
+        self.idle_turns += 1;
+        let (mut counted, mut is_stuck) = (HashSet::new(), false);
+        for seen in turn.iter().filter(|seen| counted.insert(seen.key)) {
+            let counts = match seen.kind {
+                Kind::Poll => continue,
+                Kind::Failure | Kind::Act => &mut self.since_write,
+                Kind::Other => &mut self.since_news,
+            };
+            let times = counts.entry(seen.key).or_default();
+            *times += 1;
+            let (warns, stops) = if seen.has_written || seen.kind == Kind::Failure {
+                (*times >= self.limit.div_ceil(2).max(2), *times >= self.limit)
+            } else {
+                // A read does no harm, so it gets twice the turns, however many reads take turns.
+                let idle = self.idle_turns;
+                (*times > 2 && idle >= self.limit, *times > 3 && idle / 2 >= self.limit)
+            };
+            is_stuck |= stops;
+            if warns {
+                let what = match seen.kind {
+                    Kind::Failure => format!("failed {times} times"),
+                    _ if seen.has_written => format!("been carried out {times} times"),
+                    _ => format!("given the same result {times} times"),
+                };
+                results[seen.index].text.push_str(&format!(
+                    "\nThis same call has now {what}. Do not repeat it: change it, try another way, or answer."
+                ));
+            }
+        }
+        is_stuck
+    }
 }

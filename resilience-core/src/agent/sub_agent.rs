@@ -5,7 +5,7 @@ use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 
-use super::limits::Meter;
+use super::meter::Meter;
 use super::task::Settings;
 use super::team::TASK;
 use super::{Agent, Conversation, Stopped, StoppedRun};
@@ -88,12 +88,20 @@ impl Assignment<'_> {
             Report::of(run.id(), if may_write { open.writes().await? } else { Vec::new() });
         let answer = result.or_else(|(reason, signal)| {
             let (run_id, conversation) = (run.id().to_owned(), Conversation::from(messages));
-            let (usage, report) = (meter.usage(), report.clone());
-            let stopped = Stopped::from(StoppedRun { reason, run_id, conversation, usage, report });
+            let (usage, new_usage, report) = (meter.usage(), meter.new_usage(), report.clone());
+            let stopped = Stopped::from(StoppedRun {
+                reason,
+                run_id,
+                conversation,
+                usage,
+                new_usage,
+                report,
+            });
             let answer = agent.last_resort(stopped).map(|answer| (answer.output, answer.degraded));
             answer.map_err(|stopped| (why(&stopped.reason), signal))
         });
-        let task = Delegated { usage: meter.usage(), ..Delegated::default() };
+        let task =
+            Delegated { usage: meter.usage(), calls_of: meter.calls_of(), ..Delegated::default() };
         run.conclude(&open, call, word(name, answer, &report, task)).await
     }
 }

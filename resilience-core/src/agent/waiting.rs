@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use super::caps::within_caps;
 use super::driver::{Driver, Slot};
 use crate::call::Degraded;
 use crate::error::Signal;
@@ -70,11 +71,15 @@ impl<T, H: Host> Driver<'_, T, H> {
     /// Asks about the calls of the open turn from `next` on too, so that one person decides on all at once.
     pub(super) async fn ask_about_the_rest(&mut self, next: usize, end: usize) {
         let Some((reply, slots)) = &mut self.open else { return };
+        // Nobody is asked about a call that its tool's cap may refuse.
+        let is_open = slots.iter().map(|slot| !matches!(slot, Slot::Ended(_)));
+        let within_caps = within_caps(self.tools, &self.meter, reply.calls.iter().zip(is_open));
         for (index, (call, slot)) in reply.calls.iter().zip(slots).enumerate().take(end).skip(next)
         {
             if !self.originals.contains_key(&index)
+                && within_caps[index]
                 && self.tools.may_need_approval(&call.name)
-                && let Some(approval) = self.run.ask_ahead(&call.name, &call.arguments).await
+                && let Some(approval) = self.run.ask_ahead(call).await
             {
                 *slot = Slot::Stopped(Stop::Approval(approval));
             }

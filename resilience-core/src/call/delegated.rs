@@ -1,5 +1,7 @@
 //! Words the call of a sub-agent, whose work the run's logic does in place of a function.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{Degraded, Outcome};
@@ -27,13 +29,16 @@ pub struct Handback {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Delegated {
     pub(crate) usage: Usage,
+    /// How often it called each tool that has a cap.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) calls_of: BTreeMap<String, u32>,
     /// The doubts that the run had met by its end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) doubts: Vec<Id>,
 }
 
 impl Toolbox {
-    pub(crate) fn announce_delegation(&self, call: &Call<'_>, state: &mut CallState<'_>) {
+    pub(crate) fn announce(&self, call: &Call<'_>, state: &mut CallState<'_>) {
         let name = self.find(call.name).map_or(call.name, |tool| tool.name());
         let arguments = hide_secrets(call.arguments).into_owned();
         state.emit(name, EventKind::Called { arguments });

@@ -15,6 +15,7 @@ use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
 use crate::image::{Image, Images};
+use crate::limit::Limit;
 use crate::output::{self, Output};
 use crate::secrets::hide_secrets;
 use crate::time::spell;
@@ -112,6 +113,8 @@ pub enum Degraded {
     CutOff,
     /// The agent stopped, and this is its last-resort answer.
     LastResort,
+    /// This limit ended the work, and the answer says how far it got. The run can be resumed.
+    Limit(Limit),
 }
 
 impl Degraded {
@@ -137,7 +140,7 @@ impl Degraded {
                 "[An earlier call had done this, so it was not done again. This is its stored result.]\n"
                     .to_owned()
             }
-            Self::Skipped | Self::CutOff | Self::LastResort => String::new(),
+            Self::Skipped | Self::CutOff | Self::LastResort | Self::Limit(_) => String::new(),
         }
     }
 }
@@ -265,7 +268,7 @@ impl Outcome {
         }
     }
 
-    pub(super) fn event(&self) -> EventKind {
+    pub(crate) fn event(&self) -> EventKind {
         match self.status {
             Status::NeedsApproval => EventKind::NeedsApproval,
             _ => EventKind::Finished {

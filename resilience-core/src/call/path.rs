@@ -12,6 +12,7 @@ use crate::arguments::Accepted;
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
+use crate::model::DOUBT;
 use crate::output::Output;
 use crate::policy::{CallState, contain_call};
 use crate::secrets::{hide_secrets, scrub_secrets};
@@ -178,7 +179,7 @@ impl Toolbox {
         let body = text.len()..text.len() + feedback.len();
         text.extend([feedback, advice]);
         if let Some(doubt) = doubt {
-            text.push_str("\nIt may have happened anyway. ");
+            text.extend(["\n", DOUBT, " anyway. "]);
             text.push_str(if doubt.claims.is_empty() {
                 "Find out whether it did before you repeat it."
             } else if doubt.effect == Effect::Idempotent && tool.effect == Effect::Idempotent {

@@ -9,6 +9,7 @@ use resilience_rules::Effect;
 
 use super::record::{RunRecord, RunStatus, StepKind, StepRecord};
 use super::response::Response;
+use super::spending::{Charge, Spending};
 use super::store::{Opening, Store, missing};
 use crate::event::Event;
 use crate::id::Id;
@@ -38,6 +39,7 @@ struct State {
     closed: BTreeMap<(Worth, u64), String>,
     /// The newer and the older half of the forgotten runs that had written. None may start over.
     forgotten: [HashSet<Id>; 2],
+    spending: Spending,
     closings: u64,
     bytes: usize,
 }
@@ -189,6 +191,9 @@ impl MemoryStore {
 
     fn append_now(&self, run: &str, step: StepRecord) -> Result<(), JournalError> {
         let state = &mut *lock(&self.state);
+        if let Some(charge) = state.runs.get(run).and_then(|kept| Charge::of(&kept.record, &step)) {
+            state.spending.add(charge);
+        }
         let is_wanted = |kept: &Kept| kept.is_whole || step.kind == StepKind::Approval;
         if state.runs.get(run).is_none_or(|kept| is_wanted(kept)) {
             let kept = self.charge(state, run, size(&step))?;
@@ -258,6 +263,10 @@ impl Store for MemoryStore {
 
     fn doubts(&self) -> Stored<'_, Vec<Write>> {
         Box::pin(ready(Ok(self.ledger.doubts())))
+    }
+
+    fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {
+        Box::pin(ready(Ok(lock(&self.state).spending.since(account, minute))))
     }
 
     fn prune(&self, before: Timestamp) -> Stored<'_, usize> {

@@ -5,6 +5,7 @@ mod memory;
 mod note;
 mod record;
 mod response;
+mod spending;
 mod store;
 
 use std::fmt;
@@ -19,8 +20,9 @@ pub use self::note::{Note, Posted, Taken};
 pub use self::record::{RunRecord, RunStatus, StepKind, StepRecord};
 pub use self::response::Response;
 pub(crate) use self::response::is_outage;
-pub(crate) use self::store::missing;
+pub use self::spending::Charge;
 pub use self::store::{Opening, Store};
+pub(crate) use self::store::{missing, spent_within};
 use crate::id::Id;
 use crate::output::Verdict;
 use crate::time::Timestamp;
@@ -85,6 +87,15 @@ impl Journal {
     ) -> Result<(), JournalError> {
         let verdict = verdict.erase().map_err(JournalError::new)?;
         <dyn Ledger>::settle(&*self.0, write, verdict).await
+    }
+
+    /// What the runs of `scope` have cost within the last `period`, to the minute, or ever with `None`.
+    pub async fn spent(
+        &self,
+        scope: &str,
+        period: impl Into<Option<Duration>>,
+    ) -> Result<f64, JournalError> {
+        spent_within(&*self.0, scope, period.into()).await.map(crate::usage::amount)
     }
 
     /// Deletes the runs that ended at least `age` ago and left no doubt, and returns how many.

@@ -8,7 +8,7 @@ use crate::call::Outcome;
 use crate::error::ToolError;
 use crate::event::Event;
 use crate::id::Id;
-use crate::model::Reply;
+use crate::model::{Reply, Usage};
 use crate::time::Timestamp;
 use crate::write::Step;
 
@@ -145,6 +145,14 @@ impl StepRecord {
     pub fn reply(&self) -> Option<Result<&Reply, &ToolError>> {
         match &self.response {
             Response::Model(completion, _) => Some(completion.reply.as_ref()),
+            _ => None,
+        }
+    }
+
+    /// What a model call used, in all its attempts.
+    pub fn usage(&self) -> Option<Usage> {
+        match &self.response {
+            Response::Model(completion, _) => Some(completion.usage),
             _ => None,
         }
     }

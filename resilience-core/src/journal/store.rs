@@ -1,8 +1,11 @@
 //! What a journal asks of the place that it is kept in.
 
 use std::any::Any;
+use std::time::{Duration, SystemTime};
 
 use super::record::{RunRecord, RunStatus, StepRecord};
+use super::spending::Charge;
+use crate::id::Id;
 use crate::time::Timestamp;
 use crate::write::{JournalError, Ledger, Stored, Write};
 
@@ -12,7 +15,7 @@ pub trait Store: Ledger {
     /// Takes the sole right to drive a run. One that is not stored is created from `new`, if given.
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening>;
 
-    /// Adds a record to a run's steps.
+    /// Adds a record to a run's steps, and in the same change its [`Charge`] to the scope's spending.
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()>;
 
     /// Sets a run's [`status`](RunRecord::status) and [`updated`](RunRecord::updated).
@@ -26,6 +29,9 @@ pub trait Store: Ledger {
 
     /// Every write that [`is_in_doubt`](Write::is_in_doubt).
     fn doubts(&self) -> Stored<'_, Vec<Write>>;
+
+    /// The sum of the [`Charge`]s to `account` from `minute` on. Pruning leaves it as it is.
+    fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64>;
 
     /// Deletes the runs that were over at or before `before`, with their steps and writes, unless
     /// they are open or have a write in doubt. Returns how many.
@@ -48,6 +54,16 @@ pub enum Opening {
     Busy,
     /// It is not stored.
     Missing,
+}
+
+/// What `scope` has spent within the last `period`, in billionths.
+pub(crate) fn spent_within<'a>(
+    store: &'a dyn Store,
+    scope: &str,
+    period: Option<Duration>,
+) -> Stored<'a, u64> {
+    let since = period.and_then(|period| SystemTime::from(Timestamp::now()).checked_sub(period));
+    store.spent(Charge::account(scope), since.map_or(0, |since| Charge::minute(since.into())))
 }
 
 pub(crate) fn missing(run: &str) -> JournalError {

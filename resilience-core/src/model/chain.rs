@@ -1,23 +1,23 @@
 //! Chooses among a model and its fallbacks until one of them replies.
 
-use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use resilience_rules::BreakerOptions;
 
+use super::consult::{Gain, Question};
 use super::link::Link;
-use super::{AnyModel, Completion, ModelSettings, Reply, Request, Route, Streamed, Usage, trace};
+use super::{AnyModel, Completion, ModelSettings, Reply, Route, Usage};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::policy::{Breaker, CallState, Health};
-use crate::sync::lock;
 
 /// The pause before a chain whose models have all failed is tried again.
 const SECOND_ROUND: Duration = Duration::from_secs(1);
 
 pub(crate) struct Chain {
     links: Vec<Link>,
+    summariser: Option<Link>,
 }
 
 impl Chain {
@@ -36,20 +36,28 @@ impl Chain {
             let breaker = has_fallbacks.then(|| Breaker::new(&label, options.clone()));
             links.push(Link::new(model, label, breaker, &settings));
         }
-        Self { links }
+        let summariser = settings.summariser.as_ref();
+        let summariser = summariser
+            .map(|model| Link::new(Arc::clone(model), model.name().to_owned(), None, &settings));
+        Self { links, summariser }
     }
 
     pub(crate) fn models(&self) -> impl Iterator<Item = &dyn AnyModel> {
         self.links.iter().map(|link| &*link.model)
     }
 
+    /// The names of the models that have no price.
+    pub(crate) fn unpriced(&self) -> impl Iterator<Item = &str> {
+        let links = self.links.iter().chain(&self.summariser);
+        links.filter(|link| link.price.is_none()).map(|link| link.model.name())
+    }
+
     /// Tries the run's current model and then the others in order. If all fail, a second round
     /// tries those whose failure was retryable or whose breaker was open.
     pub(crate) async fn complete(
         &self,
-        request: Request<'_>,
-        streamed: Streamed,
-        route: Route,
+        question: Question<'_>,
+        mut route: Route,
         state: &mut CallState<'_>,
     ) -> Completion {
         let mut usage = Usage::default();
@@ -89,27 +97,32 @@ impl Chain {
                         EventKind::FellBack { to: link.label.clone(), signal: error.signal() },
                     );
                 }
-                let mut shrunk = if is_current { route.shrunk } else { 0 };
-                let watch = trace::watch(state.origin, &*link.model, request);
-                let spent = Mutex::default();
-                let reply = watch
-                    .around(pin!(link.ask(request, streamed, &mut shrunk, &spent, state)))
-                    .await
-                    .map(Reply::scrubbed);
-                trace::report(watch, &reply, *lock(&spent));
-                usage += *lock(&spent);
+                let (summariser, mut window) =
+                    (self.summariser.as_ref(), route.windows.get(&link.label).copied());
+                let gain = question.put_to(link, summariser, &mut window, &mut usage, state).await;
                 if let Some(mut pass) = pass {
-                    pass.health = health(&reply);
+                    pass.health = health(&gain);
                 }
-                let error = match reply {
-                    Ok(reply) => {
+                if let Some(window) = window.filter(|_| gain.is_ok()) {
+                    route.windows.insert(link.label.clone(), window);
+                }
+                let error = match gain {
+                    Ok(Gain::Reply(reply)) => {
+                        route.current = Some(index);
+                        let completion =
+                            Completion::new(Ok(reply), link.label.clone(), usage, route);
                         return Completion {
-                            reply: Ok(reply),
-                            model: link.label.clone(),
-                            usage,
                             is_fallback: index > 0,
-                            route: Route { current: Some(index), shrunk },
+                            closing: question.brief.closing,
+                            ..completion
                         };
+                    }
+                    Ok(Gain::Summary(summary)) => {
+                        route.current = Some(index);
+                        let model = summariser.unwrap_or(link).label.clone();
+                        let completion =
+                            Completion::new(Ok(Reply::text(&summary.text)), model, usage, route);
+                        return Completion { summary: Some(summary), ..completion };
                     }
                     Err(error) => error,
                 };
@@ -127,7 +140,7 @@ impl Chain {
             || (String::new(), ToolError::new(Signal::Bug, "there is no model")),
             |(link, error)| (link.label.clone(), error),
         );
-        Completion { reply: Err(error), model, usage, is_fallback: false, route }
+        Completion::new(Err(error), model, usage, route)
     }
 }
 
@@ -137,9 +150,10 @@ fn falls_back(signal: Signal) -> bool {
 }
 
 /// Whether the result of a call is a reason for other runs to avoid the model.
-fn health(reply: &Result<Reply, ToolError>) -> Health {
-    match reply.as_ref().map_err(ToolError::signal) {
-        Ok(_) => Health::Good,
+fn health(gain: &Result<Gain, ToolError>) -> Health {
+    match gain.as_ref().map_err(ToolError::signal) {
+        Ok(Gain::Reply(_)) => Health::Good,
+        Ok(Gain::Summary(_)) => Health::Unknown,
         // These depend on the conversation, not on the model's availability.
         Err(Signal::ContextOverflow | Signal::BadGeneration) => Health::Unknown,
         Err(signal) if falls_back(signal) => Health::Faulty,

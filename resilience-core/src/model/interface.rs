@@ -65,6 +65,12 @@ pub struct Request<'a> {
     pub stream: Option<&'a (dyn Fn(&str) + Send + Sync)>,
     /// The scope that the application named for the run.
     pub scope: Option<&'a str>,
+    /// The tools that a closing turn goes without, for an API that wants them declared all the same.
+    #[doc(hidden)]
+    pub withheld: &'a [Definition],
+    /// The conversation's first messages, if `messages` leaves them out.
+    #[doc(hidden)]
+    pub left_out: &'a [Message],
     pub(crate) data: Option<&'a (dyn Any + Send + Sync)>,
     /// Where the agent adds up the tokens of its attempts.
     pub(crate) spent: Option<&'a Mutex<Usage>>,
@@ -86,6 +92,10 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn with_tools(self, tools: &'a [Definition]) -> Self {
         Self { tools, ..self }
+    }
+
+    pub(super) fn without_tools(self) -> Self {
+        Self { tools: &[], withheld: self.tools, ..self }
     }
 
     /// Asks for a typed answer.

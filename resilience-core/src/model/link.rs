@@ -1,14 +1,14 @@
-//! One model of a chain, with its retries, timeouts and context shrinking.
+//! One model of a chain, with its retries, timeouts and price.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::review::{Review, Verdict};
-use super::shrink::{next_level, shrink};
 use super::sight::without_images;
 use super::stream::Stream;
-use super::{AnyModel, ModelSettings, Reply, Request, Streamed, Usage};
-use crate::error::{Signal, ToolError};
+use super::{AnyModel, ModelSettings, Price, Reply, Request, Streamed, Usage, trace};
+use crate::error::ToolError;
 use crate::event::EventKind;
 use crate::policy::{Attempts, Breaker, Budget, CallState, Policies, Retry};
 use crate::sync::lock;
@@ -19,6 +19,9 @@ pub(super) struct Link {
     pub(super) label: String,
     /// Counts whole calls. It is not among `policies`, where it would cut the retries short.
     pub(super) breaker: Option<Breaker>,
+    pub(super) price: Option<Price>,
+    /// The size that overflowed last, in any conversation.
+    pub(super) overflowed: Mutex<Option<usize>>,
     policies: Policies,
     first_token: Duration,
     idle: Duration,
@@ -39,15 +42,37 @@ impl Link {
             hedge,
             ..Policies::default()
         };
-        Self { model, label, breaker, policies, first_token, idle }
+        let (price, overflowed) = (settings.prices.get(model.name()).copied(), Mutex::default());
+        Self { model, label, breaker, price, overflowed, policies, first_token, idle }
     }
 
-    /// Asks the model, with its retries, and shortens the request for as long as it overflows.
+    /// Sends `shown`, with retries, and adds what that cost to `usage`. The reply is read against
+    /// `whole`, which has the messages and tools that `shown` may lack.
     pub(super) async fn ask(
         &self,
-        request: Request<'_>,
+        shown: Request<'_>,
+        whole: Request<'_>,
         streamed: Streamed,
-        shrunk: &mut usize,
+        usage: &mut Usage,
+        state: &mut CallState<'_>,
+    ) -> Result<Reply, ToolError> {
+        let (watch, spent) = (trace::watch(state.origin, &*self.model, shown), Mutex::default());
+        let reply = watch.around(pin!(self.sample(shown, whole, streamed, &spent, state))).await;
+        let (reply, spent) = (reply.map(Reply::scrubbed), *lock(&spent));
+        trace::report(watch, &reply, spent);
+        if spent != Usage::default() {
+            let spent = self.price.map_or(spent, |price| price.charge(spent));
+            state.emit(&self.label, EventKind::Used(spent));
+            *usage += spent;
+        }
+        reply
+    }
+
+    async fn sample(
+        &self,
+        shown: Request<'_>,
+        whole: Request<'_>,
+        streamed: Streamed,
         usage: &Mutex<Usage>,
         state: &mut CallState<'_>,
     ) -> Result<Reply, ToolError> {
@@ -58,25 +83,25 @@ impl Link {
             }
         };
         let review = Review::new(self.policies.retry.retries);
+        let mut messages = shown.messages.into();
+        if !self.model.capabilities().images {
+            messages = without_images(messages);
+        }
+        let (messages, announce, review) = (&*messages, &announce, &review);
         loop {
-            let mut messages = shrink(request.messages, *shrunk);
-            if !self.model.capabilities().images {
-                messages = without_images(messages);
-            }
-            let (messages, announce, review) = (&*messages, &announce, &review);
             let attempt = |_, _| async move {
                 let corrected = review.corrected(messages);
-                let asked = Request { messages: &corrected, spent: Some(usage), ..request };
+                let asked = Request { messages: &corrected, spent: Some(usage), ..shown };
                 if streamed == Streamed::No {
                     let reply = self.model.complete(asked).await?;
                     *lock(usage) += reply.usage;
-                    return review.judge(reply, request);
+                    return review.judge(reply, whole);
                 }
-                let stream = Box::new(Stream::new(announce, request));
+                let stream = Box::new(Stream::new(announce, whole));
                 let watched = stream.watch(&*self.model, asked, self.first_token, self.idle);
                 let reply = Box::pin(watched).await?;
                 *lock(usage) += reply.usage;
-                let verdict = review.judge(reply, request)?;
+                let verdict = review.judge(reply, whole)?;
                 if let Verdict::Take(reply) = &verdict {
                     stream.keep(&reply.text);
                 }
@@ -85,17 +110,10 @@ impl Link {
             // Two streams would mix their text.
             let attempts =
                 Attempts::new(&self.policies, &self.label).unhedged_if(streamed != Streamed::No);
-            let error = match attempts.run(state, attempt).await {
-                Ok(Verdict::Take(reply) | Verdict::Recall(reply)) => return Ok(reply),
-                Ok(Verdict::LookAgain) => continue,
-                Err(error) => error,
-            };
-            let overflowed = error.signal() == Signal::ContextOverflow;
-            match overflowed.then(|| next_level(request.messages, *shrunk)).flatten() {
-                Some(level) => *shrunk = level,
-                None => return Err(error),
+            match attempts.run(state, attempt).await? {
+                Verdict::Take(reply) | Verdict::Recall(reply) => return Ok(reply),
+                Verdict::LookAgain => {}
             }
-            state.emit(&self.label, EventKind::Shrunk);
         }
     }
 }

@@ -1,10 +1,14 @@
 //! An agent's settings for its model calls.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use resilience_rules::Backoff;
 
-#[derive(Clone, Debug)]
+use super::{AnyModel, Price};
+
+#[derive(Clone)]
 pub(crate) struct ModelSettings {
     pub(crate) retry: u32,
     pub(crate) backoff: Option<Backoff>,
@@ -13,6 +17,9 @@ pub(crate) struct ModelSettings {
     pub(crate) first_token: Duration,
     pub(crate) idle: Duration,
     pub(crate) cooldown: Duration,
+    /// By the model's name.
+    pub(crate) prices: BTreeMap<String, Price>,
+    pub(crate) summariser: Option<Arc<dyn AnyModel>>,
 }
 
 impl Default for ModelSettings {
@@ -25,6 +32,8 @@ impl Default for ModelSettings {
             first_token: Duration::from_secs(120),
             idle: Duration::from_secs(60),
             cooldown: Duration::from_secs(30),
+            prices: BTreeMap::new(),
+            summariser: None,
         }
     }
 }

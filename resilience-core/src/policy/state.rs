@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use crate::event::{Event, EventKind, WaitReason};
+use crate::secrets::hide_secrets;
 use crate::telemetry::{self, Origin};
 use crate::time::{Timestamp, later};
 
@@ -120,10 +121,11 @@ impl<'a> CallState<'a> {
     /// A function that sends an event to the observer only, bypassing telemetry and the journal. It
     /// does not borrow `self`, so a running attempt can call it.
     pub(crate) fn announcer(&self) -> impl Fn(&str, EventKind) -> Event + Send + Sync + use<'a> {
-        let (Origin { step, sub_agent, .. }, observer) = (self.origin, self.observer);
+        let (Origin { step, sub_agent, call, .. }, observer) = (self.origin, self.observer);
         move |name, kind| {
             let (name, sub_agent) = (name.to_owned(), sub_agent.map(str::to_owned));
-            let event = Event { at: Timestamp::now(), step, name, sub_agent, kind };
+            let call_id = call.map(|id| hide_secrets(id).into_owned());
+            let event = Event { at: Timestamp::now(), step, name, sub_agent, call_id, kind };
             if let Some(observer) = observer {
                 // A broken progress display must not break the call that it shows.
                 let _ = super::contain_call(|| observer(&event));

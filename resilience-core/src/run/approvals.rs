@@ -10,6 +10,7 @@ use crate::call::Outcome;
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::{Note, Posted, Response, Taken};
+use crate::model::ToolCall;
 use crate::sync::lock;
 
 /// What a run's logic knows of its approvals. A replay builds it up again.
@@ -52,6 +53,7 @@ impl<H: Host> Run<H> {
     /// Calls a tool, and gets it approved first where it needs that.
     pub(crate) async fn tool_step(
         &self,
+        id: &str,
         name: &str,
         arguments: &str,
         is_duplicate: bool,
@@ -60,18 +62,32 @@ impl<H: Host> Run<H> {
         let asked = match self.asked(name, arguments).filter(|_| !is_duplicate) {
             Some(asked) => asked,
             None => {
-                let step = self.call_step(name, arguments, None, is_duplicate).await?;
+                let step = self.call_step(id, name, arguments, None, is_duplicate).await?;
                 let Some(asked) = self.remember(name, arguments, &step.outcome) else {
                     return Ok(step);
                 };
                 asked
             }
         };
-        Box::pin(self.act_on_decision(name, arguments, asked)).await
+        Box::pin(self.act_on_decision(id, name, arguments, asked)).await
+    }
+
+    /// Turns `call` away, unless the run had made it, or asked about it, before it was resumed.
+    pub(crate) async fn refuse(&self, call: &ToolCall, why: String) -> Result<ToolStep, Stop> {
+        let ToolCall { id, name, arguments } = call;
+        self.request_of(name, arguments).into_iter().for_each(|asked| self.use_decision(asked));
+        let request =
+            Request::Refuse { id: id.into(), name: name.into(), arguments: arguments.into(), why };
+        let step = self.outcome_of(request).await?;
+        match self.remember(name, arguments, &step.outcome) {
+            Some(asked) => Box::pin(self.act_on_decision(id, name, arguments, asked)).await,
+            None => Ok(step),
+        }
     }
 
     async fn act_on_decision(
         &self,
+        id: &str,
         name: &str,
         arguments: &str,
         mut asked: Asked,
@@ -98,7 +114,7 @@ impl<H: Host> Run<H> {
                     ));
                 }
             };
-            let mut step = self.call_step(name, sent, Some(approved), false).await?;
+            let mut step = self.call_step(id, name, sent, Some(approved), false).await?;
             // The tool may have changed since, so that it reads the arguments otherwise.
             let Some(again) = self.remember(name, arguments, &step.outcome) else {
                 if let Decision::Edit(edited) = &decision {
@@ -119,7 +135,8 @@ impl<H: Host> Run<H> {
 
     /// Asks for the approval of a call whose turn has not come, if it is sure to need one.
     /// Returns the request if that is undecided.
-    pub(crate) async fn ask_ahead(&self, name: &str, arguments: &str) -> Option<Approval> {
+    pub(crate) async fn ask_ahead(&self, call: &ToolCall) -> Option<Approval> {
+        let ToolCall { id, name, arguments } = call;
         let call = Id::of(&[name, arguments]);
         if self.approvals(|known| {
             known.replayed.as_ref().is_some_and(|then| !then.calls.contains(&call))
@@ -128,6 +145,7 @@ impl<H: Host> Run<H> {
         }
         if self.asked(name, arguments).is_none() {
             let request = Request::Tool {
+                id: id.into(),
                 name: name.into(),
                 arguments: arguments.into(),
                 approved: None,

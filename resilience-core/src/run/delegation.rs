@@ -47,8 +47,11 @@ impl<H: Host> Run<H> {
         name: &str,
         call: &ToolCall,
     ) -> Result<Delegation<H>, Stop> {
-        let request =
-            Request::Delegate { name: (&call.name).into(), arguments: (&call.arguments).into() };
+        let request = Request::Delegate {
+            id: (&call.id).into(),
+            name: (&call.name).into(),
+            arguments: (&call.arguments).into(),
+        };
         let Performed { response, replayed } = self.host.perform(request).await?;
         let (step, since) = match response {
             Response::Delegated(step, since) => (step, since),
@@ -75,6 +78,7 @@ impl<H: Host> Run<H> {
     ) -> Result<ToolStep, Stop> {
         handback.task.doubts = lock(&self.memory).doubts.iter().copied().collect();
         let request = Request::Conclude {
+            id: (&call.id).into(),
             step: open.step,
             started: open.since,
             name: (&call.name).into(),

@@ -10,7 +10,7 @@ use crate::approval::Terms;
 use crate::call::Handback;
 use crate::id::Id;
 use crate::journal::{Note, Response, RunStatus, StepKind};
-use crate::model::{Message, Route, Streamed};
+use crate::model::{Brief, Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::time::Timestamp;
 use crate::write::{Step, Write};
@@ -46,6 +46,11 @@ pub trait Sealed {
         false
     }
 
+    /// The time, which is not recorded. Only what a step then records may depend on it.
+    fn clock(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
     /// Tells whoever follows the run that the streamed text of the latest reply does not stand.
     /// Nothing is recorded.
     fn drop_text(&self) {}
@@ -57,6 +62,9 @@ pub trait Sealed {
 pub enum Request<'a> {
     /// Call a tool, with its policies. Answered by [`Response::Tool`].
     Tool {
+        /// The id of the model's call, or else empty.
+        #[serde(default, skip_serializing_if = "str::is_empty")]
+        id: Cow<'a, str>,
         /// As the model wrote it.
         name: Cow<'a, str>,
         /// As the model wrote them.
@@ -73,8 +81,23 @@ pub enum Request<'a> {
         /// What servers have asked of this run so far.
         waits: Waits,
     },
+    /// Turn a call away, unless the journal holds its outcome. Answered by [`Response::Tool`].
+    Refuse {
+        /// The id of the model's call, or else empty.
+        #[serde(default, skip_serializing_if = "str::is_empty")]
+        id: Cow<'a, str>,
+        /// As the model wrote it.
+        name: Cow<'a, str>,
+        /// As the model wrote them.
+        arguments: Cow<'a, str>,
+        /// What the model is told.
+        why: String,
+    },
     /// Begin a sub-agent's task. Answered by [`Response::Delegated`], or by [`Response::Tool`] if it has ended.
     Delegate {
+        /// The id of the model's call, or else empty.
+        #[serde(default, skip_serializing_if = "str::is_empty")]
+        id: Cow<'a, str>,
         /// As the model wrote it.
         name: Cow<'a, str>,
         /// As the model wrote them.
@@ -82,6 +105,9 @@ pub enum Request<'a> {
     },
     /// End a sub-agent's task. Answered by [`Response::Tool`].
     Conclude {
+        /// The id of the model's call, or else empty.
+        #[serde(default, skip_serializing_if = "str::is_empty")]
+        id: Cow<'a, str>,
         /// The step that `Delegate` began.
         step: Step,
         /// When it was begun or taken up again.
@@ -104,6 +130,9 @@ pub enum Request<'a> {
         offers_pager: bool,
         /// From the last step's completion.
         route: Route,
+        /// What else the step has to know of the run.
+        #[serde(default)]
+        brief: Box<Brief>,
         /// What servers have asked of this run so far.
         waits: Waits,
     },
@@ -143,6 +172,17 @@ pub enum Request<'a> {
 }
 
 impl Request<'_> {
+    /// The id of the model's call that it serves.
+    pub(super) fn call_id(&self) -> Option<&str> {
+        match self {
+            Self::Tool { id, .. }
+            | Self::Refuse { id, .. }
+            | Self::Delegate { id, .. }
+            | Self::Conclude { id, .. } => Some(&**id).filter(|id| !id.is_empty()),
+            _ => None,
+        }
+    }
+
     /// The kind and the fingerprint by which a resumed run finds it again, if it is a step.
     pub fn identity(&self, actor: &Actor) -> Option<(StepKind, Id)> {
         let (kind, content) = match self {
@@ -150,8 +190,12 @@ impl Request<'_> {
                 let approved = approved.as_deref().unwrap_or_default();
                 (StepKind::Tool, Id::of(&["tool", name, arguments, approved]))
             }
+            // The same as a tool's, so that a run is told the same again under another cap.
+            Self::Refuse { name, arguments, .. } => {
+                (StepKind::Tool, Id::of(&["tool", name, arguments, ""]))
+            }
             // The same as a tool's, so that a finished task still answers once its sub-agent is gone.
-            Self::Delegate { name, arguments } | Self::Conclude { name, arguments, .. } => {
+            Self::Delegate { name, arguments, .. } | Self::Conclude { name, arguments, .. } => {
                 (StepKind::SubAgent, Id::of(&["tool", name, arguments, ""]))
             }
             Self::Model { .. } => (StepKind::Model, Id::of(&["model"])),

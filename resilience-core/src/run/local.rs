@@ -25,7 +25,7 @@ use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
     Journal, Note, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store, missing,
-    record_decision,
+    record_decision, spent_within,
 };
 use crate::policy::Waits;
 use crate::secrets::scrub_secrets;
@@ -239,6 +239,11 @@ impl Durable for Local {
         };
         decided.events.iter().for_each(|event| self.context.tell(event));
         Ok(decided.response)
+    }
+
+    async fn spent_by_scope(&self, period: Option<Duration>) -> Result<Option<u64>, Stop> {
+        let Some(scope) = self.context.scope() else { return Ok(None) };
+        Ok(Some(spent_within(&*self.store, scope, period).await?))
     }
 
     async fn delegate(&self, begun: &Begun<'_>, request: &Request<'_>) -> Result<Work, Stop> {

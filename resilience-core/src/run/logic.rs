@@ -16,7 +16,7 @@ use crate::declare::Typed;
 use crate::error::{Signal, ToolError};
 use crate::id::Id;
 use crate::journal::{Response, RunStatus, is_outage};
-use crate::model::{Completion, Message, Route, Streamed};
+use crate::model::{Brief, Completion, Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::sync::lock;
 use crate::time::Timestamp;
@@ -34,7 +34,6 @@ pub struct Run<H = Local> {
     /// That of the run's own agent, as it was built.
     pub(super) worker: Arc<Worker>,
     pub(super) memory: Arc<Mutex<Memory>>,
-    route: Mutex<Route>,
     pub(super) approvals: Mutex<Approvals>,
 }
 
@@ -66,8 +65,8 @@ impl<H: Host> Run<H> {
         let (role, parent, span) = Default::default();
         let actor = Actor { role, worker: Arc::clone(worker), parent, span };
         let (host, worker) = (Acting { host: Arc::new(host), actor }, Arc::clone(worker));
-        let (memory, route, approvals) = Default::default();
-        Self { id, thread, host, worker, memory, route, approvals }
+        let (memory, approvals) = Default::default();
+        Self { id, thread, host, worker, memory, approvals }
     }
 
     /// The same run, in the name of another actor.
@@ -78,7 +77,6 @@ impl<H: Host> Run<H> {
             host: Acting { host: Arc::clone(&self.host.host), actor },
             worker: Arc::clone(&self.worker),
             memory: Arc::clone(&self.memory),
-            route: Mutex::default(),
             approvals: Mutex::default(),
         }
     }
@@ -92,7 +90,7 @@ impl<H: Host> Run<H> {
     ///
     /// The outcome is a result or feedback, for the model either way. An error ends your loop.
     pub async fn call(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
-        let ended = match self.tool_step(name, arguments, false).await {
+        let ended = match self.tool_step("", name, arguments, false).await {
             Ok(ToolStep { outcome, .. }) => match Stop::demanded_by(name, &outcome) {
                 Some(Stop::RolledBack(error)) => Err(Box::pin(self.abort(error)).await),
                 Some(stop) => Err(stop),
@@ -275,12 +273,14 @@ impl<H: Host> Run<H> {
     /// Makes one step of a call. Its outcome may be that it needs approval.
     pub(super) async fn call_step(
         &self,
+        id: &str,
         name: &str,
         arguments: &str,
         approved: Option<&String>,
         is_duplicate: bool,
     ) -> Result<ToolStep, Stop> {
         let request = Request::Tool {
+            id: id.into(),
             name: name.into(),
             arguments: arguments.into(),
             approved: approved.cloned(),
@@ -288,6 +288,10 @@ impl<H: Host> Run<H> {
             is_ahead: false,
             waits: lock(&self.memory).tool_waits.clone(),
         };
+        self.outcome_of(request).await
+    }
+
+    pub(super) async fn outcome_of(&self, request: Request<'_>) -> Result<ToolStep, Stop> {
         let Performed { response: Response::Tool(outcome, waits), replayed } =
             self.host.perform(request).await?
         else {
@@ -305,6 +309,8 @@ impl<H: Host> Run<H> {
         messages: &[Message],
         streamed: Streamed,
         offers_pager: bool,
+        route: Route,
+        brief: Brief,
     ) -> Result<(Box<Completion>, bool), Stop> {
         let request = {
             let memory = lock(&self.memory);
@@ -312,7 +318,8 @@ impl<H: Host> Run<H> {
                 messages: messages.into(),
                 streamed,
                 offers_pager,
-                route: *lock(&self.route),
+                route,
+                brief: Box::new(brief),
                 waits: memory.model_waits.clone(),
             }
         };
@@ -322,7 +329,6 @@ impl<H: Host> Run<H> {
             return Err(unexpected());
         };
         lock(&self.memory).model_waits.merge(&waits);
-        *lock(&self.route) = completion.route;
         Ok((completion, replayed))
     }
 

@@ -28,6 +28,8 @@ pub use replay::{Recorded, Replay};
 pub(crate) use runner::run_options;
 pub use runner::{Runner, Start};
 pub use step::{Begun, Durable, perform_step};
-pub use stop::{CallError, Limit, Report, Stop};
+pub use stop::{CallError, Report, Stop};
 pub(crate) use worker::Guard;
 pub use worker::{RunContext, Work, Worker};
+
+pub use crate::limit::Limit;

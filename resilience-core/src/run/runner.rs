@@ -139,7 +139,7 @@ impl Run {
     /// nor rolled back. It serves a run whose calls belong to no one task, such as a server's session.
     #[doc(hidden)]
     pub async fn call_alone(&self, name: &str, arguments: &str) -> Result<Outcome, Stop> {
-        Ok(self.tool_step(name, arguments, false).await?.outcome)
+        Ok(self.tool_step("", name, arguments, false).await?.outcome)
     }
 
     /// Journals a step of your own, such as a call to your own model client, so that a resumed run

@@ -10,6 +10,7 @@ use super::worker::Work;
 use crate::approval::Approval;
 use crate::id::Id;
 use crate::journal::{Response, RunStatus, StepKind};
+use crate::limit::{Allowance, Limit};
 use crate::secrets::scrub_secrets;
 use crate::time::Timestamp;
 use crate::write::Step;
@@ -40,6 +41,14 @@ pub trait Durable {
         begun: &Begun<'_>,
         approval: Approval,
     ) -> impl Future<Output = Result<Response, Stop>>;
+
+    /// What the run's scope has spent within `period`, in billionths. `None` if it has no scope.
+    fn spent_by_scope(
+        &self,
+        _period: Option<Duration>,
+    ) -> impl Future<Output = Result<Option<u64>, Stop>> {
+        async { Ok(None) }
+    }
 
     /// Has a worker do what `request` asks.
     fn delegate(
@@ -80,7 +89,8 @@ pub async fn perform_step(
 ) -> Result<Performed, Stop> {
     let label = match request {
         Request::Tool { name, arguments, .. }
-        | Request::Delegate { name, arguments }
+        | Request::Refuse { name, arguments, .. }
+        | Request::Delegate { name, arguments, .. }
         | Request::Conclude { name, arguments, .. } => (&**name, &**arguments),
         Request::Approval { tool, arguments, .. } => (&**tool, &**arguments),
         Request::Guard { .. } => ("guardrail", ""),
@@ -121,6 +131,10 @@ pub async fn perform_step(
             }
             return Ok(Performed { response: decided?, replayed: false });
         }
+        Request::Model { brief, .. } => {
+            Box::pin(afford(host, &brief.allowance)).await?;
+            host.delegate(&begun, request).await?
+        }
         Request::Now => Response::Time(host.now()).into(),
         _ => host.delegate(&begun, request).await?,
     };
@@ -133,6 +147,19 @@ pub async fn perform_step(
     }
     work.receipt.deliver();
     Ok(Performed { response: work.response, replayed: false })
+}
+
+/// Stops before any model is asked, so that a budget has no effect on fallbacks and breakers.
+async fn afford(host: &impl Durable, allowance: &Allowance) -> Result<(), Stop> {
+    if allowance.is_used_up {
+        return Err(Stop::Limit(Limit::Cost));
+    }
+    for budget in &allowance.of_scope {
+        if host.spent_by_scope(budget.period).await?.is_some_and(|spent| spent >= budget.amount) {
+            return Err(Stop::Limit(Limit::ScopeCost));
+        }
+    }
+    Ok(())
 }
 
 /// Finds a step in the journal. The inner error is the response that it already has.

@@ -9,6 +9,7 @@ use crate::call::{Outcome, Status};
 use crate::error::ToolError;
 use crate::id::Id;
 use crate::journal::RunStatus;
+use crate::limit::Limit;
 use crate::write::{JournalError, Write, WriteState};
 
 /// Why a run does not go on. Unless it was rolled back, nothing is undone and it can be resumed.
@@ -41,23 +42,6 @@ pub enum Stop {
     Busy,
     /// The journal failed, or does not hold the run.
     Journal(JournalError),
-}
-
-/// Which of an agent's limits was reached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Limit {
-    /// Model steps.
-    Steps,
-    /// Tool calls.
-    ToolCalls,
-    /// Tokens.
-    Tokens,
-    /// Time.
-    Time,
-    /// The model kept repeating one failing call.
-    Repeats,
 }
 
 impl Stop {
@@ -103,13 +87,7 @@ impl fmt::Display for Stop {
             Self::Approval(Approval { tool, step, .. }) => {
                 write!(f, "`{tool}` awaits approval at step {step}")
             }
-            Self::Limit(Limit::Steps) => f.write_str("the limit on steps was reached"),
-            Self::Limit(Limit::ToolCalls) => f.write_str("the limit on tool calls was reached"),
-            Self::Limit(Limit::Tokens) => f.write_str("the limit on tokens was reached"),
-            Self::Limit(Limit::Time) => f.write_str("the time limit was reached"),
-            Self::Limit(Limit::Repeats) => {
-                f.write_str("the model kept repeating a call that fails")
-            }
+            Self::Limit(limit) => limit.fmt(f),
             Self::Guardrail(error) => write!(f, "a guardrail stopped the run: {error}"),
             Self::Cancelled => f.write_str("the run was cancelled"),
             Self::RolledBack(Some(error)) => write!(f, "the run was rolled back: {error}"),

@@ -8,12 +8,12 @@ use std::sync::{Arc, OnceLock};
 use super::host::Request;
 use super::options::RunOptions;
 use crate::arguments::Definition;
-use crate::call::{Call, pager};
+use crate::call::{Call, Outcome, pager};
 use crate::error::{Signal, ToolError};
 use crate::event::Event;
 use crate::id::Id;
 use crate::journal::{Response, RunRecord};
-use crate::model::{self, Chain};
+use crate::model::{self, Chain, DOUBT, Question};
 use crate::policy::{
     Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits, contain_call,
 };
@@ -108,6 +108,10 @@ impl RunContext {
         self.observer.iter().for_each(|observer| _ = contain_call(|| observer(event)));
     }
 
+    pub(super) fn scope(&self) -> Option<&str> {
+        self.caller.requester.scope.as_deref()
+    }
+
     fn caller_for(&self, worker: &Worker) -> Cow<'_, Caller> {
         let Some(path) = &worker.path else { return Cow::Borrowed(&self.caller) };
         let mut caller = self.caller.clone();
@@ -122,7 +126,13 @@ impl RunContext {
         waits: &Waits,
     ) -> CallState<'a> {
         let (agent, sub_agent) = (worker.name.as_deref(), worker.path.as_deref());
-        let origin = Origin { run: self.caller.requester.run.as_deref(), step, agent, sub_agent };
+        let origin = Origin {
+            run: self.caller.requester.run.as_deref(),
+            step,
+            agent,
+            sub_agent,
+            call: None,
+        };
         let mut waits = waits.clone();
         waits.merge(&self.waits);
         CallState::recorded(origin, self.observer.as_ref(), waits)
@@ -168,6 +178,7 @@ impl Worker {
             }
             _ => context.call_state(self, step.number, &Waits::default()),
         };
+        state.origin.call = request.call_id();
         let response = match request {
             Request::Tool { name, arguments, is_ahead: true, .. } => {
                 let call = Call::bare(caller, name, arguments);
@@ -187,8 +198,19 @@ impl Worker {
                 let outcome = Box::pin(self.tools.perform(&call, &mut state, &mut receipt)).await;
                 Response::Tool(outcome, state.waits.take_current())
             }
-            Request::Delegate { name, arguments } => {
-                self.tools.announce_delegation(&Call::bare(caller, name, arguments), &mut state);
+            Request::Refuse { name, arguments, why, .. } => {
+                self.tools.announce(&Call::bare(caller, name, arguments), &mut state);
+                // The step may have been begun under a higher cap, before its run was interrupted.
+                let why = resumes.map_or_else(
+                    || why.clone(),
+                    |_| format!("This call was interrupted. {DOUBT}, so do not repeat it."),
+                );
+                let outcome = Outcome::refusal(Signal::Rejected, why);
+                state.emit(self.tools.find(name).map_or(name, |tool| tool.name()), outcome.event());
+                Response::Tool(outcome, Waits::default())
+            }
+            Request::Delegate { name, arguments, .. } => {
+                self.tools.announce(&Call::bare(caller, name, arguments), &mut state);
                 Response::Delegated(step, Timestamp::now())
             }
             Request::Conclude { name, arguments, handback, .. } => {
@@ -196,7 +218,7 @@ impl Worker {
                 let outcome = self.tools.hand_back(&call, handback.clone(), &mut state);
                 Response::Tool(outcome, Waits::default())
             }
-            Request::Model { messages, streamed, offers_pager, route, .. } => {
+            Request::Model { messages, streamed, offers_pager, route, brief, .. } => {
                 let models = self
                     .models
                     .as_ref()
@@ -212,8 +234,10 @@ impl Worker {
                     data,
                     ..model::Request::new(messages)
                 };
+                let is_write = &|name: &str| !self.tools.is_harmless(name);
+                let question = Question { request, brief, streamed: *streamed, is_write };
                 let completion =
-                    Box::pin(models.complete(request, *streamed, *route, &mut state)).await;
+                    Box::pin(models.complete(question, route.clone(), &mut state)).await;
                 Response::Model(Box::new(completion), state.waits.take_current())
             }
             Request::Guard { index, text } => {

@@ -49,6 +49,7 @@ impl<'a> CallWatch<'a> {
             gen_ai.operation.name = "execute_tool",
             gen_ai.agent.name = origin.agent,
             gen_ai.tool.name = name,
+            gen_ai.tool.call.id = origin.call.and_then(content::call_id).as_deref(),
             "gen_ai.tool.type" = "function",
             resilience.run.id = origin.run,
             resilience.step = origin.step(),

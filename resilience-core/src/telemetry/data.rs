@@ -14,6 +14,8 @@ pub(crate) struct Origin<'a> {
     pub(crate) agent: Option<&'a str>,
     /// Its path, if it is a sub-agent.
     pub(crate) sub_agent: Option<&'a str>,
+    /// The id that the conversation has for the model's call.
+    pub(crate) call: Option<&'a str>,
 }
 
 impl Origin<'_> {

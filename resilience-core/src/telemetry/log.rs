@@ -96,6 +96,8 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
             log_failure!(ERROR, origin, name, "compensation failed", error);
         }
         EventKind::Shrunk => log!(INFO, origin, name, "context shrunk"),
+        // The span has the tokens.
+        EventKind::Used(_) => {}
         // These are not logged: they hold content, or a tool name that the model may have made up.
         EventKind::Called { .. }
         | EventKind::NeedsApproval

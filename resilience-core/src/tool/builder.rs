@@ -234,6 +234,12 @@ impl ToolBuilder {
         self
     }
 
+    /// States that the tool is called again and again until something changes, so that is no loop.
+    pub fn polled(mut self) -> Self {
+        self.options.polled = true;
+        self
+    }
+
     /// Puts your own policy around each attempt, outside those added before.
     pub fn policy(mut self, policy: impl Policy) -> Self {
         self.policies.push(Arc::new(policy));

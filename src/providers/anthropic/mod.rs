@@ -37,6 +37,12 @@ impl Protocol for Messages {
     }
 
     async fn ask(client: &Anthropic, request: Request<'_>) -> Result<Reply, ToolError> {
+        // Some servers refuse earlier calls unless their tools are declared.
+        let request = if request.withheld.is_empty() {
+            request
+        } else {
+            request.with_tools(request.withheld)
+        };
         let (tools, spellings) = Spellings::export(request.tools);
         let (body, prefix) = request::body(client, request, tools, &spellings);
         let url = client

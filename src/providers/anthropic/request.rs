@@ -62,6 +62,7 @@ pub(super) fn body(
         .then(|| without_nulls(json!({ "effort": effort, "format": format })));
     // The API refuses to force a call on a model with a thinking budget.
     let choice = settings.tool_choice.filter(|choice| budget == 0 || !choice.is_forced());
+    let choice = if request.withheld.is_empty() { choice } else { Some(ToolChoice::None) };
     let default_max_tokens = || default_max_tokens(&client.model, effort.is_some(), budget);
 
     let body = without_nulls(json!({

@@ -48,6 +48,7 @@ const TOOL: Grammar = &[
     "max_output = 8000",
     "repair = false",
     "secrets = restore",
+    "polled",
 ];
 const BACKOFF: Grammar = &[r#"start = "100ms""#, r#"cap = "30s""#, "jitter = false"];
 const BREAKER: Grammar = &["failures = 5", r#"cooldown = "30s""#, r#"shared = "payments""#];
@@ -202,6 +203,7 @@ impl Stated {
                 options.max_output = Some(usize::MAX)
             }
             "max_output" => options.max_output = Some(value.number()?),
+            "polled" => options.polled = value.flag()?,
             "repair" => options.repair = Some(value.flag()?),
             _ => unreachable!("`{option}` is in the grammar, so it has an arm"),
         }

@@ -1,0 +1,125 @@
+//! Gets one step out of one model: fits the request, and cuts deeper for as long as it overflows.
+
+use std::borrow::Cow;
+
+use super::fit::{Excerpt, IsWrite, Plan, Summary, Window, size};
+use super::link::Link;
+use super::{Brief, Reply, Request, Streamed, Usage};
+use crate::error::{Signal, ToolError};
+use crate::event::EventKind;
+use crate::policy::CallState;
+use crate::sync::lock;
+
+/// An excerpt of this size that overflows is not halved again.
+const LEAST_EXCERPT: usize = 1000;
+
+/// What a model step asks for, whichever model answers.
+#[derive(Clone, Copy)]
+pub(crate) struct Question<'a> {
+    /// With the whole conversation.
+    pub(crate) request: Request<'a>,
+    pub(crate) brief: &'a Brief,
+    pub(crate) streamed: Streamed,
+    pub(crate) is_write: IsWrite<'a>,
+}
+
+pub(super) enum Gain {
+    Reply(Reply),
+    /// It has to be recorded before the reply is asked for, so that it is paid for once.
+    Summary(Summary),
+}
+
+impl Question<'_> {
+    /// Updates `window` with each overflow.
+    pub(super) async fn put_to(
+        self,
+        link: &Link,
+        mut summariser: Option<&Link>,
+        window: &mut Option<Window>,
+        usage: &mut Usage,
+        state: &mut CallState<'_>,
+    ) -> Result<Gain, ToolError> {
+        let Self { request, brief, streamed, is_write } = self;
+        let (whole, summary) = (request.messages, brief.summary.as_ref());
+        if brief.is_bare && window.is_none() {
+            *window = lock(&link.overflowed).map(|overflowed| Window { overflowed, since: 0 });
+        }
+        let system = brief.closing.map(|closing| match request.system {
+            Some(system) => format!("{system}\n\n{}", closing.instruction()),
+            None => closing.instruction(),
+        });
+        let asked = match &system {
+            Some(system) => request.with_system(system).without_tools(),
+            None => request,
+        };
+        let mut overflow: Option<(usize, ToolError)> = None;
+        loop {
+            let plan = window.and_then(|window| Plan::new(whole, brief.prompt, window));
+            let shown: Cow<'_, _> =
+                plan.as_ref().map_or(whole.into(), |plan| plan.apply(summary, is_write).into());
+            if let Some((_, error)) = overflow.as_ref().filter(|(sent, _)| size(&shown) >= *sent) {
+                // The notes about the cuts may have taken up what they saved.
+                match window.as_mut().filter(|_| plan.is_some()) {
+                    Some(window) => window.overflowed = window.overflowed / 8 * 7,
+                    None => return Err(error.clone()),
+                }
+                continue;
+            }
+            let left_out = &whole[..plan.as_ref().map_or(0, Plan::left_out)];
+            if let Some(window) = *window
+                && left_out.len() > summary.map_or(0, |summary| summary.covers)
+                && let Some(summariser) = summariser.take()
+                && let Some(summary) =
+                    Box::pin(self.summarise(summariser, left_out.len(), window, usage, state)).await
+            {
+                state.emit(&link.label, EventKind::Shrunk);
+                return Ok(Gain::Summary(summary));
+            }
+            if overflow.is_some() || plan.is_some_and(|plan| plan.is_new()) {
+                state.emit(&link.label, EventKind::Shrunk);
+            }
+            let fitted = Request { messages: &shown, left_out, ..asked };
+            match link.ask(fitted, request, streamed, usage, state).await {
+                Err(error) if error.signal() == Signal::ContextOverflow => {
+                    let sent = size(&shown);
+                    let overflowed = window.map_or(sent, |known| known.overflowed.min(sent));
+                    *window = Some(Window { overflowed, since: whole.len() });
+                    overflow = Some((sent, error));
+                }
+                reply => {
+                    if overflow.is_some() && reply.is_ok() {
+                        *lock(&link.overflowed) = window.map(|window| window.overflowed);
+                    }
+                    return reply.map(Gain::Reply);
+                }
+            }
+        }
+    }
+
+    /// A summary that covers more of the first `count` messages. Without one the chat still goes on.
+    async fn summarise(
+        self,
+        summariser: &Link,
+        count: usize,
+        window: Window,
+        usage: &mut Usage,
+        state: &mut CallState<'_>,
+    ) -> Option<Summary> {
+        let Request { messages, scope, data, .. } = self.request;
+        let mut room = (window.overflowed / 4 * 3).max(LEAST_EXCERPT);
+        loop {
+            let excerpt =
+                Excerpt::new(&messages[..count], self.brief.summary.as_ref(), window, room);
+            let messages = std::slice::from_ref(&excerpt.message);
+            let request =
+                Request { scope, data, ..Request::new(messages) }.with_system(&excerpt.system);
+            match summariser.ask(request, request, Streamed::No, usage, state).await {
+                Ok(reply) => return Some(excerpt.summary(&reply.text)),
+                Err(error) if error.signal() == Signal::ContextOverflow && room > LEAST_EXCERPT => {
+                    room /= 2;
+                }
+                Err(_) => return None,
+            }
+        }
+    }
+}
