@@ -106,7 +106,7 @@ impl<'a> Tape<'a> {
         let mut skipped = HashSet::new();
         for record in steps.into_values() {
             let is_skipped = record.step.parent.is_some_and(|task| skipped.contains(&task));
-            if is_skipped || may_be_overdue(record) {
+            if is_skipped || is_taken_as_given(record) {
                 skipped.insert(record.step.number);
             }
             if is_skipped {
@@ -157,12 +157,14 @@ impl<'a> Tape<'a> {
     }
 }
 
-/// Whether it is a sub-agent's task that a time limit may have ended, which a replay cannot reproduce.
-fn may_be_overdue(record: &StepRecord) -> bool {
+/// Whether it is a sub-agent's task that was refused, or that a time limit may have ended.
+fn is_taken_as_given(record: &StepRecord) -> bool {
     let outcome = record.outcome().filter(|_| record.kind == StepKind::SubAgent);
     outcome.is_some_and(|outcome| {
         outcome.degraded() == Some(&Degraded::LastResort)
-            || outcome.error().is_some_and(|error| error.signal() == Signal::Timeout)
+            || outcome.error().is_some_and(|error| {
+                matches!(error.signal(), Signal::Timeout | Signal::InvalidInput)
+            })
     })
 }
 
@@ -228,7 +230,7 @@ impl Sealed for &Tape<'_> {
                 }
                 let is_task = recorded.kind == StepKind::SubAgent;
                 match &request {
-                    Request::Delegate { .. } if is_task && !may_be_overdue(recorded) => {
+                    Request::Delegate { .. } if is_task && !is_taken_as_given(recorded) => {
                         Response::Delegated(recorded.step, recorded.started)
                     }
                     _ if is_task => {

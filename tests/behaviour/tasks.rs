@@ -191,3 +191,41 @@ async fn models_of_different_types_can_be_chosen_at_run_time() -> anyhow::Result
     assert!(refused.to_string().contains("`shared` cannot read images"));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_message_that_joins_a_waiting_run_brings_its_own_settings() -> anyhow::Result<()> {
+    let (charges, posts) = (Service::default(), Service::default());
+    let model = |name: &'static str| {
+        let model = ScriptedModel::from_fn(move |request| {
+            Ok(match request.messages.last() {
+                Some(Message::User { text, .. }) if text == "Pay" => Reply::call("charge", A),
+                Some(Message::User { .. }) => {
+                    Reply::call("post", A).and_call("ask", r#"{"task": "post a"}"#)
+                }
+                _ => Reply::text(format!("{name}; {}", request.system.unwrap_or("-"))),
+            })
+        });
+        model.named(name)
+    };
+    let helper = Agent::builder(planner()).tools(toolbox([posts.tool("post")])).build()?;
+    let agent = Agent::builder(model("small"))
+        .alternative(model("large"))
+        .tools(toolbox([charges.write().approval(), posts.tool("post")]))
+        .sub_agent("ask", "Helps.", helper)
+        .build()?;
+    let stopped = agent.run("Pay").id("r").await.unwrap_err();
+    let Stop::Approval(approval) = &stopped.reason else { panic!("{stopped}") };
+
+    let turn = |earlier: &resilience::Conversation| agent.run("Post").continuing(earlier.clone());
+    let second = turn(&stopped.conversation).model("large").only_tools(["ask"]).await?;
+    assert_eq!((second.output.as_str(), posts.requests()), ("large; -", 0));
+    let third = turn(&second.conversation).await?;
+    assert_eq!((third.output.as_str(), posts.requests()), ("small; -", 2));
+    let fourth = turn(&third.conversation).system("Only talk.").only_tools([""; 0]).await?;
+    assert_eq!((fourth.output.as_str(), posts.requests()), ("small; Only talk.", 2));
+
+    agent.journal().decide(approval, Decision::Approve).await?;
+    assert_eq!(agent.resume("r").await?.output, "small; Only talk.");
+    assert_eq!((charges.effects(), posts.requests()), (1, 2));
+    Ok(())
+}

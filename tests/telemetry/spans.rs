@@ -170,6 +170,6 @@ async fn spans_name_the_agent_the_call_and_cached_tokens() {
     let (chats, calls) = (capture.named("chat"), capture.named("execute_tool"));
     chats[0].has(&cached);
     chats[1].has(&[("gen_ai.agent.name", "forecast")]);
-    calls[0].has(&[("gen_ai.agent.name", "desk")]);
+    calls[0].has(&[("gen_ai.agent.name", "desk"), ("gen_ai.tool.call.id", "toolu_2")]);
     calls[1].has(&[("gen_ai.agent.name", "forecast"), ("gen_ai.tool.name", "weather")]);
 }

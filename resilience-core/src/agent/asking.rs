@@ -41,7 +41,7 @@ pub(super) struct Asker {
     /// The limit that has ended the work, so that only the closing turn is left.
     pub(super) ended_by: Option<Limit>,
     is_bare: bool,
-    route: Route,
+    pub(super) route: Route,
     /// When the run was last started or resumed.
     began: Timestamp,
     /// What the latest reply took, as a guess at the next.

@@ -74,7 +74,7 @@ pub(super) struct Driver<'a, T, H> {
     pub(super) set_aside: Vec<ToolCall>,
     cuts: Cuts,
     pub(super) meter: Arc<Meter>,
-    asker: Asker,
+    pub(super) asker: Asker,
     repeats: Repeats,
 }
 

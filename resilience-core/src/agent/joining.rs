@@ -18,7 +18,9 @@ impl Input {
     /// Its prompt as a message for that run, from the task `id`.
     #[doc(hidden)]
     pub fn message(&self, id: &str) -> Posted {
-        Posted { id: id.to_owned(), text: self.prompt.clone(), images: self.images.clone() }
+        let role = Some(&self.overrides.role).filter(|role| !role.is_plain());
+        let role = role.and_then(|role| serde_json::to_string(role).ok());
+        Posted { id: id.to_owned(), text: self.prompt.clone(), images: self.images.clone(), role }
     }
 
     /// Continues `conversation` instead, which that run has ended with.

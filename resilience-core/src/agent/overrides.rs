@@ -24,11 +24,8 @@ impl Overrides {
 
     /// Puts what is stated on a resumed task over what the run was started with.
     pub(super) fn amend(&mut self, later: Self) {
-        let Self { role: Role { system, model, tools, .. }, limits } = later;
-        self.role.system = system.or(self.role.system.take());
-        self.role.model = model.or(self.role.model.take());
-        tools.into_iter().for_each(|tools| self.role.narrow(tools));
-        self.limits = limits.or(&self.limits);
+        self.role.amend(later.role);
+        self.limits = later.limits.or(&self.limits);
     }
 }
 

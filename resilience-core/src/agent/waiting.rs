@@ -49,7 +49,14 @@ impl<T, H: Host> Driver<'_, T, H> {
             let Some(message) = self.run.next_message() else { return ending };
             has_new_message = !self.run.take_message().await?;
             self.set_calls_aside();
-            ending = match Box::pin(self.take_prompt(message.text, message.images)).await {
+            let taken = match self.run.take_role_of(&message) {
+                Ok(has_other_models) => {
+                    self.asker.route.current.take_if(|_| has_other_models);
+                    Box::pin(self.take_prompt(message.text, message.images)).await
+                }
+                Err(stop) => Err(stop),
+            };
+            ending = match taken {
                 Ok(()) => Box::pin(self.answer()).await,
                 Err(stop) => {
                     was_unreadable = matches!(stop, Stop::Model(_));
@@ -124,7 +131,8 @@ impl<T, H: Host> Driver<'_, T, H> {
     /// Makes the calls that were set aside as a turn of their own, and has the model go on from there.
     async fn take_up_calls(&mut self) -> Ending<T> {
         let calls = std::mem::take(&mut self.set_aside);
-        self.run_calls(Reply { calls, ..Reply::default() }, true).await?;
+        // A later message may have withheld a tool whose call was approved.
+        self.run.in_own_role(self.run_calls(Reply { calls, ..Reply::default() }, true)).await?;
         self.answer().await
     }
 }

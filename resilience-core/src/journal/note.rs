@@ -26,6 +26,9 @@ pub struct Posted {
     /// The pictures that go with them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// The system prompt, the model and the tools that its task has set, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 /// How the approvals stood when a message was taken. A replay has to see them so again, whatever

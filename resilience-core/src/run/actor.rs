@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,7 @@ use super::host::{Host, Performed, Request};
 use super::stop::Stop;
 use super::worker::Worker;
 use crate::error::{Signal, ToolError};
+use crate::sync::lock;
 use crate::telemetry::ActorSpan;
 use crate::tool::Tool;
 
@@ -29,7 +30,7 @@ pub struct Role {
     pub(crate) tools: Option<Vec<String>>,
     /// The names by which it is reached from the run's agent, if it is a sub-agent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) path: Option<String>,
+    pub(super) path: Option<String>,
 }
 
 impl Role {
@@ -44,6 +45,13 @@ impl Role {
             tools.retain(|tool| earlier.contains(tool));
         }
         self.tools = Some(tools);
+    }
+
+    /// Puts what `later` states over this.
+    pub(crate) fn amend(&mut self, later: Self) {
+        self.system = later.system.or(self.system.take());
+        self.model = later.model.or(self.model.take());
+        later.tools.into_iter().for_each(|tools| self.narrow(tools));
     }
 
     /// The role of this one's sub-agent `name`.
@@ -122,14 +130,24 @@ pub struct Actor {
 pub(crate) struct Acting<H> {
     pub(super) host: Arc<H>,
     pub(crate) actor: Actor,
+    /// Stands in for `actor` while it answers a later message whose task has settings of its own.
+    pub(super) stand_in: Mutex<Option<Arc<Actor>>>,
+}
+
+impl<H> Acting<H> {
+    pub(super) fn new(host: Arc<H>, actor: Actor) -> Self {
+        Self { host, actor, stand_in: Mutex::default() }
+    }
+
+    pub(super) fn stand_in(&self) -> Option<Arc<Actor>> {
+        lock(&self.stand_in).clone()
+    }
 }
 
 impl<H: Host> Acting<H> {
-    pub(crate) fn perform(
-        &self,
-        request: Request<'_>,
-    ) -> impl Future<Output = Result<Performed, Stop>> {
-        self.host.perform(request, &self.actor)
+    pub(crate) async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
+        let stand_in = self.stand_in();
+        self.host.perform(request, stand_in.as_deref().unwrap_or(&self.actor)).await
     }
 }
 

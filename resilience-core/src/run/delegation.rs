@@ -1,8 +1,6 @@
 //! The step in which a sub-agent works on a task. The sub-agent's own steps are nested in it.
 
-use std::sync::Arc;
-
-use super::actor::{Actor, Role};
+use super::actor::Actor;
 use super::host::{Host, Performed, Request};
 use super::logic::{Run, ToolStep, unexpected};
 use super::stop::Stop;
@@ -15,7 +13,7 @@ use crate::write::{Step, Write};
 
 /// How the call of a sub-agent begins.
 pub(crate) enum Delegation<H> {
-    /// It had ended before the run was resumed.
+    /// It was refused, or had ended before the run was resumed.
     Ended(ToolStep),
     Open(Box<OpenDelegation<H>>),
 }
@@ -32,15 +30,6 @@ pub(crate) struct OpenDelegation<H> {
 }
 
 impl<H: Host> Run<H> {
-    /// The same run, for its own agent in `role`.
-    pub(crate) fn in_role(&self, role: Role) -> Result<Self, Stop> {
-        let worker = self.worker.in_role(&role)?;
-        if let Some(agent) = worker.agent_name() {
-            self.host.actor.span.name_model(agent.model);
-        }
-        Ok(self.fork(Actor { role, worker, ..self.host.actor.clone() }))
-    }
-
     /// Begins the step in which the sub-agent `name` answers `call`.
     pub(crate) async fn delegate(
         &self,
@@ -62,7 +51,7 @@ impl<H: Host> Run<H> {
             }
             _ => return Err(unexpected()),
         };
-        let role = self.host.actor.role.below(name);
+        let role = self.host.stand_in().as_deref().unwrap_or(&self.host.actor).role.below(name);
         let worker = self.worker.in_role(&role)?;
         let span = super::trace::sub_agent(self, &worker, step.number, &call.id);
         let run = self.fork(Actor { role, worker, parent: Some(step.number), span });
@@ -94,11 +83,6 @@ impl<H: Host> Run<H> {
     /// Completes at `deadline`.
     pub(crate) async fn reach(&self, deadline: Timestamp) -> Result<(), Stop> {
         self.host.perform(Request::Sleep(deadline)).await.map(drop)
-    }
-
-    /// What does the work of this run's actor.
-    pub(crate) fn worker(&self) -> &Arc<super::Worker> {
-        &self.host.actor.worker
     }
 }
 

@@ -64,7 +64,7 @@ impl<H: Host> Run<H> {
     pub fn hosted(id: String, thread: Id, worker: &Arc<Worker>, host: H) -> Self {
         let (role, parent, span) = Default::default();
         let actor = Actor { role, worker: Arc::clone(worker), parent, span };
-        let (host, worker) = (Acting { host: Arc::new(host), actor }, Arc::clone(worker));
+        let (host, worker) = (Acting::new(Arc::new(host), actor), Arc::clone(worker));
         let (memory, approvals) = Default::default();
         Self { id, thread, host, worker, memory, approvals }
     }
@@ -74,7 +74,7 @@ impl<H: Host> Run<H> {
         Self {
             id: self.id.clone(),
             thread: self.thread,
-            host: Acting { host: Arc::clone(&self.host.host), actor },
+            host: Acting::new(Arc::clone(&self.host.host), actor),
             worker: Arc::clone(&self.worker),
             memory: Arc::clone(&self.memory),
             approvals: Mutex::default(),

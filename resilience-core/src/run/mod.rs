@@ -11,6 +11,7 @@ mod local;
 mod logic;
 mod options;
 mod replay;
+mod roles;
 mod runner;
 mod step;
 mod stop;

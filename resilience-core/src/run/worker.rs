@@ -209,6 +209,11 @@ impl Worker {
                 state.emit(self.tools.find(name).map_or(name, |tool| tool.name()), outcome.event());
                 Response::Tool(outcome, Waits::default())
             }
+            Request::Delegate { name, arguments, .. } if !self.tools.knows(name) => {
+                let call = Call::bare(caller, name, arguments);
+                let refusal = Box::pin(self.tools.perform(&call, &mut state, &mut receipt)).await;
+                Response::Tool(refusal, Waits::default())
+            }
             Request::Delegate { name, arguments, .. } => {
                 self.tools.announce(&Call::bare(caller, name, arguments), &mut state);
                 Response::Delegated(step, Timestamp::now())
