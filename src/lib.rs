@@ -64,7 +64,9 @@ pub mod model {
 
 /// What a [`Journal`] holds.
 pub mod journal {
-    pub use resilience_core::journal::{History, RunRecord, RunStatus, StepKind, StepRecord};
+    pub use resilience_core::journal::{
+        Events, History, RunRecord, RunStatus, StepKind, StepRecord,
+    };
     pub use resilience_core::write::{Step, Write, WriteState};
 }
 

@@ -15,6 +15,9 @@ use crate::usage::Usage;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
+    /// Its place among the run's [`Events`](crate::journal::Events), from 1. Anywhere else it is 0.
+    #[serde(default, skip_serializing_if = "is_unnumbered")]
+    pub number: u64,
     /// When it happened.
     pub at: Timestamp,
     /// The step of the run that it belongs to. It tells parallel calls apart.
@@ -34,8 +37,28 @@ pub struct Event {
 impl Event {
     #[doc(hidden)]
     pub fn new(at: Timestamp, step: u64, name: &str, kind: EventKind) -> Self {
-        Self { at, step, name: name.to_owned(), sub_agent: None, call_id: None, kind }
+        Self { number: 0, at, step, name: name.to_owned(), sub_agent: None, call_id: None, kind }
     }
+
+    /// An event that belongs to no step.
+    #[doc(hidden)]
+    pub fn of_run(at: Timestamp, kind: EventKind) -> Self {
+        let is_text = matches!(kind, EventKind::Text(_) | EventKind::TextDropped);
+        Self::new(at, 0, if is_text { "answer" } else { "run" }, kind)
+    }
+
+    /// The event as one message of a `text/event-stream`: its number as the `id`, and its JSON as the `data`.
+    pub fn to_sse(&self) -> String {
+        let data = serde_json::to_string(self).unwrap_or_default();
+        match self.number {
+            0 => format!("data: {data}\n\n"),
+            number => format!("id: {number}\ndata: {data}\n\n"),
+        }
+    }
+}
+
+fn is_unnumbered(number: &u64) -> bool {
+    *number == 0
 }
 
 /// What an [`Event`] reports.
@@ -43,6 +66,19 @@ impl Event {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
+    /// The run was started or resumed. Like the next two, this is only among its
+    /// [`Events`](crate::journal::Events).
+    Started,
+    /// The agent has answered.
+    Answered {
+        /// The whole answer, as the model wrote it.
+        text: String,
+    },
+    /// The run has stopped without an answer, as it does for an approval.
+    Stopped {
+        /// Why, in words.
+        reason: String,
+    },
     /// A tool was called.
     Called {
         /// The arguments as they were written.
@@ -134,6 +170,10 @@ pub enum WaitReason {
 }
 
 impl EventKind {
+    pub(crate) fn is_ending(&self) -> bool {
+        matches!(self, Self::Answered { .. } | Self::Stopped { .. })
+    }
+
     /// Whether the journal stores this event. The others repeat what the step's record holds.
     pub(crate) fn is_kept(&self) -> bool {
         !matches!(
@@ -155,6 +195,9 @@ impl fmt::Display for Event {
 impl fmt::Display for EventKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Started => f.write_str("started"),
+            Self::Answered { text } => write!(f, "answered {}", Line(text)),
+            Self::Stopped { reason } => write!(f, "stopped: {}", Line(reason)),
             Self::Called { arguments } => write!(f, "called with {}", Line(arguments)),
             Self::Repaired(repair) => write!(f, "repaired {}", Line(&repair.to_string())),
             Self::Attempted { number, error: None, .. } => write!(f, "attempt {number} succeeded"),

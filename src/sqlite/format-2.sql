@@ -9,3 +9,11 @@ CREATE TABLE spending (
     total INTEGER NOT NULL, -- all that it had spent by the end of that minute, in billionths
     PRIMARY KEY (account, minute)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE events (
+    run INTEGER NOT NULL, -- runs.number
+    position INTEGER NOT NULL, -- the event's number
+    record TEXT NOT NULL,
+    checksum INTEGER NOT NULL,
+    UNIQUE (run, position)
+) STRICT;

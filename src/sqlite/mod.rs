@@ -1,6 +1,7 @@
 #![doc = include_str!("../../docs/durability.md")]
 
 mod error;
+mod events;
 mod file;
 mod lease;
 mod record;

@@ -72,6 +72,7 @@ pub(super) fn ended(
 }
 
 pub(super) fn delete(db: &Connection, number: i64) -> Result<()> {
+    execute(db, "DELETE FROM events WHERE run = ?", [number])?;
     execute(db, "DELETE FROM steps WHERE run = ?", [number])?;
     execute(db, "DELETE FROM runs WHERE number = ?", [number]).map(drop)
 }

@@ -13,8 +13,8 @@ use super::error::Result;
 use super::file::{self, IfMissing};
 use super::lease::Driver;
 use super::writer::{Access, Pending, Writer, blocking};
-use super::{runs, spending, writes};
-use crate::{Id, Timestamp};
+use super::{events, runs, spending, writes};
+use crate::{Event, Id, Timestamp};
 
 /// The pauses, in milliseconds, before a run counts as another driver's. One that has just been
 /// dropped there is free only when that driver's queue has been worked off.
@@ -167,6 +167,16 @@ impl Store for SqliteStore {
         };
         let run = run.to_owned();
         self.ask(access, move |db| runs::append(db, &run, &step))
+    }
+
+    fn add_event(&self, run: &str, event: Event) {
+        let run = run.to_owned();
+        self.0.writer.insist(move |db, _| events::add(db, &run, &event));
+    }
+
+    fn events(&self, run: &str, first: u64) -> Stored<'_, Vec<Event>> {
+        let run = run.to_owned();
+        self.ask(Access::Read, move |db| events::from(db, &run, first))
     }
 
     fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {

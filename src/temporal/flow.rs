@@ -111,6 +111,7 @@ impl UnderWay<'_> {
                 let bytes = size(&finished);
                 self.flow.change(|state| {
                     state.budget.spend(bytes);
+                    finished.events.into_iter().for_each(|event| state.feed.add(event));
                     for put in finished.puts {
                         if is_wanted { state.put(put) } else { state.put_undelivered(put) }
                     }

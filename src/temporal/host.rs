@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use resilience_core::approval::Approval;
+use resilience_core::call::Outcome;
+use resilience_core::event::EventKind;
 use resilience_core::id::Id;
 use resilience_core::journal::{Note, Response, RunRecord, RunStatus};
 use resilience_core::run::{
@@ -68,6 +70,14 @@ impl Temporal {
             self.flow.until(|state| state.under_way() == 0).await;
         }
         Ok(())
+    }
+
+    /// Adds the event that begins a call, or with its `outcome` the one that ends it. An activity does
+    /// not return these, since the history would then hold each call's arguments and result twice.
+    fn show(&self, begun: &Begun<'_>, request: &Request<'_>, outcome: Option<&Outcome>) {
+        if let Some(event) = begun.event(request, outcome, self.now()) {
+            self.flow.change(|state| state.feed.add(event));
+        }
     }
 
     /// Waits until the history has room for one more call beside those under way.
@@ -231,10 +241,21 @@ impl Durable for Temporal {
         let is_compensable = |id| {
             self.flow.read(|state| state.write(id)).is_some_and(|write| write.is_compensable())
         };
-        Ok(Work::from(match request {
+        let is_ahead = matches!(request, Request::Tool { is_ahead: true, .. });
+        if !is_ahead {
+            self.show(begun, request, None);
+        }
+        let response = match request {
             Request::Undo(write) if !is_compensable(*write) => Response::Done,
             _ => self.run_activity(request, begun.actor, begun.step, begun.write).await?,
-        }))
+        };
+        if let Response::Tool(outcome, _) = &response {
+            if is_ahead {
+                self.show(begun, request, None);
+            }
+            self.show(begun, request, Some(outcome));
+        }
+        Ok(response.into())
     }
 
     async fn record(&self, begun: &Begun<'_>, work: &mut Work) -> Result<(), Stop> {
@@ -287,6 +308,11 @@ impl Sealed for Temporal {
 
     fn clock(&self) -> Timestamp {
         self.flow.now()
+    }
+
+    fn announce(&self, kind: EventKind) {
+        let now = self.now();
+        self.flow.change(|state| state.feed.add_own(now, kind));
     }
 
     async fn join<F: Future<Output = ()>>(&self, futures: Vec<F>) {

@@ -6,6 +6,7 @@
 mod activity;
 mod budget;
 mod client;
+mod feed;
 mod flow;
 mod handle;
 mod host;

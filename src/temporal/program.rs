@@ -1,5 +1,6 @@
 //! The agents and workflows that a worker knows, behind one interface.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{Either, select};
-use resilience_core::agent::{Agent, Conversation, Input, StoppedRun};
+use resilience_core::agent::{self, Agent, Conversation, Input, StoppedRun};
 use resilience_core::error::{Signal, ToolError};
 use resilience_core::event::Event;
 use resilience_core::id::Id;
@@ -99,6 +100,15 @@ fn prompt(input: &Value) -> Result<Input, Stop> {
     }
 }
 
+/// An agent's `input`, with what the tasks of `later` messages state.
+pub(super) fn amended(input: &Value, later: Vec<Input>) -> Cow<'_, Value> {
+    let Some(mut first) = (!later.is_empty()).then(|| prompt(input).ok()).flatten() else {
+        return Cow::Borrowed(input);
+    };
+    later.into_iter().for_each(|task| first.amend(task));
+    write(first).map_or(Cow::Borrowed(input), Cow::Owned)
+}
+
 impl<T: Serialize + 'static> Program for Agent<T> {
     fn worker(&self) -> &Arc<run::Worker> {
         Agent::worker(self)
@@ -131,7 +141,9 @@ impl<T: Serialize + 'static> Program for Agent<T> {
                 Ok(input) => input,
                 Err(stop) => return stop.into(),
             };
-            match Agent::drive(self, &run, input, Streamed::No, pin!(interrupt)).await {
+            let result = Agent::drive(self, &run, input, Streamed::Whole, pin!(interrupt)).await;
+            run.announce(agent::ending(&result));
+            match result {
                 Ok(answer) => write(answer).into(),
                 Err(stopped) => {
                     let StoppedRun { reason, conversation, usage, new_usage, .. } =

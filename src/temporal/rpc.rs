@@ -121,7 +121,7 @@ pub(super) async fn ask<T: DeserializeOwned>(
     workflow: &Execution,
     question: Question,
 ) -> Result<T, JournalError> {
-    let patience = if matches!(question, Question::View) { PATIENCE } else { UNTIL_CANCELLED };
+    let patience = if matches!(question, Question::Of(..)) { UNTIL_CANCELLED } else { PATIENCE };
     let (mut json, mut whole) = (String::new(), None);
     loop {
         let offset = json.len();

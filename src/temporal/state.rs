@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use resilience_core::BoxFuture;
+use resilience_core::agent::Input;
 use resilience_core::approval::{Approval, Decision};
+use resilience_core::event::{Event, EventKind};
 use resilience_core::id::Id;
 use resilience_core::journal::{Note, Response, RunStatus};
 use resilience_core::model::Message;
@@ -17,6 +19,7 @@ use resilience_core::time::Timestamp;
 use resilience_core::write::{JournalError, Ledger, MemoryLedger, Step, Write, WriteState};
 
 use super::budget::Budget;
+use super::feed::Feed;
 use super::wire::{
     Command, Earlier, Ending, Need, Obeyed, Opening, Put, Question, View, encode, size,
 };
@@ -43,6 +46,9 @@ pub(super) struct State {
     responses: Vec<Recorded>,
     approvals: BTreeMap<u64, (Step, Approval)>,
     pub(super) notes: Vec<Note>,
+    /// The tasks of the messages that came since the logic last started.
+    pub(super) later_tasks: Vec<Input>,
+    pub(super) feed: Feed,
     /// Only these may read or change the ledger, which fences off one that was given up for lost.
     activities: BTreeMap<u64, Activity>,
     activities_started: u64,
@@ -90,6 +96,8 @@ impl Default for State {
             responses: Vec::new(),
             approvals: BTreeMap::new(),
             notes: Vec::new(),
+            later_tasks: Vec::new(),
+            feed: Feed::default(),
             activities: BTreeMap::new(),
             activities_started: 0,
             transcripts: BTreeMap::new(),
@@ -102,7 +110,7 @@ impl State {
     pub(super) fn open(id: &str, opening: &mut Opening) -> Self {
         let mut state = Self { id: id.to_owned(), ..Self::default() };
         state.budget.spend(size(opening));
-        let Some(Earlier { status, responses, approvals, notes, writes, ending }) =
+        let Some(Earlier { status, responses, approvals, notes, feed, writes, ending }) =
             opening.earlier.take()
         else {
             return Self { wish: Some(Wish::Resume), ..state };
@@ -111,7 +119,7 @@ impl State {
             state.store(write, 0);
         }
         let approvals = approvals.into_iter().map(|asked| (asked.0.number, asked)).collect();
-        Self { status, responses, approvals, notes, ending: Some(ending), ..state }
+        Self { status, responses, approvals, notes, feed, ending: Some(ending), ..state }
     }
 
     /// What a new execution needs to take over from this one.
@@ -121,6 +129,7 @@ impl State {
             responses: self.responses.clone(),
             approvals: self.approvals.values().cloned().collect(),
             notes: self.notes.clone(),
+            feed: self.feed.clone(),
             writes: self.writes(),
             ending: self.ending.clone()?,
         })
@@ -172,21 +181,29 @@ impl State {
                 .any(|write| is_own(write) && (write.is_in_doubt() || is_owed(write)))
     }
 
+    fn is_idle(&self) -> bool {
+        !self.is_working && self.wish.is_none()
+    }
+
     pub(super) fn view(&self) -> View {
         let approvals = self.approvals.values().filter(|_| !self.status.is_final());
-        let is_idle = !self.is_working && self.wish.is_none();
         View {
             status: self.status,
             approvals: approvals.map(|(_, approval)| approval.clone()).collect(),
             messages: self.messages().cloned().collect(),
             report: Report::of(&self.id, self.writes()),
-            ending: self.ending.as_ref().filter(|_| is_idle).cloned(),
+            ending: self.ending.as_ref().filter(|_| self.is_idle()).cloned(),
         }
     }
 
     pub(super) fn answer(&self, question: &Question) -> Result<Cow<'_, str>, JournalError> {
-        let Question::Of(activity, need) = question else {
-            return encode(&self.view()).map(Cow::Owned);
+        let (activity, need) = match question {
+            Question::View => return encode(&self.view()).map(Cow::Owned),
+            Question::Events(after) => {
+                let is_over = self.is_idle() && self.ending.is_some();
+                return encode(&(self.feed.after(*after), is_over)).map(Cow::Owned);
+            }
+            Question::Of(activity, need) => (activity, need),
         };
         let given_up = || JournalError::new("the run has given this call up");
         let activity = self.activities.get(activity).ok_or_else(given_up)?;
@@ -222,9 +239,14 @@ impl State {
             Command::DecideAs(who, approval, decision) => {
                 self.decide(&approval, decision, Some(who), now)?
             }
-            Command::Post(message) => {
+            Command::Post(message, task) => {
                 let is_new = !self.status.is_final() && self.messages().all(|id| *id != message.id);
+                // What its task states can only apply from the start of the logic.
+                if is_new && self.is_working {
+                    return Err(Stop::Busy);
+                }
                 self.notes.extend(is_new.then_some(Note::Posted(message)));
+                self.later_tasks.extend(is_new.then_some(*task));
                 is_new.then_some(Wish::Resume)
             }
             Command::Settle(write, verdict) => {
@@ -260,7 +282,8 @@ impl State {
         now: Timestamp,
     ) -> Option<Wish> {
         let (step, approval) = self.approvals.remove(&step)?;
-        let _ = (by, now, approval);
+        let decided = EventKind::Decided { decision: decision.clone(), by };
+        self.feed.add(Event::new(now, step.number, &approval.tool, decided));
         if let Some(asked) = self.responses.iter_mut().rfind(|record| record.step == step) {
             asked.response = Response::Approval(Some(decision));
         }
@@ -321,6 +344,8 @@ impl State {
             ended: now,
             response: Response::Approval(None),
         });
+        let asked = EventKind::Asked(approval.clone().into());
+        self.feed.add(Event::new(now, step.number, &approval.tool, asked));
         self.approvals.insert(step.number, (step, approval.clone()));
         Err(Stop::Approval(approval))
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 
 use resilience_core::Waits;
-use resilience_core::agent::Conversation;
+use resilience_core::agent::{Conversation, Input};
 use resilience_core::approval::{Approval, Decision};
 use resilience_core::event::Event;
 use resilience_core::id::Id;
@@ -17,6 +17,8 @@ use resilience_core::write::{JournalError, Step, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::feed::Feed;
 
 /// The most that one message may hold. Temporal refuses 2 MiB, and a codec may add a third.
 pub(super) const PAYLOAD: usize = 1_500_000;
@@ -44,6 +46,8 @@ pub(super) struct Earlier {
     pub(super) approvals: Vec<(Step, Approval)>,
     #[serde(default)]
     pub(super) notes: Vec<Note>,
+    #[serde(default)]
+    pub(super) feed: Feed,
     pub(super) writes: Vec<Write>,
     pub(super) ending: Ending,
 }
@@ -95,8 +99,8 @@ pub(super) enum Command {
     Decide(Approval, Decision),
     /// The same, with who decided.
     DecideAs(String, Approval, Decision),
-    /// A message for an agent's run. One that is over leaves it.
-    Post(Posted),
+    /// A message for an agent's run, with what its task states. A run that is over leaves it.
+    Post(Posted, Box<Input>),
     Settle(Id, Verdict<Output>),
 }
 
@@ -154,6 +158,8 @@ pub(super) struct Put {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Question {
     View,
+    /// The events after this number, and whether no more are to come.
+    Events(u64),
     /// Answered only while that activity counts as under way.
     Of(u64, Need),
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
+use resilience_core::event::EventKind;
 use resilience_core::id::Id;
 use resilience_core::journal::RunStatus;
 use resilience_core::run::{Limit, Run, Stop};
@@ -17,7 +18,7 @@ use temporalio_sdk::{
 
 use super::flow::Flow;
 use super::host::Temporal;
-use super::program::{Catalog, Program};
+use super::program::{Catalog, Program, amended};
 use super::state::{State, Wish};
 use super::wire::{
     Command, Obeyed, Opening, Paged, Pager, Put, Question, View, WAITING, fits, scrub, size,
@@ -87,6 +88,10 @@ async fn live(flow: &Flow, opening: &Opening) -> WorkflowResult<Option<View>> {
     loop {
         if let Some(wish) = flow.change(|state| state.wish.take()) {
             grant(flow, opening, wish).await;
+            let now = flow.now();
+            flow.change(|State { feed, ending, .. }| {
+                ending.iter().for_each(|ending| feed.end(now, &ending.result));
+            });
             has_worked = true;
             continue;
         }
@@ -98,7 +103,11 @@ async fn live(flow: &Flow, opening: &Opening) -> WorkflowResult<Option<View>> {
         // no activities, which any version of the code can replay.
         if std::mem::take(&mut has_worked) && !is_closed {
             let (name, input) = (opening.name.clone(), opening.input.clone());
-            let next = Opening { name, input, earlier: flow.read(State::hand_over) };
+            let mut next = Opening { name, input, earlier: flow.read(State::hand_over) };
+            // Old events matter less than being free of the old code.
+            while !fits(&next) && next.earlier.as_mut().is_some_and(|earlier| earlier.feed.halve())
+            {
+            }
             if fits(&next) {
                 flow.context.continue_as_new(next, ContinueAsNewOptions::default())?;
             }
@@ -146,7 +155,11 @@ async fn grant(flow: &Flow, opening: &Opening, wish: Wish) {
     let host = Temporal::new(flow, &opening.name, program, thread);
     let run = Run::hosted(flow.context.workflow_id().to_owned(), thread, program.worker(), host);
 
-    flow.change(|state| state.is_working = true);
+    let now = flow.now();
+    flow.change(|state| {
+        state.is_working = true;
+        state.feed.add_own(now, EventKind::Started);
+    });
     if is_rollback {
         roll_back(flow, &run).await;
     } else {
@@ -170,8 +183,9 @@ fn stop(flow: &Flow, reason: Stop) {
 }
 
 async fn drive(flow: &Flow, program: &dyn Program, run: Run<Temporal>, opening: &Opening) {
-    let interrupt = Box::pin(interrupt(flow, program.time_limit(&opening.input)));
-    let ending = program.drive(run, &opening.input, interrupt).await;
+    let input = amended(&opening.input, flow.change(|state| state.later_tasks.split_off(0)));
+    let interrupt = Box::pin(interrupt(flow, program.time_limit(&input)));
+    let ending = program.drive(run, &input, interrupt).await;
     let ending = scrub(ending).unwrap_or_else(|error| Stop::from(error).into());
     flow.change(|state| state.ending = Some(ending));
 }

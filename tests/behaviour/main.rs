@@ -18,6 +18,7 @@ mod rollback;
 mod runs;
 mod service;
 mod size;
+mod streaming;
 mod sub_agents;
 mod tasks;
 mod threads;

@@ -1,17 +1,17 @@
 //! A user who writes while a call awaits approval.
 
 use resilience::journal::RunStatus;
-use resilience::model::{Message, Model, Reply, Request};
+use resilience::model::{Message, Model, Reply, Request, ScriptedModel};
 use resilience::{
     Agent, AgentBuilder, Answer, Approval, Conversation, Decision, Guardrail, Stop, Stopped,
     ToolError,
 };
 
 use crate::approval::{order, results};
-use crate::service::{Service, toolbox};
+use crate::service::{Act, Service, secs, toolbox};
 
 /// Answers `pay a b` with a call for each letter, other words with an echo, and results with `Done.`
-struct Clerk;
+pub(crate) struct Clerk;
 
 impl Model for Clerk {
     fn name(&self) -> &str {
@@ -31,7 +31,7 @@ impl Model for Clerk {
 }
 
 /// The tool has no key, so only the approval keeps it from paying twice.
-fn desk(service: &Service) -> AgentBuilder {
+pub(crate) fn desk(service: &Service) -> AgentBuilder {
     Agent::builder(Clerk).tools(toolbox([service.write().approval()]))
 }
 
@@ -49,7 +49,7 @@ fn said(conversation: &Conversation) -> Vec<&str> {
     said.collect()
 }
 
-async fn pending(agent: &Agent) -> Vec<Approval> {
+pub(crate) async fn pending(agent: &Agent) -> Vec<Approval> {
     let mut pending = Vec::new();
     for run in agent.journal().runs().await.unwrap() {
         pending.extend(agent.journal().history(&run.id).await.unwrap().approvals());
@@ -105,6 +105,75 @@ async fn a_conversation_from_before_the_decision_goes_on_from_where_its_run_is()
         assert_eq!(said(&answer.conversation), ["pay a", "hello"]);
         assert_eq!(agent.resume("second").await.unwrap().conversation, answer.conversation);
         assert_eq!(service.requests(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_waits_for_the_approved_call_that_is_under_way() {
+    let service = Service::always(Act::Take(secs(1) / 2));
+    let agent = desk(&service).build().unwrap();
+    let first = agent.run("pay a").id("r").await;
+    agent.journal().decide(&pending(&agent).await[0], Decision::Approve).await.unwrap();
+    let message = agent.run("hello").continuing(saved(&first)).into_future();
+    let (resumed, answer) = tokio::join!(biased; agent.resume("r").into_future(), message);
+    let messages = answer.unwrap().conversation.messages;
+    assert!(messages.starts_with(&resumed.unwrap().conversation.messages));
+    assert_eq!(service.requests(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_keeps_to_the_tools_of_its_own_task() {
+    let service = Service::default();
+    let agent = desk(&service).build().unwrap();
+    let first = agent.run("pay a b").id("r").await;
+    agent.run("pay c").only_tools([""; 0]).continuing(saved(&first)).await.unwrap();
+    let requests = pending(&agent).await;
+    for request in &requests {
+        agent.journal().decide(request, Decision::Approve).await.unwrap();
+    }
+    agent.resume("r").await.unwrap();
+    assert_eq!((requests.len(), service.requests()), (2, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_is_kept_until_a_sub_agent_has_its_approval() {
+    let service = Service::default();
+    let delegation = Reply::call("billing", r#"{"task": "pay a"}"#);
+    let model = ScriptedModel::new([delegation, Reply::text("Paid."), Reply::text("Hello.")]);
+    let agent =
+        Agent::builder(model).sub_agent("billing", "Pays.", desk(&service).build().unwrap());
+    let agent = agent.build().unwrap();
+    let first = agent.run("pay a").id("r").await;
+    let second = agent.run("hello").continuing(saved(&first)).await;
+    assert_eq!(second.unwrap_err().reason, first.unwrap_err().reason);
+
+    let [request] = &pending(&agent).await[..] else { panic!() };
+    agent.journal().decide(request, Decision::Approve).await.unwrap();
+    let answer = agent.resume("r").await.unwrap();
+    assert_eq!((said(&answer.conversation), &*answer.output), (vec!["pay a", "hello"], "Hello."));
+    assert_eq!(service.requests(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_neither_loses_a_message_nor_repeats_an_approved_call() {
+    for (steps, calls) in [(1, 9), (2, 9), (3, 9), (9, 1), (9, 2)] {
+        let service = Service::default();
+        let agent = desk(&service).max_steps(steps).max_tool_calls(calls).build().unwrap();
+        let first = agent.run("pay a b").id("r").await;
+        let (mut approved, messages) = (0, ["pay a b", "pay c", "hello"]);
+        for message in &messages[1..] {
+            _ = agent.run(message).continuing(saved(&first)).await;
+        }
+        for _ in 0..12 {
+            for request in pending(&agent).await {
+                agent.journal().decide(&request, Decision::Approve).await.unwrap();
+                approved += 1;
+            }
+            _ = agent.resume("r").await;
+        }
+        let answer = agent.resume("r").await.unwrap();
+        assert_eq!(said(&answer.conversation), messages, "{steps} steps, {calls} calls");
+        assert_eq!((approved, service.requests()), (3, 3), "{steps} steps, {calls} calls");
     }
 }
 

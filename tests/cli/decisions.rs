@@ -1,7 +1,9 @@
+use std::time::Duration;
+
 use resilience::{Effect, Outcome, Runner, Signal, Stop, ToolError, Undo};
 use serde_json::{Value, json};
 
-use crate::{Fixture, broken, column, working};
+use crate::{Fixture, broken, column, tool, working};
 
 async fn charge(runner: &Runner, run: &str) -> Result<Outcome, Stop> {
     runner.start().id(run).scope("ada").await?.call("charge", r#"{"order":7}"#).await
@@ -87,6 +89,45 @@ async fn a_resumed_run_obeys_the_decision() {
     assert_eq!(fixture.json(&["approvals"]), json!([]));
     assert_eq!(charge(&runner, "order-12").await.unwrap().text(), "done");
     assert!(charge(&runner, "order-34").await.unwrap().text().ends_with("Too much."));
+}
+
+#[tokio::test]
+async fn an_edit_is_checked_and_the_record_says_who_decided() {
+    let fixture = Fixture::new().await;
+    let echo = tool("charge", Effect::Write, async |arguments, _| Ok(arguments.to_string()));
+    let schema = json!({"type": "object", "properties": {"order": {"type": "integer"}}});
+    let runner = fixture
+        .runner([echo.schema(schema).approval().approval_expires(Duration::from_secs(3600))]);
+    charge(&runner, "r1").await.unwrap_err();
+    let waiting = &fixture.json(&["approvals"])[0];
+    assert!(fixture.text(&["approvals"]).contains(waiting["expires"].as_str().unwrap()));
+    let step = &waiting["step"].to_string();
+
+    fixture.fails(&["approve", "r1", step, "--edit", "{order: 8}"], 2, "not JSON");
+    fixture.fails(&["approve", "r1", step, "--edit", r#"{"order":"x"}"#], 1, "does not fit");
+    let decided = fixture.json(&["approve", "r1", step, "--edit", r#"{"order":8}"#, "--by", "ana"]);
+    assert_eq!(decided["arguments"], r#"{"order":8}"#);
+    assert_eq!(charge(&runner, "r1").await.unwrap().value::<String>().unwrap(), r#"{"order":8}"#);
+
+    let row = &fixture.json(&["show", "r1"])["steps"][1];
+    assert_eq!([&row["outcome"], &row["decided_by"]], ["edited", "ana"]);
+    assert!(fixture.text(&["show", "r1"]).contains("edited and approved by ana"));
+}
+
+#[tokio::test]
+async fn a_request_that_has_expired_is_neither_listed_nor_approved() {
+    let fixture = Fixture::new().await;
+    let brief =
+        working("charge", Effect::Write).approval().approval_expires(Duration::from_micros(1));
+    let runner = fixture.runner([brief]);
+    let Err(Stop::Approval(request)) = charge(&runner, "r1").await else { panic!("it ran") };
+    assert_eq!(fixture.json(&["approvals"]), json!([]));
+    fixture.fails(&["approve", "r1", &request.step.to_string()], 1, "expired");
+    assert!(charge(&runner, "r1").await.unwrap().text().contains("expired"));
+    assert_eq!(
+        column(&fixture.json(&["show", "r1"])["steps"], "outcome"),
+        json!(["asked", "expired"])
+    );
 }
 
 #[tokio::test]

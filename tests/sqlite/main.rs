@@ -1,6 +1,8 @@
 //! The journal in a file.
 
 mod changes;
+#[cfg(unix)]
+mod chats;
 mod failures;
 mod files;
 mod fixture;

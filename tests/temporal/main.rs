@@ -1,5 +1,6 @@
 //! The Temporal host. Tests that need a server are ignored: `.ci/temporal` starts one and runs them.
 
+mod approvals;
 mod changes;
 mod client;
 mod fixture;

@@ -120,6 +120,9 @@ impl Shop {
             self.checked("post"),
             self.checked("charge").key(["item"]),
             self.checked("refund").approval(),
+            self.checked("credit")
+                .approval_if(async |Item { item }, _| Ok(item.starts_with("large"))),
+            self.checked("offer").approval().approval_expires(Duration::from_secs(5)),
             self.checked("hurry").timeout(Duration::from_secs(1)).retry(1),
             // Nobody can look these up, or undo them.
             self.write("notify").key(["item"]),

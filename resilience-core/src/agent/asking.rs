@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::meter::Meter;
+use crate::event::EventKind;
 use crate::limit::Limit;
 use crate::model::{Brief, Closing, Message, Reply, Route, Streamed, Summary, Usage, Windows};
 use crate::run::{Host, Run, Stop};
@@ -71,7 +72,7 @@ impl Asker {
             Ok(asked) if asked.closing.is_some() && asked.reply.calls.is_empty() => Ok(asked),
             Ok(Asked { replayed, .. }) => {
                 if streamed == Streamed::Shown && !replayed {
-                    run.host.drop_text();
+                    run.announce(EventKind::TextDropped);
                 }
                 Err(Stop::Limit(limit))
             }

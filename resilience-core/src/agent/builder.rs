@@ -201,7 +201,7 @@ impl<T> AgentBuilder<T> {
         self
     }
 
-    /// Adds a condition on the final answer, checked before the caller sees it.
+    /// Adds a condition on the final answer and on the text beside a call, checked before the caller sees it.
     pub fn output_guardrail(mut self, guardrail: Guardrail) -> Self {
         self.parts.output_guardrails.push(guardrail);
         self

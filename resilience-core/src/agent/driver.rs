@@ -22,6 +22,7 @@ use super::task::Settings;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError};
+use crate::event::EventKind;
 use crate::id::Id;
 use crate::journal::RunStatus;
 use crate::model::{DOUBT, Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
@@ -61,11 +62,11 @@ impl Input {
 }
 
 pub(super) struct Driver<'a, T, H> {
-    settings: &'a Settings<T>,
+    pub(super) settings: &'a Settings<T>,
     pub(super) tools: &'a Toolbox,
     pub(super) run: &'a Run<H>,
-    streamed: Streamed,
-    transcript: Transcript,
+    pub(super) streamed: Streamed,
+    pub(super) transcript: Transcript,
     /// The reply whose calls are under way, kept here so that an interruption loses no result.
     pub(super) open: Option<(Reply, Vec<Slot>)>,
     /// For each call of that reply that repeats an earlier write of it, the position of that one.
@@ -272,11 +273,12 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         let mut unfit_answers = 0;
         loop {
             let (messages, offers_pager) = (self.transcript.messages(), !self.cuts.is_empty());
-            let Asked { reply, fallback, closing, replayed } = self
+            let Asked { mut reply, fallback, closing, replayed } = self
                 .asker
                 .ask(self.run, &self.meter, messages, self.streamed, offers_pager)
                 .await?;
             if !reply.calls.is_empty() {
+                self.screen_aside(&mut reply, replayed).await?;
                 match self.run_calls(reply, replayed).await {
                     Err(Stop::Limit(limit @ (Limit::ToolCalls | Limit::Repeats)))
                         if closing.is_none() && self.meter.closes_at(limit) =>
@@ -294,17 +296,17 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                 .or(fallback.map(Degraded::Fallback));
             match read {
                 Ok((output, text)) => {
-                    enforce(&self.settings.output_guardrails, self.run, "answer", &text).await?;
+                    self.pass(&reply, &text, replayed).await?;
                     self.transcript.push_turn(reply, Vec::new());
                     return Ok((output, degraded));
                 }
                 Err(feedback) => {
                     if self.streamed == Streamed::Shown && !replayed {
-                        self.run.host.drop_text();
+                        self.run.announce(EventKind::TextDropped);
                     }
                     let (guardrails, text) = (&self.settings.output_guardrails, words(&reply.text));
                     let shown = match enforce(guardrails, self.run, "answer", &text).await {
-                        Ok(()) => reply,
+                        Ok(_) => reply,
                         Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => {
                             Reply::text("(This answer was withheld.)")
                         }
@@ -443,7 +445,12 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                         "The run stopped before this task ended. {DOUBT} in part, so do not repeat it."
                     ));
                 }
-                Slot::SetAside => return failure(super::waiting::SET_ASIDE),
+                Slot::SetAside => {
+                    return failure(
+                        "This call awaits approval, and has not been run. It runs by itself once it is \
+                         approved, so do not make it again. You cannot withdraw it.",
+                    );
+                }
                 Slot::Stopped(Stop::Approval(_)) => {
                     return failure("This call awaits approval, and has not been run.");
                 }

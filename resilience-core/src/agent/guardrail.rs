@@ -5,6 +5,7 @@ use crate::error::{Signal, ToolError};
 use crate::run::{Guard, Host, Run, Stop};
 
 /// A condition on the user's prompt or the model's answer. A text that fails it stops the run.
+/// The text beside a call is only left out.
 #[derive(Clone)]
 pub struct Guardrail(Condition<Guard>);
 
@@ -49,12 +50,14 @@ impl Guardrail {
     }
 }
 
+/// Returns whether a function has judged the text just now, and not before the run was resumed.
 pub(super) async fn enforce<H: Host>(
     conditions: &[Condition<usize>],
     run: &Run<H>,
     what: &str,
     text: &str,
-) -> Result<(), Stop> {
+) -> Result<bool, Stop> {
+    let mut was_judged = false;
     let object = |why: fmt::Arguments<'_>| {
         Stop::Guardrail(ToolError::new(Signal::Rejected, format_args!("the {what} {why}")))
     };
@@ -70,10 +73,10 @@ pub(super) async fn enforce<H: Host>(
                     return Err(object(format_args!("contains a blocked phrase")));
                 }
             }
-            Condition::Function(index) => run.guard_step(*index, text).await?,
+            Condition::Function(index) => was_judged |= !run.guard_step(*index, text).await?,
         }
     }
-    Ok(())
+    Ok(was_judged)
 }
 
 /// Lower case, with single spaces and without the characters that take no room.

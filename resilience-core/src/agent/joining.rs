@@ -2,11 +2,19 @@
 
 use std::future::pending;
 use std::pin::pin;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
 
 use super::{Agent, Conversation, Input, Stopped};
 use crate::journal::{Posted, RunStatus};
 use crate::model::Streamed;
 use crate::run::{Run, RunOptions, Stop};
+use crate::time::later;
+
+/// How long a message waits for a run that is at work, and how often it tries.
+const PATIENCE: Duration = Duration::from_secs(120);
+const PAUSE: Duration = Duration::from_millis(50);
 
 impl Input {
     /// The id of the run that its conversation waits in.
@@ -23,6 +31,12 @@ impl Input {
         Posted { id: id.to_owned(), text: self.prompt.clone(), images: self.images.clone(), role }
     }
 
+    /// Takes over what the task of a `later` message states, such as fewer tools.
+    #[doc(hidden)]
+    pub fn amend(&mut self, later: Self) {
+        self.overrides.amend(later.overrides);
+    }
+
     /// Continues `conversation` instead, which that run has ended with.
     #[doc(hidden)]
     pub fn catch_up(&mut self, conversation: Conversation) {
@@ -31,31 +45,43 @@ impl Input {
 }
 
 impl<T> Agent<T> {
-    /// The run that answers the task `own`, with `input` changed to be that run's.
+    /// Posts the prompt of the task `own` to the run that its conversation awaits approval in, if
+    /// there is one. It returns that run, and changes `input` to that run's.
     ///
-    /// That is `own` itself unless the conversation awaits approval. `own` stays in the journal
-    /// either way, so that resuming it leads here again.
-    pub(super) async fn join_waiting_run(&self, own: Run, input: &mut Input) -> Result<Run, Stop> {
-        let Some(id) = input.waiting_run().filter(|id| *id != own.id()) else { return Ok(own) };
+    /// `own` stays in the journal, so that resuming it leads here again.
+    pub(super) async fn join_waiting_run(
+        &self,
+        own: &Run,
+        input: &mut Input,
+    ) -> Result<Option<Run>, Stop> {
+        let Some(id) = input.waiting_run().filter(|id| *id != own.id()) else { return Ok(None) };
         let record = self.journal().0.steps(id).await?.map(|(record, _)| record);
         let record = record.filter(|run| run.thread == own.thread && !run.status.is_aborted());
         let json = record.and_then(|record| record.input).unwrap_or_default();
         // What the journal no longer holds can no longer be approved either.
-        let Ok(mut first) = serde_json::from_str::<Input>(&json) else { return Ok(own) };
+        let Ok(mut first) = serde_json::from_str::<Input>(&json) else { return Ok(None) };
 
-        let options = RunOptions { id: Some(id.to_owned()), ..own.host.options() };
-        let (waiting, record) = self.runner.open(options, None).await?;
-        let waiting = Box::pin(self.join_waiting_run(waiting, &mut first)).await?;
+        let limit = later(Instant::now(), PATIENCE);
+        let (waiting, record) = loop {
+            let options = RunOptions { id: Some(id.to_owned()), ..own.host.options() };
+            match self.runner.open(options, None).await {
+                Err(Stop::Busy) if Instant::now() < limit => sleep(PAUSE).await,
+                opened => break opened?,
+            }
+        };
+        let waiting =
+            Box::pin(self.join_waiting_run(&waiting, &mut first)).await?.unwrap_or(waiting);
         if record.status.is_final() && !waiting.has_message(own.id()) {
             if let Ok(conversation) = Box::pin(self.conversation_of(&waiting, first)).await {
                 input.catch_up(conversation);
             }
-            return Ok(own);
+            return Ok(None);
         }
         waiting.post(input.message(own.id())).await?;
         own.set_status(RunStatus::Finished).await?;
+        first.amend(std::mem::take(input));
         *input = first;
-        Ok(waiting)
+        Ok(Some(waiting))
     }
 
     /// Replays a run that has finished.

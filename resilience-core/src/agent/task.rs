@@ -12,12 +12,10 @@ use super::guardrail::Condition;
 use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
 use super::overrides::{Overrides, override_setters};
-use super::{AgentBuilder, Answer, Conversation, Input, Stopped};
-use crate::call::Degraded;
-use crate::event::EventKind;
+use super::{AgentBuilder, Answer, Conversation, Input, Stopped, ending};
 use crate::id::Id;
-use crate::journal::Journal;
-use crate::model::{Image, Message, Model, Streamed};
+use crate::journal::{Events, Journal};
+use crate::model::{Image, Model, Streamed};
 use crate::run::{Limit, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options};
 use crate::sync::{BoxFuture, until};
 use crate::time::later;
@@ -123,11 +121,19 @@ impl<T> Task<T> {
         self
     }
 
-    /// Streams the model's text as [`EventKind::Text`]. Where there are output guardrails, the answer
-    /// comes in one piece once it has passed them.
+    /// Streams the model's text as [`EventKind::Text`](crate::event::EventKind::Text). Where there are
+    /// output guardrails, each reply comes in one piece once it has passed them.
     pub fn stream(mut self) -> Self {
         self.stream = true;
         self
+    }
+
+    /// The task's events, the model's text among them. They begin once the task is awaited or spawned.
+    ///
+    /// The journal keeps them from now on, also when the run is resumed, so that a client which
+    /// reconnects gets what it missed from [`Journal::events`].
+    pub fn events(&mut self) -> Events {
+        self.options.followers.get_or_insert_default().events(self.agent.journal())
     }
 
     /// Stops the run when `signal` completes. Unlike dropping the task, that still gives the transcript.
@@ -154,18 +160,41 @@ impl<T> Task<T> {
             let foreign = || Stop::Diverged(format!("`{}` is not an agent's run", record.id));
             input.insert(stored.ok_or_else(foreign)?).overrides.amend(overrides);
         }
-        agent.join_waiting_run(run, input.get_or_insert_default()).await
+        Ok(run)
     }
 
-    async fn perform(self) -> Result<Answer<T>, Stopped> {
-        let Self { agent, mut input, mut options, overrides, stream, cancel } = self;
+    async fn perform(mut self) -> Result<Answer<T>, Stopped> {
+        let (mut input, mut options) = (self.input.take(), std::mem::take(&mut self.options));
         let id = options.id.get_or_insert_with(|| Id::random().to_string()).clone();
-        let opened = Box::pin(Self::open(&agent, &mut input, options, overrides)).await;
+        let (followers, overrides) =
+            (options.followers.clone(), std::mem::take(&mut self.overrides));
+        let opened = Box::pin(Self::open(&self.agent, &mut input, options, overrides)).await;
         let input = input.unwrap_or_default();
-        let run = match opened {
-            Ok(opened) => opened,
-            Err(reason) => return Err(Stopped::at_once(reason, id, input.earlier)),
+        match opened {
+            Ok(run) => {
+                let result = self.work_in(&run, input).await;
+                run.host.end_events(|| ending(&result));
+                result
+            }
+            Err(reason) => {
+                let result = Err(Stopped::at_once(reason, id, input.earlier));
+                followers.inspect(|followers| followers.refuse(ending(&result)));
+                result
+            }
+        }
+    }
+
+    async fn work_in(self, own: &Run, mut input: Input) -> Result<Answer<T>, Stopped> {
+        let Self { agent, stream, cancel, .. } = self;
+        let joined = match Box::pin(agent.join_waiting_run(own, &mut input)).await {
+            Ok(joined) => joined,
+            Err(reason) => {
+                own.note(&reason).await;
+                return Err(Stopped::at_once(reason, own.id().to_owned(), input.earlier));
+            }
         };
+        let run = joined.as_ref().unwrap_or(own);
+        let stream = stream || own.host.keeps_events() || run.host.keeps_events();
         let streamed = match (stream, agent.settings.output_guardrails.is_empty()) {
             (false, _) => Streamed::No,
             (true, true) => Streamed::Shown,
@@ -178,16 +207,10 @@ impl<T> Task<T> {
             });
             until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
         });
-        let answer = agent.drive(&run, input, streamed, interrupt).await;
-        super::trace::report(&run.host.watch, &answer);
-        let answer = answer?;
-        if streamed == Streamed::Withheld
-            && answer.degraded != Some(Degraded::LastResort)
-            && let Some(Message::Assistant(reply)) = answer.conversation.messages.last()
-        {
-            run.host.announce("answer", EventKind::Text(reply.text.clone()));
-        }
-        Ok(answer)
+        let result = agent.drive(run, input, streamed, interrupt).await;
+        super::trace::report(&run.host.watch, &result);
+        joined.inspect(|joined| joined.host.end_events(|| ending(&result)));
+        result
     }
 }
 

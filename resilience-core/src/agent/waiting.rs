@@ -14,10 +14,6 @@ use crate::run::{Host, Stop};
 
 type Ending<T> = Result<(T, Option<Degraded>), Stop>;
 
-/// What the model reads of a call that is set aside.
-pub(super) const SET_ASIDE: &str = "This call awaits approval, and has not been run. It runs by itself once \
-    it is approved, so do not make it again. You cannot withdraw it.";
-
 impl<T, H: Host> Driver<'_, T, H> {
     /// Answers the prompt, and then each later message and each decision on a call that was set aside.
     pub(super) async fn converse(&mut self) -> Ending<T> {
@@ -25,9 +21,11 @@ impl<T, H: Host> Driver<'_, T, H> {
         let mut ending = self.answer().await;
         let (mut has_new_message, mut was_unreadable) = (false, false);
         loop {
-            // A message that is turned away must not keep an approved call from running.
             let has_replied = match &ending {
+                // A resumed run goes on with its work here, so a message has no lasting place.
+                Ok((_, Some(Degraded::Limit(_)))) => return ending,
                 Ok(_) => true,
+                // A message that is turned away must not keep an approved call from running.
                 Err(Stop::Model(_)) if std::mem::take(&mut was_unreadable) => true,
                 Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => true,
                 Err(Stop::Approval(_)) if self.can_set_aside() => false,

@@ -85,9 +85,9 @@ impl Toolbox {
         Ok(Some(outcome))
     }
 
-    /// Whether a call by this name may have to be approved.
+    /// Whether a call by this name may have to be approved. One whose tool is withheld now may
+    /// have been asked about before the run was resumed.
     pub(crate) fn may_need_approval(&self, name: &str) -> bool {
-        let resolved = self.0.names.resolve(name, self.limits());
-        resolved.is_ok_and(|(index, _)| self.0.chains[index].first.options.approval)
+        self.find(name).is_none_or(|tool| tool.options.approval)
     }
 }

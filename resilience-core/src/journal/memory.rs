@@ -10,8 +10,8 @@ use resilience_rules::Effect;
 use super::record::{RunRecord, RunStatus, StepKind, StepRecord};
 use super::response::Response;
 use super::spending::{Charge, Spending};
-use super::store::{Opening, Store, missing};
-use crate::event::Event;
+use super::store::{EVENTS_AT_ONCE, Opening, Store, missing};
+use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::sync::lock;
 use crate::time::Timestamp;
@@ -55,6 +55,7 @@ enum Worth {
 struct Kept {
     record: RunRecord,
     steps: Vec<StepRecord>,
+    events: Vec<Event>,
     bytes: usize,
     is_whole: bool,
     has_written: bool,
@@ -145,6 +146,7 @@ impl MemoryStore {
                 let kept = Kept {
                     record: record.clone(),
                     steps,
+                    events: Vec::new(),
                     bytes: 0,
                     is_whole: true,
                     has_written: false,
@@ -240,6 +242,26 @@ impl Store for MemoryStore {
 
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
         Box::pin(ready(self.append_now(run, step)))
+    }
+
+    fn add_event(&self, run: &str, event: Event) {
+        let text = match &event.kind {
+            EventKind::Text(text)
+            | EventKind::Answered { text }
+            | EventKind::Finished { text, .. }
+            | EventKind::Called { arguments: text, .. } => text.len(),
+            _ => 256,
+        };
+        if let Ok(kept) = self.charge(&mut lock(&self.state), run, 2 * size_of::<Event>() + text) {
+            kept.events.push(Event { number: kept.events.len() as u64 + 1, ..event });
+        }
+    }
+
+    fn events(&self, run: &str, first: u64) -> Stored<'_, Vec<Event>> {
+        let state = lock(&self.state);
+        let events = state.runs.get(run).map_or(&[][..], |kept| &kept.events);
+        let later = &events[events.partition_point(|event| event.number < first)..];
+        Box::pin(ready(Ok(later.iter().take(EVENTS_AT_ONCE.into()).cloned().collect())))
     }
 
     fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {

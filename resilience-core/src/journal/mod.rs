@@ -1,6 +1,8 @@
 //! The record of runs: the store that keeps it, its records, and the store in memory.
 
 mod approvals;
+mod events;
+mod feed;
 mod memory;
 mod note;
 mod record;
@@ -15,13 +17,15 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 pub(crate) use self::approvals::record_decision;
+pub use self::events::Events;
+pub(crate) use self::feed::{Feed, Followers};
 use self::memory::MemoryStore;
 pub use self::note::{Note, Posted, Taken};
 pub use self::record::{RunRecord, RunStatus, StepKind, StepRecord};
 pub use self::response::Response;
 pub(crate) use self::response::is_outage;
 pub use self::spending::Charge;
-pub use self::store::{Opening, Store};
+pub use self::store::{EVENTS_AT_ONCE, Opening, Store};
 pub(crate) use self::store::{missing, spent_within};
 use crate::id::Id;
 use crate::output::Verdict;

@@ -5,9 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use super::record::{RunRecord, RunStatus, StepRecord};
 use super::spending::Charge;
+use crate::event::Event;
 use crate::id::Id;
 use crate::time::Timestamp;
 use crate::write::{JournalError, Ledger, Stored, Write};
+
+/// The most events that one read gives.
+pub const EVENTS_AT_ONCE: u16 = 1024;
 
 /// What a journal is kept in. Changes are durable when their futures complete, take effect in the
 /// order of the calls that made them, and do so also if those futures are dropped.
@@ -17,6 +21,12 @@ pub trait Store: Ledger {
 
     /// Adds a record to a run's steps, and in the same change its [`Charge`] to the scope's spending.
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()>;
+
+    /// Adds an event to a run's stream, under the next number. Nobody waits for it.
+    fn add_event(&self, run: &str, event: Event);
+
+    /// A run's events from the number `first` on, [`EVENTS_AT_ONCE`] at most.
+    fn events(&self, run: &str, first: u64) -> Stored<'_, Vec<Event>>;
 
     /// Sets a run's [`status`](RunRecord::status) and [`updated`](RunRecord::updated).
     fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()>;

@@ -23,6 +23,8 @@ pub enum Streamed {
     Shown,
     /// A guardrail has to see the whole text first.
     Withheld,
+    /// It is asked for whole, and shown once it has passed the guardrails.
+    Whole,
 }
 
 /// The text of one attempt. Dropping it retracts what it has shown, unless the reply was kept.

@@ -125,7 +125,8 @@ impl<'a> CallState<'a> {
         move |name, kind| {
             let (name, sub_agent) = (name.to_owned(), sub_agent.map(str::to_owned));
             let call_id = call.map(|id| hide_secrets(id).into_owned());
-            let event = Event { at: Timestamp::now(), step, name, sub_agent, call_id, kind };
+            let event =
+                Event { number: 0, at: Timestamp::now(), step, name, sub_agent, call_id, kind };
             if let Some(observer) = observer {
                 // A broken progress display must not break the call that it shows.
                 let _ = super::contain_call(|| observer(&event));

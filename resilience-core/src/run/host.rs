@@ -8,6 +8,7 @@ use super::actor::Actor;
 use super::stop::Stop;
 use crate::approval::Terms;
 use crate::call::Handback;
+use crate::event::EventKind;
 use crate::id::Id;
 use crate::journal::{Note, Response, RunStatus, StepKind};
 use crate::model::{Brief, Message, Route, Streamed};
@@ -51,9 +52,8 @@ pub trait Sealed {
         Timestamp::now()
     }
 
-    /// Tells whoever follows the run that the streamed text of the latest reply does not stand.
-    /// Nothing is recorded.
-    fn drop_text(&self) {}
+    /// Tells whoever follows the run about the text of the latest reply. It is no step.
+    fn announce(&self, _kind: EventKind) {}
 }
 
 /// What a run asks of its host.

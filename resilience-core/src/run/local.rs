@@ -24,10 +24,9 @@ use crate::call::Outcome;
 use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
-    Journal, Note, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store, missing,
-    record_decision, spent_within,
+    Feed, Journal, Note, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store,
+    missing, record_decision, spent_within,
 };
-use crate::policy::Waits;
 use crate::secrets::scrub_secrets;
 use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
@@ -51,6 +50,7 @@ pub struct Local {
     /// Each tool call holds it for reading, so that a rollback can wait for them all.
     status: RwLock<RunStatus>,
     pub(crate) watch: RunWatch,
+    feed: Option<Arc<Feed>>,
     _lease: Box<dyn Any + Send + Sync>,
 }
 
@@ -62,7 +62,7 @@ impl Local {
         options: RunOptions,
         new: Option<(Option<String>, Id)>,
     ) -> Result<(Self, RunRecord), Stop> {
-        let RunOptions { id, scope, data, observer } = options;
+        let RunOptions { id, scope, data, observer, followers } = options;
         let (id, store) = (id.unwrap_or_else(|| Id::random().to_string()), Arc::clone(&journal.0));
         let new = new.map(|(input, thread)| {
             RunRecord::new(id.clone(), scope.clone(), input, thread, Timestamp::now())
@@ -91,7 +91,13 @@ impl Local {
             ledger.replace(write.clone()).await?;
         }
         let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
-        let mut context = RunContext::new(&record, ledger, data, observer);
+        // A run that this call has created has no events yet.
+        let feed = match followers.is_some() || new.as_ref() != Some(&record) || !steps.is_empty() {
+            true => Feed::open(&store, &id, &steps, followers).await?,
+            false => None,
+        };
+        let mut context = RunContext::new(&record, ledger, data, Feed::before(&feed, observer));
+        unshown_decisions(&steps, feed.as_deref()).for_each(|event| context.tell(event));
         let (notes, steps): (Vec<_>, Vec<_>) =
             steps.into_iter().partition(|record| record.kind == StepKind::Message);
         let notes = notes.into_iter().filter_map(|record| match record.response {
@@ -120,6 +126,7 @@ impl Local {
             is_replaying,
             status: RwLock::new(record.status),
             watch: super::trace::watch(&record, worker),
+            feed,
             _lease: lease,
         };
         if matches!(record.status, RunStatus::Suspended | RunStatus::Stopped) {
@@ -128,8 +135,14 @@ impl Local {
         Ok((host, record))
     }
 
-    pub(crate) fn announce(&self, name: &str, kind: EventKind) {
-        self.context.call_state(&self.worker, 0, &Waits::default()).announcer()(name, kind);
+    /// Whether the journal keeps its events.
+    pub(crate) fn keeps_events(&self) -> bool {
+        self.feed.is_some()
+    }
+
+    /// Says how its events end, unless more happens before the run is let go.
+    pub(crate) fn end_events(&self, ending: impl FnOnce() -> EventKind) {
+        self.feed.as_ref().inspect(|feed| feed.end_with(ending()));
     }
 
     /// The options that open another run on behalf of the same caller.
@@ -166,6 +179,9 @@ impl Local {
         let stored = self.store.set_status(&self.id, status, at);
         *current = status;
         self.watch.status(status);
+        if status == RunStatus::RolledBack {
+            self.end_events(|| EventKind::Stopped { reason: Stop::RolledBack(None).to_string() });
+        }
         if status == RunStatus::RollingBack {
             self.worker.team().iter().for_each(|worker| worker.tools.void_results(&self.id));
         }
@@ -251,6 +267,10 @@ impl Durable for Local {
             // An interruption that has waited for the replay comes before any new work.
             yield_now().await;
         }
+        if let (Some(feed), Request::Model { .. }) = (&self.feed, request) {
+            // The first token may take long, and a client that connects meanwhile has to wait for it.
+            feed.start();
+        }
         let Actor { worker, span, .. } = begun.actor;
         let work = pin!(worker.perform(request, &self.context, begun.step, begun.write));
         Ok(span.around(work).await?)
@@ -299,6 +319,19 @@ impl Drop for Unheard<'_> {
             drop(self.host.store.append(&self.host.id, open));
         }
     }
+}
+
+/// The events of the decisions that were made while nobody drove the run.
+fn unshown_decisions<'a>(
+    steps: &'a [StepRecord],
+    feed: Option<&'a Feed>,
+) -> impl Iterator<Item = &'a Event> {
+    let last_work = steps.iter().rposition(|record| record.kind != StepKind::Approval);
+    let unshown = steps.iter().enumerate().filter(move |(index, record)| {
+        record.decision().is_some()
+            && feed.map_or(last_work < Some(*index), |feed| !feed.has_decision(record.step.number))
+    });
+    unshown.flat_map(|(_, record)| &record.events)
 }
 
 fn recorded_name(name: &str) -> String {
@@ -353,8 +386,14 @@ impl Sealed for Local {
         work.await
     }
 
-    fn drop_text(&self) {
-        self.announce("answer", EventKind::TextDropped);
+    fn announce(&self, kind: EventKind) {
+        self.context.tell(&Event::of_run(Timestamp::now(), kind));
+    }
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        self.feed.as_ref().inspect(|feed| feed.close());
     }
 }
 

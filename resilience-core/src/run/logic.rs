@@ -14,6 +14,7 @@ use super::worker::Worker;
 use crate::call::{Outcome, Status};
 use crate::declare::Typed;
 use crate::error::{Signal, ToolError};
+use crate::event::EventKind;
 use crate::id::Id;
 use crate::journal::{Response, RunStatus, is_outage};
 use crate::model::{Brief, Completion, Message, Route, Streamed};
@@ -79,6 +80,11 @@ impl<H: Host> Run<H> {
             memory: Arc::clone(&self.memory),
             approvals: Mutex::default(),
         }
+    }
+
+    #[doc(hidden)]
+    pub fn announce(&self, kind: EventKind) {
+        self.host.announce(kind);
     }
 
     /// The id by which it is resumed.
@@ -316,7 +322,7 @@ impl<H: Host> Run<H> {
             let memory = lock(&self.memory);
             Request::Model {
                 messages: messages.into(),
-                streamed,
+                streamed: if streamed == Streamed::Whole { Streamed::No } else { streamed },
                 offers_pager,
                 route,
                 brief: Box::new(brief),
@@ -332,9 +338,12 @@ impl<H: Host> Run<H> {
         Ok((completion, replayed))
     }
 
-    pub(crate) async fn guard_step(&self, index: usize, text: &str) -> Result<(), Stop> {
-        match self.host.perform(Request::Guard { index, text: text.into() }).await?.response {
-            Response::Guard(None) => Ok(()),
+    /// Returns whether the guardrail's consent was replayed.
+    pub(crate) async fn guard_step(&self, index: usize, text: &str) -> Result<bool, Stop> {
+        let request = Request::Guard { index, text: text.into() };
+        let Performed { response, replayed } = self.host.perform(request).await?;
+        match response {
+            Response::Guard(None) => Ok(replayed),
             Response::Guard(Some(error)) if is_outage(&error) => Err(Stop::Guardrail(error)),
             Response::Guard(Some(error)) => {
                 Err(Stop::Guardrail(error.with_signal(Signal::Rejected)))

@@ -1,5 +1,6 @@
 //! What the application says when it opens a run.
 
+use crate::journal::Followers;
 use crate::policy::Observer;
 use crate::tool::CallerData;
 
@@ -9,4 +10,5 @@ pub(crate) struct RunOptions {
     pub(crate) scope: Option<String>,
     pub(crate) data: Option<CallerData>,
     pub(crate) observer: Option<Observer>,
+    pub(crate) followers: Option<Followers>,
 }

@@ -8,10 +8,12 @@ use super::replay::Replay;
 use super::stop::Stop;
 use super::worker::Work;
 use crate::approval::Approval;
+use crate::call::Outcome;
+use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{Response, RunStatus, StepKind};
 use crate::limit::{Allowance, Limit};
-use crate::secrets::scrub_secrets;
+use crate::secrets::{hide_secrets, scrub_secrets};
 use crate::time::Timestamp;
 use crate::write::Step;
 
@@ -77,6 +79,29 @@ pub struct Begun<'a> {
     pub(super) arguments: &'a str,
     /// Whether it has never been asked for.
     pub(super) is_new: bool,
+}
+
+impl Begun<'_> {
+    /// The event with which a worker begins the call that `request` makes, or ends it with `outcome`.
+    pub fn event(
+        &self,
+        request: &Request<'_>,
+        outcome: Option<&Outcome>,
+        at: Timestamp,
+    ) -> Option<Event> {
+        let kind = match (outcome, request) {
+            (Some(outcome), _) => outcome.event(),
+            (None, Request::Tool { .. } | Request::Refuse { .. } | Request::Delegate { .. }) => {
+                EventKind::Called { arguments: hide_secrets(self.arguments).into_owned() }
+            }
+            (None, _) => return None,
+        };
+        let worker = &self.actor.worker;
+        let name = worker.tools.find(self.name).map_or(self.name, |tool| tool.name());
+        let event = Event::new(at, self.step.number, &scrub_secrets(name), kind);
+        let call_id = request.call_id().map(|id| hide_secrets(id).into_owned());
+        Some(Event { sub_agent: worker.path.clone(), call_id, ..event })
+    }
 }
 
 /// Answers the request of this `identity` from the journal, or else performs and records it.

@@ -100,6 +100,9 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
         EventKind::Used(_) => {}
         // These are not logged: they hold content, or a tool name that the model may have made up.
         EventKind::Called { .. }
+        | EventKind::Started
+        | EventKind::Answered { .. }
+        | EventKind::Stopped { .. }
         | EventKind::NeedsApproval
         | EventKind::Asked(_)
         | EventKind::Decided { .. }
