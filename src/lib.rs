@@ -13,7 +13,7 @@
 //! | Run a workflow, or your own loop | [`Runner`] | [`Start`], [`Run`], [`Host`], [`CallError`], [`Timestamp`] |
 //! | Deal with a run that stopped | [`Stop`] | [`Stopped`], [`StoppedRun`], [`Limit`], [`Report`], [`Rollback`] |
 //! | Approve calls and settle doubts | [`Journal`] | [`Approval`], [`Decision`], [`Id`], [`JournalError`], [`journal`] |
-//! | Follow a run | [`Event`] | [`EventKind`], [`WaitReason`], [`telemetry`] |
+//! | Follow a run | [`Event`] | [`EventKind`], [`journal::Events`], [`WaitReason`], [`telemetry`] |
 //! | Keep secrets from the model | [`register_secret`] | [`unregister_secret`], [`hide_secrets`], [`scrub_secrets`] |
 #![cfg_attr(
     feature = "reqwest",
@@ -102,6 +102,8 @@ mod pages {
     mod readme {}
     #[doc = include_str!("../docs/agents.md")]
     mod agents {}
+    #[doc = include_str!("../docs/approval.md")]
+    mod approval {}
     #[doc = include_str!("../docs/arguments.md")]
     mod arguments {}
     #[doc = include_str!("../docs/errors.md")]
@@ -112,6 +114,8 @@ mod pages {
     mod secrets {}
     #[doc = include_str!("../docs/side-effects.md")]
     mod side_effects {}
+    #[doc = include_str!("../docs/streaming.md")]
+    mod streaming {}
     #[doc = include_str!("../docs/sub-agents.md")]
     mod sub_agents {}
     #[doc = include_str!("../docs/tasks.md")]

@@ -85,7 +85,7 @@ impl Client {
         if !is_kept(&run.workflow).await? {
             return Ok(None);
         }
-        if run.post(id, &prompt).await? {
+        if run.post(prompt.message(id)).await? {
             return Ok(Some(run));
         }
         if let Ok(answer) = run.answer::<Value>().await {

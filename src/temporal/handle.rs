@@ -7,7 +7,7 @@ use std::time::Duration;
 use resilience_core::agent::{Answer, Conversation, Stopped};
 use resilience_core::approval::{Approval, Decision};
 use resilience_core::id::Id;
-use resilience_core::journal::{Events, RunStatus};
+use resilience_core::journal::{Events, Posted, RunStatus};
 use resilience_core::output::Verdict;
 use resilience_core::run::{CallError, Report, Stop};
 use resilience_core::write::JournalError;
@@ -18,7 +18,6 @@ use temporalio_client::WorkflowExecutionStatus;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowTaskFailedCause;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
-use super::Prompt;
 use super::rpc::{self, Execution};
 use super::wire::{Command, Ending, Question, View, WAITING, check_size, scrub};
 
@@ -112,18 +111,11 @@ impl Handle {
         self.send(command).await?.ok_or_else(|| self.closed())
     }
 
-    /// Hands an agent's run a message, once it is not at work. `false` says that the run was over before it got it.
-    pub(super) async fn post(&self, id: &str, prompt: &Prompt) -> Result<bool, Stop> {
-        let mut task = Prompt::default();
-        task.amend(prompt.clone());
-        let post = Command::Post(prompt.message(id), task.into());
-        while let Err(stop) = self.send(post.clone()).await {
-            match stop {
-                Stop::Busy => drop(self.idle().await?),
-                stop => return Err(stop),
-            }
-        }
-        Ok(self.view().await?.messages.iter().any(|joined| joined == id))
+    /// Hands an agent's run a message. `false` says that the run was over before it got it.
+    pub(super) async fn post(&self, message: Posted) -> Result<bool, Stop> {
+        let id = message.id.clone();
+        self.send(Command::Post(message)).await?;
+        Ok(self.view().await?.messages.contains(&id))
     }
 
     /// Says whether a write in doubt happened, or its compensation if that is what is in doubt.

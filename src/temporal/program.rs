@@ -1,6 +1,5 @@
 //! The agents and workflows that a worker knows, behind one interface.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
@@ -98,15 +97,6 @@ fn prompt(input: &Value) -> Result<Input, Stop> {
         Value::String(text) => Ok(Input::new(text, Vec::new(), Conversation::default())),
         input => read(input),
     }
-}
-
-/// An agent's `input`, with what the tasks of `later` messages state.
-pub(super) fn amended(input: &Value, later: Vec<Input>) -> Cow<'_, Value> {
-    let Some(mut first) = (!later.is_empty()).then(|| prompt(input).ok()).flatten() else {
-        return Cow::Borrowed(input);
-    };
-    later.into_iter().for_each(|task| first.amend(task));
-    write(first).map_or(Cow::Borrowed(input), Cow::Owned)
 }
 
 impl<T: Serialize + 'static> Program for Agent<T> {

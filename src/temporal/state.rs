@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use resilience_core::BoxFuture;
-use resilience_core::agent::Input;
 use resilience_core::approval::{Approval, Decision};
 use resilience_core::event::{Event, EventKind};
 use resilience_core::id::Id;
@@ -46,8 +45,6 @@ pub(super) struct State {
     responses: Vec<Recorded>,
     approvals: BTreeMap<u64, (Step, Approval)>,
     pub(super) notes: Vec<Note>,
-    /// The tasks of the messages that came since the logic last started.
-    pub(super) later_tasks: Vec<Input>,
     pub(super) feed: Feed,
     /// Only these may read or change the ledger, which fences off one that was given up for lost.
     activities: BTreeMap<u64, Activity>,
@@ -96,7 +93,6 @@ impl Default for State {
             responses: Vec::new(),
             approvals: BTreeMap::new(),
             notes: Vec::new(),
-            later_tasks: Vec::new(),
             feed: Feed::default(),
             activities: BTreeMap::new(),
             activities_started: 0,
@@ -239,14 +235,9 @@ impl State {
             Command::DecideAs(who, approval, decision) => {
                 self.decide(&approval, decision, Some(who), now)?
             }
-            Command::Post(message, task) => {
+            Command::Post(message) => {
                 let is_new = !self.status.is_final() && self.messages().all(|id| *id != message.id);
-                // What its task states can only apply from the start of the logic.
-                if is_new && self.is_working {
-                    return Err(Stop::Busy);
-                }
                 self.notes.extend(is_new.then_some(Note::Posted(message)));
-                self.later_tasks.extend(is_new.then_some(*task));
                 is_new.then_some(Wish::Resume)
             }
             Command::Settle(write, verdict) => {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 
 use resilience_core::Waits;
-use resilience_core::agent::{Conversation, Input};
+use resilience_core::agent::Conversation;
 use resilience_core::approval::{Approval, Decision};
 use resilience_core::event::Event;
 use resilience_core::id::Id;
@@ -99,8 +99,8 @@ pub(super) enum Command {
     Decide(Approval, Decision),
     /// The same, with who decided.
     DecideAs(String, Approval, Decision),
-    /// A message for an agent's run, with what its task states. A run that is over leaves it.
-    Post(Posted, Box<Input>),
+    /// A message for an agent's run. A run that is over leaves it.
+    Post(Posted),
     Settle(Id, Verdict<Output>),
 }
 

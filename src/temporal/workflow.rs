@@ -18,7 +18,7 @@ use temporalio_sdk::{
 
 use super::flow::Flow;
 use super::host::Temporal;
-use super::program::{Catalog, Program, amended};
+use super::program::{Catalog, Program};
 use super::state::{State, Wish};
 use super::wire::{
     Command, Obeyed, Opening, Paged, Pager, Put, Question, View, WAITING, fits, scrub, size,
@@ -183,9 +183,8 @@ fn stop(flow: &Flow, reason: Stop) {
 }
 
 async fn drive(flow: &Flow, program: &dyn Program, run: Run<Temporal>, opening: &Opening) {
-    let input = amended(&opening.input, flow.change(|state| state.later_tasks.split_off(0)));
-    let interrupt = Box::pin(interrupt(flow, program.time_limit(&input)));
-    let ending = program.drive(run, &input, interrupt).await;
+    let interrupt = Box::pin(interrupt(flow, program.time_limit(&opening.input)));
+    let ending = program.drive(run, &opening.input, interrupt).await;
     let ending = scrub(ending).unwrap_or_else(|error| Stop::from(error).into());
     flow.change(|state| state.ending = Some(ending));
 }

@@ -1,8 +1,6 @@
 //! The journal in a file.
 
 mod changes;
-#[cfg(unix)]
-mod chats;
 mod failures;
 mod files;
 mod fixture;
@@ -12,3 +10,4 @@ mod pruning;
 mod runs;
 mod secrets;
 mod shop;
+mod waiting;

@@ -532,5 +532,9 @@ async fn fill<H: Host>(
                 .for_each(|(tool, calls)| meter.add_calls_of(tool, calls.cast_signed()));
         }
     }
+    if let Err(Stop::Approval(_)) = &step {
+        // It counts once it runs. Otherwise each replay of a long wait would use up the limit.
+        meter.take_back_call();
+    }
     *slot = step.map_or_else(Slot::Stopped, Slot::Ended);
 }

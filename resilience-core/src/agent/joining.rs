@@ -31,12 +31,6 @@ impl Input {
         Posted { id: id.to_owned(), text: self.prompt.clone(), images: self.images.clone(), role }
     }
 
-    /// Takes over what the task of a `later` message states, such as fewer tools.
-    #[doc(hidden)]
-    pub fn amend(&mut self, later: Self) {
-        self.overrides.amend(later.overrides);
-    }
-
     /// Continues `conversation` instead, which that run has ended with.
     #[doc(hidden)]
     pub fn catch_up(&mut self, conversation: Conversation) {
@@ -79,7 +73,6 @@ impl<T> Agent<T> {
         }
         waiting.post(input.message(own.id())).await?;
         own.set_status(RunStatus::Finished).await?;
-        first.amend(std::mem::take(input));
         *input = first;
         Ok(Some(waiting))
     }

@@ -85,9 +85,8 @@ impl Toolbox {
         Ok(Some(outcome))
     }
 
-    /// Whether a call by this name may have to be approved. One whose tool is withheld now may
-    /// have been asked about before the run was resumed.
+    /// Whether a call by this name may have to be approved.
     pub(crate) fn may_need_approval(&self, name: &str) -> bool {
-        self.find(name).is_none_or(|tool| tool.options.approval)
+        self.find(name).is_some_and(|tool| tool.options.approval)
     }
 }

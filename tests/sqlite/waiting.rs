@@ -81,7 +81,7 @@ async fn requests_a_message_and_the_stream_survive_a_kill() {
     assert_eq!(requests.len(), 3);
 
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["chats::child", "--exact", "--ignored"]).env(DIRECTORY, directory);
+    child.args(["waiting::child", "--exact", "--ignored"]).env(DIRECTORY, directory);
     let mut child = child.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
     let mut events = loop {
         let mut events = watcher.journal().events("r").after(heard);
