@@ -71,6 +71,26 @@ async fn a_function_decides_from_the_arguments_and_the_context() {
     asked(runner.start().await.unwrap().call("refund", &call("c", 1)).await);
 }
 
+#[resilience::tools]
+impl Limit {
+    /// Add to an account.
+    #[tool(effect = write, approval = Self::is_exceeded)]
+    fn credit(&self, cents: u64) -> u64 {
+        cents
+    }
+
+    fn is_exceeded(&self, cents: u64) -> bool {
+        cents > self.0
+    }
+}
+
+#[tokio::test]
+async fn a_plain_method_decides_from_its_instance() {
+    let tools = toolbox![Limit(100)];
+    assert_eq!(tools.call("credit", r#"{"cents": 100}"#).await.status(), Status::Success);
+    assert_eq!(tools.call("credit", r#"{"cents": "101"}"#).await.status(), Status::NeedsApproval);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_bare_call_runs_only_if_it_needs_no_approval_and_a_panic_lets_nothing_through() {
     let service = Service::default();

@@ -102,6 +102,32 @@ async fn a_run_that_was_stopped_approved_and_resumed_replays_in_one_go_from_a_fi
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_with_a_later_message_and_an_edit_replays() {
+    let charges =
+        Reply::call("charge", order(3)).and_call("charge", order(1)).and_call("charge", order(4));
+    let model = ScriptedModel::new([charges, Reply::text("Not yet."), Reply::text("Charged.")]);
+    let large: Change = |tool| {
+        tool.approval_if(async |call: serde_json::Value, _| {
+            Ok(call.to_string().contains(['3', '4']))
+        })
+    };
+    let agent = agent(model, &Shop::default(), large).build().unwrap();
+    let stopped = agent.run("Charge them.").id("r1").await.unwrap_err().into_inner();
+    let waiting = agent.run("Any news?").continuing(stopped.conversation).await.unwrap();
+    let history = agent.journal().history("r1").await.unwrap();
+    assert_eq!(replay(&agent, &history).await.unwrap().unwrap().conversation, waiting.conversation);
+
+    for (asked, decision) in
+        history.approvals().iter().zip([Decision::Edit(order(2).to_string()), Decision::Approve])
+    {
+        agent.journal().decide(asked, decision).await.unwrap();
+    }
+    let original = agent.resume("r1").await.unwrap();
+    let replayed = replay(&agent, &agent.journal().history("r1").await.unwrap()).await;
+    assert_eq!(replayed.unwrap().unwrap().conversation, original.conversation);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_changed_tool_is_reported_at_its_step() {
     let (_, history) = recording(|tool| tool).await;
     let changes: [(Change, u64, &str); 3] = [

@@ -516,6 +516,7 @@ async fn fill<H: Host>(
     slot: &mut Slot,
 ) {
     *slot = Slot::Started;
+    let is_assignment = assignment.is_some();
     let make = async {
         match assignment {
             Some(assignment) => Box::pin(assignment.carry_out(run, meter, call)).await,
@@ -532,7 +533,7 @@ async fn fill<H: Host>(
                 .for_each(|(tool, calls)| meter.add_calls_of(tool, calls.cast_signed()));
         }
     }
-    if let Err(Stop::Approval(_)) = &step {
+    if matches!(step, Err(Stop::Approval(_))) && !is_assignment {
         // It counts once it runs. Otherwise each replay of a long wait would use up the limit.
         meter.take_back_call();
     }
