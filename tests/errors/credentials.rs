@@ -112,8 +112,8 @@ fn what_surrounds_one_is_kept() {
             "cannot reach postgres://[redacted]@db/shop: refused",
         ),
         (
-            "url (http://a.test/x?k=1&q=2): gone",
-            "url (http://a.test/x?k=[redacted]&q=[redacted]): gone",
+            "url (http://a.test/x?k=swordfish&q=2): gone",
+            "url (http://a.test/x?k=[redacted]&q=2): gone",
         ),
         ("Authorization: Bearer abc was refused", "Authorization: [redacted] was refused"),
         ("user=app password=pw host=db", "user=app password=[redacted] host=db"),

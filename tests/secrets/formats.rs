@@ -179,9 +179,16 @@ fn only_the_secret_goes() {
 
 #[test]
 fn an_error_loses_short_secrets() {
-    for template in
-        ["user=ann&pin=§", "password: §", "/a?k=§", "ssh://git:§@host", "PRIMARY_KEY=a§b7c8d9"]
-    {
+    for template in [
+        "user=ann&pin=§",
+        "password: §",
+        "/a?k=§",
+        "ssh://git:§@host",
+        "PRIMARY_KEY=a§b7c8d9",
+        "/a?a=1&session_id=§",
+        "/a?q=x§y&b=2",
+        "--password §",
+    ] {
         let error = ToolError::new(Signal::Rejected, template.replace('§', "4711"));
         assert!(!error.feedback().contains("4711"), "{template}");
     }
@@ -201,12 +208,15 @@ fn an_error_loses_a_token_in_any_path() {
 fn no_text_panics_or_breaks_json() {
     let pieces = "password|PASSWORD|token|key|Cookie|Authorization|Bearer |://|:\\/|https|@|@tcp(|mysql |-p|curl |-u \
         |-----BEGIN |PRIVATE KEY-----|-----END|sk-|eyJ|AA|aB3dE5gH7jK9mN1pQ2sT|hunter2|123|value|Some(|[redacted]\
-        |=|:|\"|'|\\|\\n|\\u00|%2|\n| |,|;|.|/|?|&|<|>|{|}|[|(|é|日|😀|→|\u{1b}|\u{1b}[0m|${A:-|: >\n  |4-|_PAT";
+        |=|:|\"|'|\\|\\n|\\u00|%2|\n| |,|;|.|/|?|&|<|>|{|}|[|(|é|日|😀|→|\u{1b}|\u{1b}[0m|${A:-|: >\n  |4-|_PAT\
+        |:5432:|:*:|a:|pass|SALT|?=|??|getenv(|variable \"|default|\"\"\"|`|)| +|--password |Mot de passe|\\ud83d";
     let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(3));
     for _ in 0..20_000 {
         let text: String =
             (0..rng.usize(..24)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
         _ = ToolError::new(Signal::Rejected, &text);
+        let pretty = format!("{:#}", json!({ "a": [text, text], "password": rng.u32(..) }));
+        serde_json::from_str::<Value>(&hide_secrets(&pretty)).expect(&pretty);
         let json = json!({ "password": rng.u32(..), "text": text, "kept": [1] }).to_string();
         let hidden: Value = serde_json::from_str(&hide_secrets(&json)).expect(&json);
         assert_eq!(hidden["kept"], json!([1]));

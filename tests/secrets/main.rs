@@ -4,6 +4,7 @@
 
 mod formats;
 mod placeholders;
+mod places;
 mod precision;
 mod registry;
 mod storage;

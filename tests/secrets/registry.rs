@@ -55,3 +55,16 @@ fn each_line_of_a_pem_is_hidden_alone() {
         assert_eq!(scrub_secrets(&format!("key.pem:2:{line}")), format!("key.pem:2:{shown}"));
     }
 }
+
+#[test]
+fn a_secret_of_any_length_is_found_at_any_offset() {
+    for length in 4..=20 {
+        let secret = &"Jv7Qm2Xw9Kd4Rz8Hb5Tn"[..length];
+        register_secret(secret);
+        for (before, after) in (0..16).flat_map(|before| [(before, 0), (before, 9)]) {
+            let around = |word: &str| format!("{:before$}{word}{:after$}", "", "");
+            assert_eq!(scrub_secrets(&around(secret)), around("[redacted]"));
+        }
+        unregister_secret(secret);
+    }
+}

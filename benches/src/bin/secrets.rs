@@ -16,7 +16,7 @@ use resilience::{Signal, ToolError, hide_secrets, register_secret, unregister_se
 const HOSTILE: &[&str] = &[
     "a", "a/", "sk-", "eyJ.", "/AKIA", "key", "password=", "password=a(", "password: ", "token=\"",
     "PASSWORD=hunter22&", "cookie: a=b; ", "authorization:", "Bearer ", "://", "://a:", "mysql -",
-    "@tcp(", "-----BEGIN PRIVATE KEY-----", "\\",
+    "@tcp(", "-----BEGIN PRIVATE KEY-----", "\\", ":*", "a:5432:a:a:", "PASSWORD=\"a\n", "a=1&",
 ];
 
 const SHORT: &[&str] = &[

@@ -1,11 +1,12 @@
 //! Values that follow a secret's name: in `.env`, YAML, JSON, TOML, XML, headers, flags and code.
 
-use super::headers;
 use super::names::{self, Name, is_name_byte};
+use super::signs::{Sign, after_anchor, sign};
 use super::syntax::{
     self, BLANKS, Position, after_quote, head, quoted, split_while, tail, tail_while,
 };
 use super::values::{self, JUDGED_BYTES};
+use super::{defaults, headers, labels, literals};
 use crate::secrets::span::{Span, span_of};
 
 const SHORTEST_PASSWORD: usize = 3;
@@ -13,158 +14,73 @@ const SHORTEST_SECRET: usize = 6;
 const SHORTEST_TOKEN: usize = 12;
 const LONGEST_DEFAULT: usize = 256;
 
-/// What stands between a name and its value.
-#[derive(Clone, Copy, PartialEq)]
-enum Sign {
-    /// `a=b`, which is seldom code.
-    Equals,
-    /// `a = b`, `a := b` or `a => b`.
-    SpacedEquals,
-    Colon,
-    /// `--a b`, or the like in `.netrc` and SQL.
-    Space,
-    /// `("a", "b")`.
-    Comma,
-    /// `<a>b</a>`.
-    Element,
-    /// `${a:-b}`.
-    Default,
-}
-
 struct Assignment<'a> {
     before: &'a str,
     name: &'a str,
     kind: Name,
     sign: Sign,
+    /// The name is in quotes, as a field of JSON is.
+    is_quoted: bool,
 }
 
 pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
     let (_, after) = split_while(&text[keyword.start..], is_name_byte);
-    let end = text.len() - after.len();
+    let mut end = text.len() - after.len();
     // Most keywords are parts of prose or of code, and go no further.
-    if !after.starts_with(['=', ':', '"', '\'', '\\', ' ', '\t', '>', '\n', '\r']) {
+    if !after.starts_with(['=', ':', '"', '\'', '\\', ' ', '\t', '>', '\n', '\r', '?', '|', '}']) {
         return end;
     }
     let word = tail_while(&text[..end], is_name_byte);
-    let name = &word[syntax::escape_overlap(&text[..end - word.len()], word)..];
+    let mut name = &word[syntax::escape_overlap(&text[..end - word.len()], word)..];
     let before = &text[..end - name.len()];
-    let Some((sign, rest)) = sign(before, name, after) else { return end };
+    if before.ends_with("${")
+        && let Some((variable, _)) = name.split_once('-')
+        && names::is_variable(variable)
+    {
+        name = variable;
+    }
+    let Some((sign, rest)) = sign(before, name, &text[before.len() + name.len()..]) else {
+        return end;
+    };
+    if sign == Sign::Fallback {
+        name = name.rsplit('.').next().filter(|last| names::is_variable(last)).unwrap_or(name);
+    }
     let Some(kind) = names::classify_by_words(name) else { return end };
     if kind == Name::Cookie {
         return end.max(headers::read_cookies(text, rest, spans));
     }
-    let assignment = Assignment { before, name, kind, sign };
-    let rest = if sign == Sign::Colon { after_anchor(rest) } else { rest };
+    let assignment =
+        Assignment { before, name, kind, sign, is_quoted: after_quote(after).is_some() };
+    let rest = match sign {
+        Sign::Colon => after_anchor(rest),
+        Sign::SpacedEquals => literals::on_next_line(rest).unwrap_or(rest),
+        _ => rest,
+    };
     if let Some(last) = assignment.read_lines_below(text, rest, spans) {
         return last;
     }
-    let Some(value) = assignment.secret(rest) else { return end };
-    spans.push(span_of(value, text));
-    span_of(value, text).end
+    let mut found = |value: &str| {
+        spans.push(span_of(value, text));
+        end = end.max(span_of(value, text).end);
+    };
+    if let Some(string) = assignment.long_string(rest) {
+        literals::lines(string).for_each(&mut found);
+    } else if let Some(value) = assignment.secret(rest) {
+        found(value);
+        let is_code = matches!(sign, Sign::SpacedEquals | Sign::Colon | Sign::Fallback);
+        let mut after = after_quote(&text[span_of(value, text).end..]).filter(|_| is_code);
+        while let Some((piece, rest)) = after.and_then(literals::continuation) {
+            found(piece);
+            after = Some(rest);
+        }
+    }
+    end
 }
 
 pub(super) fn read_sql(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
     let password = quoted(&text[keyword.end..]).filter(|(value, _)| !values::is_stand_in(value));
     spans.extend(password.map(|(value, _)| span_of(value, text)));
     keyword.end
-}
-
-/// The sign that follows a name, and the text from its value on.
-fn sign<'a>(before: &str, name: &str, after: &'a str) -> Option<(Sign, &'a str)> {
-    let closed = after_quote(after);
-    let unquoted = closed.map_or(after, |rest| rest.strip_prefix(']').unwrap_or(rest));
-    let rest = unquoted.trim_start_matches(BLANKS);
-    let is_spaced = rest.len() < unquoted.len();
-    let (sign, value) = match rest.as_bytes() {
-        [b':', b':', ..] | [b'=', b'=', ..] => return None,
-        // Without quotes around the name, this is the arm of a `match`.
-        [b'=', b'>', ..] if closed.is_none() && !before.ends_with(':') => return None,
-        [b':', b'=', ..] | [b'=', b'>', ..] => (Sign::SpacedEquals, &rest[2..]),
-        [b':', b'-', ..] if before.ends_with("${") => (Sign::Default, &rest[2..]),
-        [b'=', b' ', ..] if !is_spaced => {
-            // The value may also be empty, with a command or another setting after it.
-            let value = rest[1..].trim_start_matches(BLANKS);
-            let word = syntax::word(head(value, JUDGED_BYTES), b"").trim_end_matches('=');
-            let is_value = after_quote(value).is_some()
-                || word.contains(|c: char| c.is_ascii_digit())
-                || values::looks_random(word);
-            (is_value && !word.contains('=')).then_some((Sign::SpacedEquals, value))?
-        }
-        [b'=', ..] if is_spaced => (Sign::SpacedEquals, &rest[1..]),
-        [b'=', ..] => (Sign::Equals, &rest[1..]),
-        [b':', ..] if closed.is_some() => (Sign::Colon, rest[1..].trim_start()),
-        [b':', ..] => after_type(&rest[1..])
-            .map_or((Sign::Colon, &rest[1..]), |value| (Sign::SpacedEquals, value)),
-        [b'>', ..] if before.ends_with('<') => (Sign::Element, &rest[1..]),
-        _ if let Some(value) = labelled_value(rest) => (Sign::Colon, value),
-        [b',', ..] if closed.is_some() && opens_pair(before, name) => (Sign::Comma, &rest[1..]),
-        _ if is_spaced && closed.is_none() && takes_operand(before, name) => (Sign::Space, rest),
-        _ => return None,
-    };
-    Some((sign, value.trim_start_matches(BLANKS)))
-}
-
-/// What follows YAML's `&anchor` or `!!str`. A borrowed type is no anchor.
-fn after_anchor(text: &str) -> &str {
-    let Some(rest) = text.strip_prefix('&').or_else(|| text.strip_prefix("!!")) else {
-        return text;
-    };
-    let (anchor, rest) = split_while(rest, is_name_byte);
-    let is_type = text.starts_with('&') && names::is_listed(anchor, "mut dyn impl str");
-    let Some(value) = rest.strip_prefix(' ').filter(|_| !is_type) else { return text };
-    let word = syntax::word(head(value, JUDGED_BYTES), b"");
-    let is_last = syntax::ends_line(&value[word.len()..]) && !word.ends_with([',', ';', '{']);
-    if is_last || after_quote(value).is_some() { value } else { text }
-}
-
-/// What follows the `${NAME:-` of a shell or the `${name:` of Spring.
-fn after_default_sign(text: &str) -> Option<&str> {
-    let rest = text.strip_prefix("${")?;
-    let (_, rest) = split_while(rest, |byte| is_name_byte(byte) && byte != b'-');
-    // The other operators give a message, an alternative or a slice.
-    let is_default = |rest: &&str| {
-        !rest.starts_with(['?', '+', ' '])
-            && !rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(':')
-    };
-    let signed = [":-", ":=", "-"].iter().find_map(|sign| rest.strip_prefix(sign));
-    signed.or_else(|| rest.strip_prefix(':').filter(is_default))
-}
-
-/// The value in `NAME: &str = "value"`.
-fn after_type(text: &str) -> Option<&str> {
-    let types = [" &str =", " &'static str =", " str =", " string =", " String ="];
-    types.iter().find_map(|annotation| text.strip_prefix(annotation))
-}
-
-/// The value in `{"name": "NAME", "value": ..}`, and in the YAML and XML of the same shape.
-fn labelled_value(after_name: &str) -> Option<&str> {
-    let rest = after_name.strip_prefix(',').unwrap_or(after_name);
-    let rest = syntax::next_line(rest).unwrap_or(rest);
-    let rest = rest.trim_ascii_start();
-    let label = after_quote(rest).unwrap_or(rest);
-    let rest = label.strip_prefix("value").or_else(|| label.strip_prefix("Value"))?;
-    let rest = after_quote(rest).unwrap_or(rest);
-    rest.strip_prefix(':')
-        .or_else(|| rest.strip_prefix('=').filter(|rest| after_quote(rest).is_some()))
-}
-
-/// A list of field names is no pair, so it takes a header's or a variable's name.
-fn opens_pair(before: &str, name: &str) -> bool {
-    let is_header = name.contains('-') || name.eq_ignore_ascii_case("authorization");
-    (is_header || names::is_variable(name))
-        && before.trim_end_matches(['"', '\'', '\\']).trim_ascii_end().ends_with(['(', '['])
-}
-
-fn takes_operand(before: &str, name: &str) -> bool {
-    let follows_login = || {
-        let mut words = tail(before, 80).split_ascii_whitespace().rev();
-        words.nth(1) == Some("login") && words.nth(1).is_some_and(|word| word.ends_with("machine"))
-    };
-    name.starts_with("--")
-        || name == "PASSWORD"
-        || name == "requirepass"
-        || name == "password" && follows_login()
-        || before.ends_with("ENV ")
 }
 
 impl<'a> Assignment<'a> {
@@ -208,7 +124,7 @@ impl<'a> Assignment<'a> {
     /// The value that a variable falls back on, which is as secret as the variable.
     fn default(&self, rest: &'a str) -> Option<&'a str> {
         let mut rest = head(rest, LONGEST_DEFAULT);
-        while let Some(inner) = after_default_sign(rest) {
+        while let Some(inner) = defaults::in_shell(rest) {
             rest = inner;
         }
         let rest = after_quote(rest).unwrap_or(rest);
@@ -217,9 +133,26 @@ impl<'a> Assignment<'a> {
         self.admits_literal(value).then_some(value)
     }
 
+    fn long_string(&self, rest: &'a str) -> Option<&'a str> {
+        // Within a line, as in `print("Password:")`, the quote may close a string.
+        let is_in_string = self.before.ends_with(['"', '\'']) && self.sign != Sign::Colon;
+        let is_opening = self.sign == Sign::SpacedEquals
+            || !is_in_string && (self.is_variable() || self.position() != Position::Within);
+        let string = literals::long_string(rest).filter(|_| is_opening)?;
+        let joined: String = literals::lines(head(string, 2 * JUDGED_BYTES)).collect();
+        let joined = syntax::after_space(&joined);
+        let is_quoted_code =
+            rest.starts_with('`') && !string.contains('\n') && !values::looks_random(joined);
+        let is_between_strings =
+            string.starts_with([',', ')', ';', '+', '.']) || string.starts_with(" +");
+        // A private key has a reader of its own, which keeps its header.
+        let is_own = !is_quoted_code && !is_between_strings && !joined.starts_with("-----");
+        (is_own && self.admits_literal(joined)).then_some(string)
+    }
+
     fn secret(&self, rest: &'a str) -> Option<&'a str> {
-        let literal = unwrapped(rest);
-        let default = after_default_sign(after_quote(rest).unwrap_or(rest));
+        let literal = literals::unwrapped(rest);
+        let default = defaults::in_shell(after_quote(rest).unwrap_or(rest));
         if let Some(default) = default.or((self.sign == Sign::Default).then_some(rest)) {
             return self.default(default);
         }
@@ -231,7 +164,10 @@ impl<'a> Assignment<'a> {
             return (closing.starts_with("</") && self.admits_literal(value)).then_some(value);
         }
         if after_quote(literal).is_none() {
-            return self.unquoted(rest).filter(|_| self.sign != Sign::Comma);
+            return match defaults::in_expression(rest) {
+                Some(literal) => Self { sign: Sign::Fallback, ..*self }.secret(literal),
+                None => self.unquoted(rest).filter(|_| self.sign != Sign::Comma),
+            };
         }
         let (value, after) = quoted(literal)?;
         // In `"password=" + x + "&"`, the first quote closes a string.
@@ -245,12 +181,14 @@ impl<'a> Assignment<'a> {
         let value = head(value, JUDGED_BYTES);
         self.admits(value)
             && !values::is_a_name(value, self.name)
-            && (self.is_variable() || !values::is_sentence(value))
+            && (self.is_variable() && self.sign != Sign::Fallback
+                || !values::is_sentence(value) && !labels::is_translation(value, self.name))
     }
 
     fn admits(&self, value: &str) -> bool {
         let is_fit = match self.kind {
             Name::Password => value.len() >= SHORTEST_PASSWORD,
+            Name::Pass if self.is_chosen_pass(value) => true,
             Name::Secret if self.is_variable() => {
                 value.len() >= SHORTEST_SECRET && !value.starts_with('-')
             }
@@ -260,7 +198,7 @@ impl<'a> Assignment<'a> {
             Name::Vague if value.len() == 36 && value.matches('-').count() == 4 => {
                 names::is_variable(self.name)
             }
-            Name::Token | Name::Vague => {
+            Name::Token | Name::Vague | Name::Pass => {
                 let is_address = value.starts_with("0x") && value.len() == 42;
                 value.len() >= SHORTEST_TOKEN
                     && values::looks_random(value)
@@ -284,7 +222,30 @@ impl<'a> Assignment<'a> {
     }
 
     fn is_variable(&self) -> bool {
-        self.sign == Sign::Equals && names::is_variable(self.name)
+        matches!(self.sign, Sign::Equals | Sign::Default | Sign::Fallback)
+            && names::is_variable(self.name)
+    }
+
+    /// Whether the value of a bare `pass` is a password, though it does not look random.
+    fn is_chosen_pass(&self, value: &str) -> bool {
+        if self.name == "PASS" && self.sign == Sign::Colon || value.len() < SHORTEST_SECRET {
+            return false;
+        }
+        let near = tail(self.before, 80).to_ascii_lowercase();
+        let follows_user = ["user", "username", "login"].iter().any(|field| {
+            near.split(field)
+                .skip(1)
+                .any(|rest| after_quote(rest).unwrap_or(rest).trim_start().starts_with([':', '=']))
+        });
+        let is_in_sentence =
+            self.before.strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_alphabetic));
+        let is_setting = !self.is_quoted && self.position() != Position::Within;
+        let is_mixed = value.contains(|c: char| c.is_ascii_digit());
+        follows_user
+            || self.name != "Pass"
+                && (value.starts_with(char::is_alphabetic) || values::looks_random(value))
+                && !value.starts_with("test_")
+                && (is_setting || is_mixed && (!is_in_sentence || self.sign != Sign::Colon))
     }
 
     /// Such as `test-key`, or the name of a secret in a store. A long phrase may be the secret itself.
@@ -344,7 +305,7 @@ impl<'a> Assignment<'a> {
         }
         let closers: &[char] =
             if word.contains(['(', '{', '[']) { &[',', ';'] } else { &[',', ';', ')', '}', ']'] };
-        word.trim_end_matches(closers)
+        word.strip_suffix("):").unwrap_or(word).trim_end_matches(closers)
     }
 
     /// Whether an unquoted `word` is a value, rather than code or the start of a sentence.
@@ -366,7 +327,16 @@ impl<'a> Assignment<'a> {
         let is_code = if self.sign == Sign::Equals { values::is_argument } else { values::is_code };
         let is_declared =
             self.sign == Sign::Colon && (word.starts_with('&') || after.starts_with(" = "));
+        // The last field or argument has no comma to mark it as code.
+        let is_last = syntax::next_line(after)
+            .is_some_and(|line| line.trim_start_matches(BLANKS).starts_with(['}', ')']));
+        let is_listed = value != word || is_last || after.starts_with(" }");
+        let is_field =
+            position != Position::Within && word.ends_with(',') && syntax::ends_line(after);
         if is_annotation
+            || is_listed && values::is_numbered_variable(value)
+            || is_field && values::is_identifier(value)
+            || self.is_label(word, after)
             || is_declared
             || is_code(word)
             || value.starts_with(['[', '{', '-'])
@@ -381,9 +351,6 @@ impl<'a> Assignment<'a> {
         if self.sign == Sign::SpacedEquals && (!is_alone || word.ends_with([')', '(', ']'])) {
             return false;
         }
-        // The last field or argument has no comma to mark it as code.
-        let is_last = syntax::next_line(after)
-            .is_some_and(|line| line.trim_start_matches(BLANKS).starts_with(['}', ')']));
         if is_last && (is_identifier && !values::looks_random(value) || values::is_code(word)) {
             return false;
         }
@@ -401,10 +368,19 @@ impl<'a> Assignment<'a> {
             }
             Sign::Colon => is_alone,
             Sign::SpacedEquals => {
-                is_alone && !value.contains('_') && !self.before.ends_with(BLANKS)
+                is_alone
+                    && !value.contains('_')
+                    && (!self.before.ends_with(BLANKS) || self.before.ends_with("export "))
             }
             _ => self.name.starts_with(char::is_lowercase),
         }
+    }
+
+    /// Whether the line from `word` on is a translated label.
+    fn is_label(&self, word: &str, after: &str) -> bool {
+        let line = [word, syntax::rest_of_line(head(after, JUDGED_BYTES))].concat();
+        let is_phrase = word.starts_with(char::is_uppercase) && self.position() != Position::Within;
+        labels::is_translation(if is_phrase { &line } else { word }, self.name)
     }
 
     /// The output of `env` does not quote a value with spaces.
@@ -430,15 +406,4 @@ impl<'a> Assignment<'a> {
 /// Go's `--- PASS: TestName`.
 pub(super) fn is_go_verdict(before: &str, name: &str) -> bool {
     name == "PASS" && before.ends_with("--- ")
-}
-
-/// What follows `Some(`, `Secret::new(` or the `b` of a byte string.
-fn unwrapped(mut text: &str) -> &str {
-    let wrappers =
-        ["Some(", "String(", "String::from(", "Secret(", "Secret::new(", "SecretStr(", "[", "b"];
-    for _ in 0..3 {
-        let inner = wrappers.iter().find_map(|wrapper| text.strip_prefix(wrapper));
-        text = inner.map_or(text, str::trim_ascii_start);
-    }
-    text
 }

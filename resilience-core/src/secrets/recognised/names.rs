@@ -45,6 +45,8 @@ const ATTRIBUTES: &str = "address alg algorithm alias arn at checksum commit cre
 pub(super) enum Name {
     /// People choose it, so it may be any word.
     Password,
+    /// A bare `pass`, which is as often a verdict, a ticket or a step of a compiler.
+    Pass,
     Secret,
     /// It is a secret if the value looks random.
     Token,
@@ -93,7 +95,7 @@ pub(super) fn classify(name: &str) -> Option<Name> {
     let ends_with = |text: &str, ends: &[&str]| ends.iter().any(|end| text.ends_with(end));
     let is_setting = is_variable(name) && name.contains('_') || name.starts_with("--");
 
-    if is_complaint(bare) {
+    if is_complaint(bare) || name.ends_with(".pgpass") {
         None
     } else if ends_with(bare, PASSWORDS) || name.ends_with("_PW") {
         Some(Name::Password)
@@ -101,7 +103,9 @@ pub(super) fn classify(name: &str) -> Option<Name> {
         let is_variable = name.ends_with("_PASS") && !owner.ends_with("ing");
         (is_variable || ends_with(owner, ACCOUNTS))
             .then_some(Name::Password)
-            .or(owner.is_empty().then_some(Name::Token))
+            .or(owner.is_empty().then_some(Name::Pass))
+    } else if ends_with(bare, &["salt", "pepper"]) && has_word(name, "salt pepper") {
+        Some(if is_variable(name) { Name::Secret } else { Name::Token })
     } else if bare.ends_with("secret") {
         Some(Name::Secret)
     } else if let Some(owner) = bare.strip_suffix("key") {
@@ -143,7 +147,7 @@ fn has_secret_word(name: &str) -> bool {
         let follows =
             |owners: &[&str]| at.checked_sub(1).is_some_and(|at| owners.contains(&words[at]));
         match words[*at] {
-            "pwd" | "pw" | "pat" => words.len() > 1,
+            "pwd" | "pw" | "pat" | "salt" => words.len() > 1,
             "pass" => follows(ACCOUNTS),
             "key" | "keys" if follows(SECRET_KEYS) => true,
             "token" | "tokens" if follows(SECRET_TOKENS) => true,
@@ -176,9 +180,15 @@ fn words(mut name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Whether `word` is in the `list`, which is separated by spaces.
+/// Whether `word` is in the `list`, which is in lower case and separated by spaces.
 pub(super) fn is_listed(word: &str, list: &str) -> bool {
-    list.as_bytes().split(|byte| *byte == b' ').any(|own| own.eq_ignore_ascii_case(word.as_bytes()))
+    let (list, initial) = (list.as_bytes(), word.bytes().next().unwrap_or_default());
+    memchr::memchr_iter(initial.to_ascii_lowercase(), list).any(|start| {
+        let end = start + word.len();
+        (start == 0 || list[start - 1] == b' ')
+            && list.get(end).is_none_or(|after| *after == b' ')
+            && list.get(start..end).is_some_and(|own| own.eq_ignore_ascii_case(word.as_bytes()))
+    }) && !word.contains(' ')
 }
 
 pub(super) fn has_word(name: &str, list: &str) -> bool {

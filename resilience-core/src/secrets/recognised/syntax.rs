@@ -85,6 +85,13 @@ pub(super) fn next_line(after: &str) -> Option<&str> {
     Some(after_number(line).or_else(|| line.strip_prefix('+')).unwrap_or(line))
 }
 
+/// What follows the blanks, and perhaps the line break, that `text` starts with.
+pub(super) fn after_space(text: &str) -> &str {
+    let rest = text.trim_start_matches(BLANKS);
+    let line = Some(rest).filter(|rest| rest.starts_with(['\n', '\r', '\\'])).and_then(next_line);
+    line.map_or(rest, |line| line.trim_start_matches(BLANKS))
+}
+
 /// What follows a `control` character, or the escape that ends in its `letter`.
 fn after_control(text: &str, control: char, letter: char) -> Option<&str> {
     let escaped = || text.strip_prefix('\\')?.trim_start_matches('\\').strip_prefix(letter);
@@ -106,6 +113,11 @@ fn after_number(line: &str) -> Option<&str> {
             .then(|| &line[file.len()..])
             .filter(|_| file.ends_with('-') || number.ends_with(|c: char| c.is_ascii_digit()))
     })
+}
+
+/// The text up to a line break, an escape or the end of a string.
+pub(super) fn rest_of_line(text: &str) -> &str {
+    split_while(text, |byte| byte >= b' ' && !b"\\\"".contains(&byte)).0
 }
 
 /// Whether nothing but a comment follows on this line, or in this string.
@@ -131,7 +143,7 @@ pub(super) enum Position {
 pub(super) fn position_after(before: &str) -> Position {
     let mut rest = before.trim_end_matches(BLANKS);
     let is_tabbed = before[rest.len()..].starts_with('\t');
-    for opener in ["export", "declare -x", "ENV", "-", "+", "#"] {
+    for opener in ["export", "override", "declare -x", "ENV", "-", "+", "#"] {
         rest = rest.strip_suffix(opener).map_or(rest, |rest| rest.trim_end_matches(BLANKS));
     }
     match rest.as_bytes() {

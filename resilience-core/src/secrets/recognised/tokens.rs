@@ -10,12 +10,9 @@ use super::{names, values};
 use crate::secrets::span::Span;
 
 /// No key is shorter, so the search can leap over ordinary words.
-const SHORTEST_BYTES: usize = 20;
+pub(super) const SHORTEST_BYTES: usize = 20;
 /// How much of a run is read to see whether it has a shape.
 const SHAPE_BYTES: usize = 320;
-
-/// Text is passed over in blocks of this many bytes.
-const BLOCK_BYTES: usize = 64;
 
 /// Matches a prefix, and gives its row in [`FORMATS`].
 static PREFIXES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
@@ -32,53 +29,22 @@ static PREFIXES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
     (matcher.expect("the prefixes are few and short"), rows)
 });
 
-#[inline]
-pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
-    let (bytes, mut at) = (text.as_bytes(), 0);
-    while bytes.len() >= at + SHORTEST_BYTES {
-        let Some(inside) = next_stretch(bytes, at) else { return };
-        let is_other = |byte: &u8| !is_key_byte(*byte);
-        let start = bytes[at..inside].iter().rposition(is_other).map_or(at, |other| at + other + 1);
-        let end =
-            bytes[inside..].iter().position(is_other).map_or(bytes.len(), |other| inside + other);
-        at = if end - start >= SHORTEST_BYTES { read_run(text, start..end, spans) } else { end };
-    }
-}
-
-/// Letters, digits and `+-./_~`. It has no branch and no table, so that it can be vectorised.
-#[inline]
-fn is_key_byte(byte: u8) -> bool {
-    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
-    is_letter
-        | (byte.wrapping_sub(b'-') <= b'9' - b'-')
-        | (byte == b'+')
-        | (byte == b'_')
-        | (byte == b'~')
-}
-
-/// Where 16 bytes of a key next stand, a multiple of four from `at`. Each long run has such a place.
-#[inline]
-fn next_stretch(bytes: &[u8], mut at: usize) -> Option<usize> {
-    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK_BYTES + 16 }>() {
-        let others = block.map(|byte| u8::from(!is_key_byte(byte)));
-        let fours = others.as_chunks::<4>().0;
-        let four = |index: usize| u32::from_ne_bytes(fours[index]);
-        let is_stretch =
-            |index| four(index) | four(index + 1) | four(index + 2) | four(index + 3) == 0;
-        if (0..BLOCK_BYTES / 4).fold(false, |any, index| any | is_stretch(index)) {
-            return (0..BLOCK_BYTES / 4).position(is_stretch).map(|index| at + 4 * index);
+/// For each first byte of a prefix, a bit for each second byte. Most runs go no further than this.
+static OPENINGS: [u128; 256] = {
+    let (mut openings, mut rows) = ([0; 256], FORMATS);
+    while let [(prefixes, ..), other_rows @ ..] = rows {
+        let mut prefixes = *prefixes;
+        while let [prefix, others @ ..] = prefixes {
+            openings[prefix.as_bytes()[0] as usize] |= 1 << prefix.as_bytes()[1];
+            prefixes = others;
         }
-        at += BLOCK_BYTES;
+        rows = other_rows;
     }
-    let is_stretch =
-        |window: &[u8; 16]| window.iter().fold(true, |all, byte| all & is_key_byte(*byte));
-    (at..bytes.len().saturating_sub(15))
-        .step_by(4)
-        .find(|at| bytes[*at..].first_chunk().is_some_and(is_stretch))
-}
+    openings
+};
 
 /// Tries the start of the run and of each segment of a path in it, and says where to go on.
-fn read_run(text: &str, run: Span, spans: &mut Vec<Span>) -> usize {
+pub(super) fn read_run(text: &str, run: Span, spans: &mut Vec<Span>) -> usize {
     let mut at = run.start + syntax::escape_overlap(&text[..run.start], &text[run.clone()]);
     while at + SHORTEST_BYTES <= run.end {
         at += split_while(&text[at..run.end], |byte| !byte.is_ascii_alphanumeric()).0.len();
@@ -89,7 +55,7 @@ fn read_run(text: &str, run: Span, spans: &mut Vec<Span>) -> usize {
             spans.push(at..at + length);
         }
         at += length;
-        let slash = text.get(at..run.end).and_then(|rest| rest.find('/'));
+        let slash = text.as_bytes().get(at..run.end).and_then(|rest| memchr::memchr(b'/', rest));
         let Some(slash) = slash else { break };
         at += slash + 1;
     }
@@ -102,6 +68,10 @@ pub(super) fn is_service_key(text: &str) -> bool {
 
 /// The length of what begins like a known key, and whether it is one.
 fn prefixed(text: &str) -> Option<(usize, bool)> {
+    let [first, second] = *text.as_bytes().first_chunk()?;
+    if OPENINGS[usize::from(first)] >> (second & 127) & 1 == 0 {
+        return None;
+    }
     let (matcher, rows) = &*PREFIXES;
     let prefix = matcher.find(Input::new(text).anchored(Anchored::Yes))?;
     let (_, alphabet, lengths) = &FORMATS[rows[prefix.pattern().as_usize()]];

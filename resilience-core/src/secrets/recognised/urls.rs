@@ -5,7 +5,9 @@ use super::values;
 use crate::secrets::span::{Span, span_of};
 
 const USER_INFO_BYTES: usize = 512;
-const SHORTEST_PATH_TOKEN: usize = 6;
+/// A shorter user of a database or of SSH is a name, however random.
+const SHORTEST_TOKEN_ANYWHERE: usize = 20;
+const SHORTEST_TOKEN: usize = 6;
 
 /// The end of a host, the start of a path, and how many segments lie between that and the secret.
 #[rustfmt::skip]
@@ -41,16 +43,16 @@ pub(super) fn read(text: &str, separator: Span, spans: &mut Vec<Span>) -> usize 
 }
 
 fn user_secret<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
-    let address = syntax::word(Some(rest).filter(|rest| rest.contains('@'))?, b"");
+    let address = syntax::word(memchr::memchr(b'@', rest.as_bytes()).and(Some(rest))?, b"");
     let address = address.split_once("://").map_or(address, |(own, _)| own);
     let (authority, _) = split_while(address, |byte| !b"/?#".contains(&byte));
     let Some((user, after)) = authority.split_once(':').filter(|(user, _)| !user.starts_with('['))
     else {
-        // A token may take the place of the user.
-        let user = authority.rsplit_once('@')?.0;
-        return (user.len() >= 20 && values::looks_random(user) && !values::is_stand_in(user))
-            .then_some(user);
+        return token_as_user(before, authority.rsplit_once('@')?);
     };
+    if let Some(("" | "x-oauth-basic" | "x" | "X", host)) = after.split_once('@') {
+        return token_as_user(before, (user, host));
+    }
     // People leave `/`, `?` and `#` unescaped in passwords, which then run past the authority.
     let (digits, after_digits) = split_while(after, |byte| byte.is_ascii_digit());
     let is_port = after_digits.is_empty() || !digits.is_empty() && after_digits.starts_with(',');
@@ -67,8 +69,24 @@ fn user_secret<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
     (!values::is_stand_in(password)).then_some(password)
 }
 
+/// A token may take the place of the user.
+fn token_as_user<'a>(scheme: &str, (user, host): (&'a str, &str)) -> Option<&'a str> {
+    let takes_tokens = ["http", "https", "nats", "redis", "rediss"].iter().any(|it| scheme.ends_with(it))
+        // These put the name of an account into the address to clone.
+        && !host.ends_with("bitbucket.org")
+        && !host.ends_with("dev.azure.com");
+    let is_coined = user.contains(|c: char| c.is_ascii_digit()) && !user.contains(['.', '%']);
+    let is_token = values::looks_random(user)
+        && (takes_tokens && !user.contains('%') || user.len() >= SHORTEST_TOKEN_ANYWHERE)
+        || takes_tokens && is_coined && user.len() >= SHORTEST_TOKEN;
+    (is_token && !values::is_stand_in(user)).then_some(user)
+}
+
 fn path_token<'a>(host: &str, path: &'a str) -> Option<&'a str> {
-    let mut known = SECRET_PATHS.iter().filter(|(end, ..)| host.ends_with(end));
+    let initial = path.bytes().take(8).find(u8::is_ascii_alphabetic);
+    let mut known = SECRET_PATHS
+        .iter()
+        .filter(|(end, start, _)| start.bytes().next() == initial && host.ends_with(end));
     known.find_map(|(_, start, skipped)| {
         let path = syntax::word(head(path, USER_INFO_BYTES), b"?#)>,");
         let mut segments =
@@ -76,7 +94,7 @@ fn path_token<'a>(host: &str, path: &'a str) -> Option<&'a str> {
         start.split('/').all(|part| segments.next() == Some(part)).then_some(())?;
         segments
             .nth(*skipped)
-            .filter(|token| token.len() >= SHORTEST_PATH_TOKEN && !values::is_stand_in(token))
+            .filter(|token| token.len() >= SHORTEST_TOKEN && !values::is_stand_in(token))
     })
 }
 

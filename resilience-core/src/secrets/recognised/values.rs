@@ -27,7 +27,11 @@ const SENTENCE_WORDS: &str = "a an and are be cannot for invalid is must not of 
 /// Whether `value` only shows where a secret would go, or where it is kept.
 pub(super) fn is_stand_in(value: &str) -> bool {
     let value = head(value, JUDGED_BYTES);
-    is_reference(value) || is_masked(value) || is_example(value) || is_path(value)
+    is_reference(value)
+        || is_masked(value)
+        || is_example(value)
+        || is_path(value)
+        || is_armour(value)
 }
 
 pub(super) fn is_reference(value: &str) -> bool {
@@ -66,11 +70,19 @@ pub(super) fn is_masked(value: &str) -> bool {
             .all(|byte| matches!(byte, b'x' | b'X' | b'0') || byte.is_ascii_punctuation())
 }
 
-fn is_example(value: &str) -> bool {
+pub(super) fn is_example(value: &str) -> bool {
     let letters = names::letters(value);
     let is_plain = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-. ".contains(&byte));
-    is_plain && (NON_VALUES.split(' ').any(|word| word == letters) || letters.ends_with("here"))
+    value.eq_ignore_ascii_case("n/a")
+        || is_plain
+            && (NON_VALUES.split(' ').any(|word| word == letters) || letters.ends_with("here"))
         || EXAMPLE_STARTS.iter().any(|start| letters.starts_with(start)) && !looks_random(value)
+}
+
+/// The first line of a private key, whose other lines have a reader of their own.
+fn is_armour(value: &str) -> bool {
+    let rest = value.strip_prefix("-----BEGIN ").and_then(|rest| rest.split_once("-----"));
+    rest.is_some_and(|(_, body)| body.trim_matches(['\\', 'r', 'n']).is_empty())
 }
 
 fn is_path(value: &str) -> bool {
@@ -80,7 +92,7 @@ fn is_path(value: &str) -> bool {
         let (folder, rest) = split_while(rest, |byte| byte.is_ascii_lowercase());
         folder.len() >= 3 && (rest.is_empty() || rest.starts_with(['/', '-', '_', '.']))
     });
-    let starts = ["./", "../", "~/", "/Users/"];
+    let starts = ["./", "../", "~/", "/Users/", ".%2F"];
     is_drive
         || has_folder
         || starts.iter().any(|start| value.starts_with(start))
@@ -138,13 +150,13 @@ pub(super) fn is_sentence(value: &str) -> bool {
 /// Whether the unquoted `word` is a type or an expression.
 pub(in crate::secrets) fn is_code(word: &str) -> bool {
     let word = head(word, JUDGED_BYTES);
-    let operand = word.trim_start_matches(['&', '*', '!', '(', '[', '|', '$', '@']);
+    let operand = word.trim_start_matches(['&', '*', '!', '(', '[', '|', '$', '@', '`']);
     let (path, rest) =
         split_while(operand, |byte| byte.is_ascii_alphanumeric() || b"_.:".contains(&byte));
     if path.is_empty() {
         return operand.is_empty() || operand.starts_with('\'') || operand == "{";
     }
-    if !path.split(['.', ':', '_']).all(is_identifier_part) {
+    if !path.starts_with("self.") && !path.split(['.', ':', '_']).all(is_identifier_part) {
         return false;
     }
     let path = path.trim_end_matches(['.', ':']);
@@ -157,6 +169,7 @@ pub(in crate::secrets) fn is_code(word: &str) -> bool {
     let is_borrowed = word.starts_with(['&', '*']);
     is_applied
         || rest.starts_with("->")
+        || is_borrowed && path == "b" && rest.starts_with(['"', '\\'])
         || is_closed
             && (is_member
                 || is_borrowed
@@ -169,6 +182,20 @@ pub(in crate::secrets) fn is_argument(word: &str) -> bool {
     let is_marked = word.contains(['(', '[', ')', ',', '&']) || word.contains("env.");
     let is_marked = is_marked || ["self.", "this.", "cls."].iter().any(|own| word.starts_with(own));
     is_code(word) && (is_marked || !word.contains('.') || names::classify(word).is_some())
+}
+
+/// Whether `name` would be code without its number, as `hashedPassword2` would. So would many a
+/// password, so it takes a comma or a bracket after it too.
+pub(in crate::secrets) fn is_numbered_variable(name: &str) -> bool {
+    let name = head(name, JUDGED_BYTES).replace("25519", "");
+    let stem = name.replace(|c: char| c.is_ascii_digit(), "");
+    name.len() - stem.len() <= 2 && name.starts_with(char::is_lowercase) && is_code(&stem)
+}
+
+/// Whether `word` is spelled as a variable, with one digit at most.
+pub(super) fn is_identifier(word: &str) -> bool {
+    let stem = word.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(word);
+    word.starts_with(char::is_lowercase) && stem.split('_').all(is_identifier_part)
 }
 
 /// A word, words in camel case or a short abbreviation. A random string is rarely one of these.

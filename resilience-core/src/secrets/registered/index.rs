@@ -14,9 +14,9 @@ use crate::secrets::span::Span;
 /// Shorter strings would match everywhere.
 pub(super) const MIN_BYTES: usize = 4;
 
-const STRIDE: usize = 8;
-/// A string this long covers a whole sample wherever it lies, so one sample in [`STRIDE`] bytes will do.
-const LONG_BYTES: usize = 2 * STRIDE - 1;
+/// The width of a sample, and how far apart samples are. A string of `width + stride - 1` bytes
+/// covers a whole sample wherever it lies, and is sought with the first grid that it is long enough for.
+const GRIDS: [(usize, usize); 3] = [(8, 8), (4, 4), (3, 2)];
 
 const ANCHOR_BUCKETS: usize = 1 << 14;
 const STRING_BUCKETS: usize = 1 << 12;
@@ -26,7 +26,7 @@ pub(super) struct Index {
     filter: Box<[AtomicU64]>,
     anchors: Box<[Bucket<Anchor>]>,
     strings: Box<[Bucket<Box<[u8]>>]>,
-    short_strings: AtomicUsize,
+    strings_per_grid: [AtomicUsize; GRIDS.len()],
 }
 
 /// Strings that begin alike and are equally long share their anchors, which keeps a bucket small.
@@ -43,7 +43,7 @@ impl Index {
             filter: (0..ANCHOR_BUCKETS).map(|_| AtomicU64::new(0)).collect(),
             anchors: (0..ANCHOR_BUCKETS).map(|_| Bucket(RwLock::default())).collect(),
             strings: (0..STRING_BUCKETS).map(|_| Bucket(RwLock::default())).collect(),
-            short_strings: AtomicUsize::new(0),
+            strings_per_grid: Default::default(),
         }
     }
 
@@ -51,7 +51,7 @@ impl Index {
     pub(super) fn add(&self, string: &str) {
         let string = string.as_bytes();
         self.bucket_of(string).add(string.into());
-        self.short_strings.fetch_add(usize::from(string.len() < LONG_BYTES), Relaxed);
+        self.strings_per_grid[grid_of(string)].fetch_add(1, Relaxed);
         for anchor in anchors(string) {
             self.anchors[slot(anchor.hash)].add(anchor);
             self.filter[slot(anchor.hash)].fetch_or(bits(anchor.hash), Relaxed);
@@ -62,7 +62,7 @@ impl Index {
     pub(super) fn remove(&self, string: &str) {
         let string = string.as_bytes();
         self.bucket_of(string).remove(&string.into());
-        self.short_strings.fetch_sub(usize::from(string.len() < LONG_BYTES), Relaxed);
+        self.strings_per_grid[grid_of(string)].fetch_sub(1, Relaxed);
         for anchor in anchors(string) {
             let (bucket, mut word) = (&self.anchors[slot(anchor.hash)], 0);
             bucket.remove(&anchor);
@@ -73,21 +73,26 @@ impl Index {
 
     pub(super) fn find(&self, text: &[u8]) -> Vec<Span> {
         let mut spans = Vec::new();
-        for (number, sample) in text.as_chunks::<STRIDE>().0.iter().enumerate() {
-            self.probe(text, number * STRIDE, hash(sample), &mut spans);
-        }
-        if self.short_strings.load(Relaxed) > 0 {
-            for (at, sample) in text.windows(MIN_BYTES).enumerate() {
-                self.probe(text, at, hash(sample), &mut spans);
-            }
-        }
+        self.sample::<0>(text, &mut spans);
+        self.sample::<1>(text, &mut spans);
+        self.sample::<2>(text, &mut spans);
         spans
     }
 
     #[inline]
-    fn probe(&self, text: &[u8], at: usize, hash: u64, spans: &mut Vec<Span>) {
-        if self.filter[slot(hash)].load(Relaxed) & bits(hash) == bits(hash) {
-            self.confirm(text, at, hash, spans);
+    fn sample<const GRID: usize>(&self, text: &[u8], spans: &mut Vec<Span>) {
+        if self.strings_per_grid[GRID].load(Relaxed) == 0 {
+            return;
+        }
+        let ((width, stride), filter) = (GRIDS[GRID], &self.filter[..ANCHOR_BUCKETS]);
+        let mut at = 0;
+        while let Some(sample) = text.get(at..at + width) {
+            let hash = hash(sample);
+            let word = filter[slot(hash)].load(Relaxed);
+            if word & bits(hash) == bits(hash) {
+                self.confirm(text, at, hash, spans);
+            }
+            at += stride;
         }
     }
 
@@ -110,10 +115,17 @@ impl Index {
     }
 }
 
+fn grid_of(string: &[u8]) -> usize {
+    GRIDS
+        .iter()
+        .position(|(width, stride)| string.len() >= width + stride - 1)
+        .unwrap_or(GRIDS.len() - 1)
+}
+
 fn anchors(string: &[u8]) -> impl Iterator<Item = Anchor> {
     let length = string.len();
-    let (width, count) = if length < LONG_BYTES { (MIN_BYTES, 1) } else { (STRIDE, STRIDE) };
-    let samples = string.windows(width).take(count).enumerate();
+    let (width, stride) = GRIDS[grid_of(string)];
+    let samples = string.windows(width).take(stride).enumerate();
     samples.map(move |(offset, sample)| Anchor { hash: hash(sample), offset, length })
 }
 

@@ -1,6 +1,6 @@
 //! Credentials that follow their name: headers, `password=`, JSON and `Debug` fields, and flags.
 
-use crate::secrets::recognised::{is_argument, is_code};
+use crate::secrets::recognised::{is_argument, is_code, is_numbered_variable};
 use crate::secrets::span::{REDACTED, Span, span_of};
 
 /// Suffixes of names that hold a credential, in lower case and without punctuation.
@@ -195,6 +195,12 @@ fn is_source(value: &str, is_literal: bool) -> bool {
     let (variable, end) = split_at_first(value, |c| !c.is_ascii_alphabetic() && c != '_');
     let ends_statement =
         [";\n", ",\n", ")\n", ");", ") {", " {", " }"].iter().any(|mark| end.starts_with(mark));
+    let name = word.trim_end_matches([',', ')', '}']);
+    if is_numbered_variable(name)
+        && (name != word || value[word.len()..].trim_start().starts_with('}'))
+    {
+        return true;
+    }
     if is_literal {
         return is_argument(word);
     }

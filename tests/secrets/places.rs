@@ -1,0 +1,115 @@
+//! Passwords that a person chose, which only their place gives away.
+
+use resilience::{Signal, ToolError, hide_secrets};
+use serde_json::json;
+
+const PLACES: &[&str] = &[
+    "localhost:5432:shop:app:§",
+    ".pgpass:2:db:7000:shop:app:§",
+    "     1\t10.0.0.7:*:shop:app:§",
+    "echo 'db:5432:shop:app:§' > ~/.pgpass",
+    "MY_SALT=§",
+    "DB_PASSWORD ?= §",
+    "DB_PASSWORD?=§",
+    "export DB_PASSWORD = §",
+    "db_password ?= §",
+    "const s = process.env.X_SECRET || '§';",
+    "x = process.env[\"DB_PASSWORD\"] ||\n   '§'",
+    "os.getenv(\"X_PASSWORD\", \"§\")",
+    "os.environ.get(\n    \"X_PASSWORD\",\n    \"§\",\n)",
+    "os.environ.get(\"X_PASSWORD\") or \"§\"",
+    "env::var(\"DB_PASSWORD\").unwrap_or_else(|_| \"§\".into())",
+    "env::var(\"DB_PASSWORD\").unwrap_or(\"§\".to_string())",
+    "ENV['DB_PASSWORD'] ||= '§'",
+    "ENV.fetch(\"DB_PASSWORD\", \"§\")",
+    "getenv('DB_PASSWORD') ?: '§'",
+    "'password' => env('DB_PW2', '§'),",
+    "password: process.env.PG || '§',",
+    "add_argument(\"--password\", default=\"§\")",
+    "{{ .Values.db.password | default \"§\" }}",
+    "${X_PASSWORD:-§}",
+    "${X_SECRET:-§}",
+    "a ${X_PASSWORD-§} b",
+    ": ${X_PASSWORD:=§}",
+    "@Value(\"${db.password:§}\")",
+    "url: postgres://app:${X_PASSWORD:-§}@db/x",
+    "variable \"db_password\" {\n  description = \"The variable for x\"\n  type    = string\n  default = \"§\"\n}",
+    "pass: §",
+    "auth: { user: 'a@b.c', pass: '§' }",
+    "PASS=§",
+    "smtpPass: \"§\"",
+    "password = '''§'''",
+    "*:*:*:postgres:§\n",
+    "db.example.com:25060:defaultdb:doadmin:§",
+    "smtp:\n  user: bob\n  pass: §\n",
+];
+
+/// Each `§` is a part of one value.
+const OVER_LINES: &[&str] = &[
+    "DB_PASSWORD=\"§\n§\n§\"\nPORT=1",
+    "API_SECRET='§\r\n§'\r\nPORT=1",
+    "password: \"§\n  §\"\nport: 1",
+    "password = \"\"\"\n§\n§\n\"\"\"\nport = 1",
+    "const secret = `§\n§`;",
+    "     1\tDB_PASSWORD=\"§\n     2\t§\"\n     3\tA=1",
+    "SECRET_KEY = (\n    \"§\"\n    \"§\"\n)",
+    "const apiKey =\n  \"§\" +\n  \"§\";",
+];
+
+#[track_caller]
+fn assert_hidden(template: &str, secret: &str) {
+    let text = template.replace('§', secret);
+    assert_eq!(hide_secrets(&text), template.replace('§', "[redacted]"));
+    let once = json!({ "content": text }).to_string();
+    for text in [json!({ "body": once }).to_string(), once, text] {
+        let shown = format!("{} {}", hide_secrets(&text), ToolError::new(Signal::Rejected, &text));
+        assert!(!shown.contains(secret), "{shown}");
+    }
+}
+
+#[test]
+fn only_the_password_goes() {
+    for template in PLACES {
+        for secret in ["swordfish", "hunter2", "Zq8xK2mP9v"] {
+            assert_hidden(template, secret);
+        }
+    }
+}
+
+#[test]
+fn each_line_of_a_value_goes() {
+    OVER_LINES.iter().for_each(|template| assert_hidden(template, "Zq8xK2mP9v"));
+}
+
+#[test]
+fn a_short_token_is_no_user() {
+    for template in ["https://§@github.com/a/b.git", "https://§:x-oauth-basic@github.com/a"] {
+        assert_hidden(template, "Zq8xK2mP9v");
+        assert_hidden(template, "tok12345");
+    }
+}
+
+#[test]
+fn a_password_may_resemble_code_or_a_label() {
+    assert_hidden("password: §", "myPassword1");
+    assert_hidden("login failed, password: §, retrying", "hunter2");
+    assert_hidden("DB_PASSWORD=§", "Passwort");
+    for secret in ["Passwort1", "Sandiego", "geheim"] {
+        assert_hidden(r#"{"password": "§"}"#, secret);
+    }
+}
+
+#[test]
+fn a_secret_is_found_at_any_offset() {
+    for (template, secret) in [("§", "AKIAQ7X2M9P4T8L3W6ZK"), ("db:7000:a:b:§", "hunter2")] {
+        for (before, after) in
+            (0..150).flat_map(|before| [0, 1, 9, 70].map(|after| (before, after)))
+        {
+            let template = ["\n".repeat(before), template.to_owned(), "\n".repeat(after)].concat();
+            assert_eq!(
+                hide_secrets(&template.replace('§', secret)),
+                template.replace('§', "[redacted]")
+            );
+        }
+    }
+}
