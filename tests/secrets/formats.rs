@@ -211,6 +211,7 @@ fn no_text_panics_or_breaks_json() {
         |=|:|\"|'|\\|\\n|\\u00|%2|\n| |,|;|.|/|?|&|<|>|{|}|[|(|é|日|😀|→|\u{1b}|\u{1b}[0m|${A:-|: >\n  |4-|_PAT\
         |:5432:|:*:|a:|pass|SALT|?=|??|getenv(|variable \"|default|\"\"\"|`|)| +|--password |Mot de passe|\\ud83d";
     let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(3));
+    assert_eq!(hide_secrets("a=1;password={é"), "a=1;password={é");
     for _ in 0..20_000 {
         let text: String =
             (0..rng.usize(..24)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
@@ -219,6 +220,6 @@ fn no_text_panics_or_breaks_json() {
         serde_json::from_str::<Value>(&hide_secrets(&pretty)).expect(&pretty);
         let json = json!({ "password": rng.u32(..), "text": text, "kept": [1] }).to_string();
         let hidden: Value = serde_json::from_str(&hide_secrets(&json)).expect(&json);
-        assert_eq!(hidden["kept"], json!([1]));
+        assert_eq!(hidden["kept"], json!([1]), "{json}");
     }
 }

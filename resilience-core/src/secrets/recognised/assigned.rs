@@ -266,7 +266,7 @@ impl<'a> Assignment<'a> {
     fn unquoted(&self, rest: &'a str) -> Option<&'a str> {
         // A short look comes first, so that many names in one long word do not each read it all.
         let judged = self.word(head(rest, JUDGED_BYTES));
-        let (value, after) = (self.trimmed(judged), &rest[judged.len()..]);
+        let (value, after) = (self.trimmed(judged), &rest[span_of(judged, rest).end..]);
         let is_secret = || self.admits(value) && self.is_data(judged, after);
         self.passphrase(rest).or_else(|| is_secret().then(|| self.trimmed(self.word(rest))))
     }

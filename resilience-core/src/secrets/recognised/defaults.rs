@@ -38,6 +38,11 @@ pub(super) fn after_shell_operator(text: &str) -> Option<&str> {
 pub(super) fn in_code<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> {
     let closed = after_quote(after);
     let rest = closed.unwrap_or(after);
+    // A quote that did not open the name closes a longer string.
+    let opening = before.strip_suffix(&after[..after.len() - rest.len()])?;
+    if closed.is_some() && opening.ends_with('\\') {
+        return None;
+    }
     let operand = rest.trim_start_matches([')', ']']);
     let is_looked_up = operand.len() < rest.len();
     let next = after_space(operand);

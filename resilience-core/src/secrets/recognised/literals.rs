@@ -1,6 +1,6 @@
 //! Strings in code and in settings, also those that run over several lines.
 
-use super::syntax::{self, BLANKS, after_quote, after_space, head, quoted};
+use super::syntax::{self, BLANKS, after_quote, after_space, head, quoted, tail_while};
 
 const LONGEST_BYTES: usize = 16 << 10;
 
@@ -35,17 +35,26 @@ pub(super) fn long_string(text: &str) -> Option<&str> {
     let end = ends.find(|end| !rest[..*end].ends_with('\\'));
     let is_closed = end.is_some_and(|end| ends_statement(&rest[end + delimiter.len()..]));
     let inside = head(rest, end.unwrap_or(LONGEST_BYTES));
+    if !delimiter.starts_with('"') && leaves_json_string(inside) {
+        return None;
+    }
     let first_line = inside.split_once('\n').map(|(line, _)| line.trim_end());
     match (delimiter, first_line) {
         // Markdown quotes code in backticks, and a shell runs it.
         ("```", _) => None,
         ("`", _) => Some(inside).filter(|it| is_closed && !it.trim().lines().any(has_words)),
         _ if is_triple => is_closed.then_some(inside),
-        // The line has an apostrophe, in a string that ends there.
-        (_, Some(line)) if line.trim_end_matches(',').ends_with('"') => None,
         (_, Some(_)) if is_closed => Some(inside),
         (_, line) => line.filter(|line| !has_words(line)),
     }
+}
+
+/// Whether the quote that opened `inside` stood in a string of JSON, which has ended since.
+fn leaves_json_string(inside: &str) -> bool {
+    inside.match_indices('"').any(|(at, _)| {
+        let backslashes = tail_while(&inside[..at], |byte| byte == b'\\').len();
+        backslashes.is_multiple_of(2) && inside[at + 1..].starts_with([',', ':', '}', ']', '\n'])
+    })
 }
 
 fn has_words(line: &str) -> bool {
