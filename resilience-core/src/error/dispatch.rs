@@ -37,6 +37,7 @@ pub struct Probe<'a, E>(pub &'a E);
 #[derive(Debug)]
 pub struct Masked<'a> {
     pub context: Option<&'a ToolError>,
+    #[expect(clippy::borrowed_box, reason = "the box is the type that is downcast to")]
     pub boxed: Option<&'a Box<dyn Error + Send + Sync>>,
 }
 
