@@ -33,7 +33,9 @@ impl Id {
     }
 
     /// The fingerprint of this one followed by `part`.
-    pub(crate) fn and(self, part: &str) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn and(self, part: &str) -> Self {
         self.with(Self::digest(part))
     }
 

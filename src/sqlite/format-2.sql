@@ -17,3 +17,12 @@ CREATE TABLE events (
     checksum INTEGER NOT NULL,
     UNIQUE (run, position)
 ) STRICT;
+
+CREATE TABLE parts (
+    id TEXT NOT NULL UNIQUE, -- the fingerprint of this part and those before it
+    before TEXT, -- parts.id
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX parts_by_before ON parts (before);
+ALTER TABLE runs ADD COLUMN part TEXT; -- the last part of its input
+CREATE INDEX runs_by_part ON runs (part) WHERE part IS NOT NULL;

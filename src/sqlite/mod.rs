@@ -4,6 +4,7 @@ mod error;
 mod events;
 mod file;
 mod lease;
+mod parts;
 mod record;
 mod runs;
 mod spending;

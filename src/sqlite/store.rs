@@ -89,7 +89,7 @@ impl Lease {
         self.shared.writer.submit(Access::Write, move |db, driver| {
             let record = match (runs::get(db, &id)?, &new) {
                 (Some(stored), _) => stored,
-                (None, Some(new)) => runs::save(db, new).map(|()| new.clone())?,
+                (None, Some(new)) => runs::create(db, new).map(|()| new.clone())?,
                 (None, None) => return Ok(Found::Missing),
             };
             if !driver.acquire(db, &id, serial)? {

@@ -1,6 +1,7 @@
 //! The journal in a file.
 
 mod changes;
+mod chats;
 mod failures;
 mod files;
 mod fixture;

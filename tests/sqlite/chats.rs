@@ -1,0 +1,44 @@
+//! A chat's messages are stored once, however many runs have them in their input.
+
+use std::time::Duration;
+
+use resilience::model::{Reply, ScriptedModel};
+use resilience::{Agent, Conversation};
+
+use crate::shop::Shop;
+
+async fn agent(shop: &Shop) -> Agent {
+    let model = ScriptedModel::from_fn(|_| Ok(Reply::text(r#"{"role": "é"} "#.repeat(20))));
+    Agent::builder(model).journal(shop.journal().await).build().unwrap()
+}
+
+/// The bytes of all inputs.
+fn stored(shop: &Shop) -> i64 {
+    let sql =
+        "SELECT (SELECT total(length(record)) FROM runs) + (SELECT total(length(text)) FROM parts)";
+    shop.sql("").query_row(sql, [], |row| row.get::<_, f64>(0)).unwrap() as i64
+}
+
+#[tokio::test]
+async fn a_late_turn_stores_no_more_than_an_early_one_and_outlasts_their_pruning() {
+    let (shop, mut chat, mut sizes) = (Shop::new(), Conversation::default(), Vec::new());
+    let first = agent(&shop).await;
+    for turn in 0..200 {
+        let prompt = format!("{turn} {}", "ü".repeat(100 + turn % 7));
+        chat = first.run(prompt).continuing(chat).await.unwrap().conversation;
+        sizes.push(stored(&shop));
+    }
+    assert!(sizes[199] - sizes[189] < 2 * (sizes[14] - sizes[4]), "{sizes:?}");
+
+    first.run("Wait.").id("open").continuing(chat.clone()).max_steps(0).await.unwrap_err();
+    let second = agent(&shop).await;
+    assert_eq!(second.journal().prune(Duration::ZERO).await, Ok(200));
+    let again = second.run("Wait.").id("open").continuing(chat.clone()).max_steps(0).await;
+    assert!(again.unwrap_err().to_string().contains("steps"));
+    let answer = second.resume("open").max_steps(1).await.unwrap();
+    assert_eq!(answer.conversation.messages[..400], chat.messages);
+
+    shop.sql("UPDATE parts SET text = replace(text, '17 ', '71 ')");
+    assert!(second.resume("open").await.unwrap_err().to_string().contains("altered"));
+    assert_eq!((second.journal().prune(Duration::ZERO).await, stored(&shop)), (Ok(1), 0));
+}
