@@ -108,6 +108,10 @@ mod pages {
     mod arguments {}
     #[doc = include_str!("../docs/errors.md")]
     mod errors {}
+    #[doc = include_str!("../docs/limits.md")]
+    mod limits {}
+    #[doc = include_str!("../docs/long-chats.md")]
+    mod long_chats {}
     #[doc = include_str!("../docs/policies.md")]
     mod policies {}
     #[doc = include_str!("../docs/secrets.md")]

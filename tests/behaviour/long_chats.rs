@@ -283,6 +283,16 @@ async fn an_overflow_that_no_cut_mends_is_not_remembered() {
 }
 
 #[tokio::test]
+async fn a_prompt_above_the_remembered_size_is_tried_alone_and_corrects_that_size() {
+    let (context, mut chat) = (Context::default(), Conversation::default());
+    talk(&Agent::builder(context.model(10_000)).build().unwrap(), &mut chat, 60).await;
+    let upgraded = Agent::builder(context.model(WINDOW)).build().unwrap();
+    say(&upgraded, &mut chat, "x".repeat(25_000)).await;
+    talk(&upgraded, &mut chat, 30).await;
+    assert!(context.requests().iter().rev().take(20).any(|request| bytes(request) > 15_000));
+}
+
+#[tokio::test]
 async fn any_mix_of_turns_is_answered() {
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);

@@ -90,7 +90,9 @@ impl Transcript {
                             let result = results.remove(index);
                             ToolResult { text: scrubbed(result.text), ..result }
                         }
-                        None => failure(&format!("No result was recorded for this call. {DOUBT}.")),
+                        None => {
+                            failure(&format!("No result was recorded for this call. It {DOUBT}."))
+                        }
                     };
                     let results = reply.calls.iter().map(&mut result_of).collect();
                     transcript.name_calls(&mut reply.calls);

@@ -442,7 +442,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                     if wrote && self.settings.sub_agent(self.tools, &call.name).is_some() =>
                 {
                     return failure(&format!(
-                        "The run stopped before this task ended. {DOUBT} in part, so do not repeat it."
+                        "The run stopped before this task ended. It {DOUBT} in part, so do not repeat it."
                     ));
                 }
                 Slot::SetAside => {
@@ -456,7 +456,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                 }
                 Slot::Started | Slot::Stopped(Stop::Journal(_)) if wrote => {
                     return failure(&format!(
-                        "The run stopped during this call. {DOUBT}, so do not repeat it."
+                        "The run stopped during this call. It {DOUBT}, so do not repeat it."
                     ));
                 }
                 _ => {

@@ -11,7 +11,7 @@ use super::team::TASK;
 use super::{Agent, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Delegated, Handback};
 use crate::error::Signal;
-use crate::model::{Message, ToolCall};
+use crate::model::{DOUBT, Message, ToolCall};
 use crate::run::{Delegation, Host, Limit, Report, Run, Stop, ToolStep};
 use crate::secrets::{hide_secrets, scrub_secrets};
 use crate::toolbox::Toolbox;
@@ -146,7 +146,7 @@ fn word(
             &report.standing,
         );
     }
-    list(&mut text, "These calls may have happened. Do not have them made again:", &report.doubts);
+    list(&mut text, &format!("These calls {DOUBT}. Do not have them made again:"), &report.doubts);
     Handback { text, failure, degraded, task }
 }
 

@@ -9,8 +9,12 @@ use crate::telemetry::{RunWatch, StopCause};
 pub(super) fn report<T>(watch: &RunWatch, result: &Result<Answer<T>, Stopped>) {
     match result {
         Ok(answer) => {
-            let gave_up = answer.degraded == Some(Degraded::LastResort);
-            watch.end_agent(answer.usage.into(), gave_up.then_some("last_resort"));
+            let error_type = match answer.degraded {
+                Some(Degraded::LastResort) => Some("last_resort"),
+                Some(Degraded::Limit(_)) => Some("limit"),
+                _ => None,
+            };
+            watch.end_agent(answer.usage.into(), error_type);
         }
         Err(stopped) => {
             let error_type = error_type(&stopped.reason);

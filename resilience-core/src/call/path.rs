@@ -179,7 +179,7 @@ impl Toolbox {
         let body = text.len()..text.len() + feedback.len();
         text.extend([feedback, advice]);
         if let Some(doubt) = doubt {
-            text.extend(["\n", DOUBT, " anyway. "]);
+            text.extend(["\nIt ", DOUBT, " anyway. "]);
             text.push_str(if doubt.claims.is_empty() {
                 "Find out whether it did before you repeat it."
             } else if doubt.effect == Effect::Idempotent && tool.effect == Effect::Idempotent {

@@ -57,16 +57,17 @@ impl Question<'_> {
             let plan = window.and_then(|window| Plan::new(whole, brief.prompt, window));
             let shown: Cow<'_, _> =
                 plan.as_ref().map_or(whole.into(), |plan| plan.apply(summary, is_write).into());
+            let has_room = plan.as_ref().is_some_and(|plan| !plan.is_barest());
             if let Some((_, error)) = overflow.as_ref().filter(|(sent, _)| size(&shown) >= *sent) {
                 // The notes about the cuts may have taken up what they saved.
-                match window.as_mut().filter(|_| plan.is_some()) {
+                match window.as_mut().filter(|_| has_room) {
                     Some(window) => window.overflowed = window.overflowed / 8 * 7,
                     None => return Err(error.clone()),
                 }
                 continue;
             }
             let left_out = &whole[..plan.as_ref().map_or(0, Plan::left_out)];
-            if let Some(window) = *window
+            if let Some(window) = window.filter(|_| has_room)
                 && left_out.len() > summary.map_or(0, |summary| summary.covers)
                 && let Some(summariser) = summariser.take()
                 && let Some(summary) =
@@ -86,11 +87,18 @@ impl Question<'_> {
                     *window = Some(Window { overflowed, since: whole.len() });
                     overflow = Some((sent, error));
                 }
-                reply => {
-                    if overflow.is_some() && reply.is_ok() {
-                        *lock(&link.overflowed) = window.map(|window| window.overflowed);
+                Err(error) => return Err(error),
+                Ok(reply) => {
+                    if let Some(window) = window {
+                        let sent = size(&shown);
+                        if overflow.is_some() {
+                            *lock(&link.overflowed) = Some(window.overflowed);
+                        } else if sent >= window.overflowed {
+                            // The context has grown, or that overflow was a fluke.
+                            *window = Window { overflowed: 2 * sent, since: whole.len() };
+                        }
                     }
-                    return reply.map(Gain::Reply);
+                    return Ok(Gain::Reply(reply));
                 }
             }
         }

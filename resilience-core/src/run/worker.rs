@@ -203,7 +203,7 @@ impl Worker {
                 // The step may have been begun under a higher cap, before its run was interrupted.
                 let why = resumes.map_or_else(
                     || why.clone(),
-                    |_| format!("This call was interrupted. {DOUBT}, so do not repeat it."),
+                    |_| format!("This call was interrupted. It {DOUBT}, so do not repeat it."),
                 );
                 let outcome = Outcome::refusal(Signal::Rejected, why);
                 state.emit(self.tools.find(name).map_or(name, |tool| tool.name()), outcome.event());

@@ -7,7 +7,7 @@ use super::summary::Summary;
 use crate::model::{Message, ToolCall, ToolResult};
 
 /// The words by which a result says that its write is in doubt.
-pub(crate) const DOUBT: &str = "It may have happened";
+pub(crate) const DOUBT: &str = "may have happened";
 
 /// The words that begin the line about a rollback, at the end of a result.
 pub(crate) const UNDONE: &str = "The task was rolled back.";
@@ -37,14 +37,18 @@ pub(super) fn note(
             writes.add("rollback", || undone.to_owned());
         }
         let asked = || format!("{} {}", call.name, start(&call.arguments, 200));
-        if result.is_error && result.text.contains(DOUBT) {
+        // A sub-agent's answer may tell of doubts too.
+        if (result.is_error || is_write(&call.name)) && result.text.contains(DOUBT) {
             doubts.add(&call.name, asked);
         } else if !result.is_error && is_write(&call.name) {
             writes.add(&call.name, || format!("{} gave {:?}", asked(), start(&result.text, 80)));
         }
     }
     writes.write_to(&mut text, "These calls were made, so do not repeat them unless asked:");
-    doubts.write_to(&mut text, "These calls failed but may have happened, so do not repeat them:");
+    doubts.write_to(
+        &mut text,
+        "These calls may have happened, in whole or in part. Do not repeat them:",
+    );
     text + "]"
 }
 

@@ -64,14 +64,14 @@ pub(in crate::model) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// `None` if nothing needs to be cut, or no cut would help.
+    /// `None` if nothing needs to be cut.
     pub(in crate::model) fn new(
         messages: &'a [Message],
         prompt: usize,
         window: Window,
     ) -> Option<Self> {
         let prompt_size = size(messages.get(prompt..=prompt)?);
-        if size(messages) <= window.sixteenths(14) || prompt_size >= window.sixteenths(15) {
+        if size(messages) <= window.sixteenths(14) {
             return None;
         }
         let (first, first_whole, moved_at) = (0, 0, 0);
@@ -153,6 +153,11 @@ impl<'a> Plan<'a> {
     /// How many of the first messages are left out. The prompt alone does not count, since it comes back.
     pub(in crate::model) fn left_out(&self) -> usize {
         if self.first > usize::from(self.prompt == 0) { self.first } else { 0 }
+    }
+
+    /// Whether the prompt takes all the room, so that no deeper cut and no summary would help.
+    pub(in crate::model) fn is_barest(&self) -> bool {
+        size(&self.messages[self.prompt..=self.prompt]) >= self.window.sixteenths(15)
     }
 
     /// Whether this request cuts elsewhere than the one before it.
