@@ -129,7 +129,7 @@ impl Handle {
         self.send(Command::Settle(write, verdict)).await?.ok_or_else(|| self.closed())
     }
 
-    /// Takes up a run that stopped. No finished call is made again, and an agent's limits count afresh.
+    /// Takes up a run that stopped. No finished call is made again, and most of an agent's limits count afresh.
     pub async fn resume(&self) -> Result<(), Stop> {
         self.send(Command::Resume).await.map(drop)
     }

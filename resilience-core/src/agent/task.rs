@@ -53,7 +53,7 @@ impl<T> Agent<T> {
     }
 
     /// Takes up a run that stopped or was interrupted. No finished model or tool call is made again,
-    /// and the limits count afresh.
+    /// and the limits on steps, calls, tokens and time count afresh.
     ///
     /// It keeps the system prompt, the model, the tools and the limits that it was started with. What
     /// this task states goes before those until the run next stops.
