@@ -1,7 +1,7 @@
 //! Writes accepted arguments in one spelling, so that equivalent calls compare equal.
 //!
 //! Journals store fingerprints of this text, so it must never change. Every write needs it, so it
-//! takes one pass and builds no tree.
+//! takes one pass, and builds a tree only under a union.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -18,7 +18,9 @@ use super::syntax::{Json, Text, number, string};
 /// optional fields of `schema` that are null or equal to their default. `None` if it is not strict JSON.
 pub(super) fn spell(graph: &Graph, schema: NodeIndex, json: &str) -> Option<String> {
     let (out, members, scratch) = (String::with_capacity(json.len()), Vec::new(), String::new());
-    let mut writer = Writer { graph, json, at: 0, out, members, scratch, source: None };
+    let unions = Unions::new(graph);
+    let mut writer =
+        Writer { json, at: 0, out, members, scratch, unions, source: None, tree: None };
     writer.item(|| Few::from_slice(&[schema]), DEPTH_CEILING)?;
     writer.peek().is_none().then_some(writer.out)
 }
@@ -27,15 +29,17 @@ pub(super) fn spell(graph: &Graph, schema: NodeIndex, json: &str) -> Option<Stri
 type Few<T> = SmallVec<[T; 2]>;
 
 struct Writer<'a> {
-    graph: &'a Graph,
     json: &'a str,
     at: usize,
     out: String,
     /// The members of the objects that are open, which wait here to be sorted.
     members: Vec<(&'a str, Piece<'a>)>,
     scratch: String,
+    unions: Unions<'a>,
     /// A copy of `json` for the trees that unions need.
     source: Option<Text>,
+    /// The tree of the next container, if a union around it has needed one.
+    tree: Option<Json>,
 }
 
 /// The canonical text of a value.
@@ -115,23 +119,40 @@ impl<'a> Writer<'a> {
 
     fn container(&mut self, schemas: &[NodeIndex], levels: usize) -> Option<()> {
         let (json, source, at, mut nodes) = (self.json, &mut self.source, self.at, Few::new());
-        let mut tree = || Json::at(source.get_or_insert_with(|| json.into()), at);
-        schemas.iter().rev().for_each(|&id| add_plain(self.graph, id, &mut tree, &mut nodes));
+        let mut tree = self.tree.take();
+        let mut parse = || {
+            tree = tree.take().or_else(|| Json::at(source.get_or_insert_with(|| json.into()), at));
+            tree.clone()
+        };
+        schemas.iter().rev().for_each(|&id| self.unions.add_plain(id, &mut parse, &mut nodes));
         self.at += 1;
-        if json.as_bytes()[at] == b'[' {
-            self.array(&nodes, levels)
-        } else {
-            self.object(&nodes, levels)
+        match json.as_bytes()[at] {
+            b'[' => self.array(&nodes, tree.as_ref(), levels)?,
+            _ => self.object(&nodes, tree.as_ref(), levels)?,
+        }
+        if tree.is_some() {
+            self.tree = None;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn descend(&mut self, tree: Option<&Json>, index: usize) {
+        match tree {
+            Some(Json::Array(items)) => self.tree = items.get(index).cloned(),
+            Some(Json::Object(members)) => self.tree = members.get(index).map(|it| it.1.clone()),
+            _ => {}
         }
     }
 
-    fn array(&mut self, nodes: &[&Node], levels: usize) -> Option<()> {
+    fn array(&mut self, nodes: &[&Node], tree: Option<&Json>, levels: usize) -> Option<()> {
         self.out.push('[');
         let mut index = 0;
         while !self.eat(b']') {
             if index > 0 {
                 self.eat(b',').then(|| self.out.push(','))?;
             }
+            self.descend(tree, index);
             self.item(|| nodes.iter().map(|node| node.item(index)).collect(), levels)?;
             index += 1;
         }
@@ -139,12 +160,14 @@ impl<'a> Writer<'a> {
         Some(())
     }
 
-    fn object(&mut self, nodes: &[&Node], levels: usize) -> Option<()> {
+    fn object(&mut self, nodes: &[&Node], tree: Option<&Json>, levels: usize) -> Option<()> {
         let (start, first) = (self.out.len(), self.members.len());
         let has_defaults = nodes.iter().any(|node| node.has_defaults);
-        let (mut is_started, mut has_escapes) = (false, false);
+        let (mut index, mut has_escapes) = (0, false);
         while !self.eat(b'}') {
-            (!std::mem::replace(&mut is_started, true) || self.eat(b',')).then_some(())?;
+            (index == 0 || self.eat(b',')).then_some(())?;
+            self.descend(tree, index);
+            index += 1;
             let key = self.key(&mut has_escapes)?;
             let given = self.at;
             let schemas = || nodes.iter().map(|node| node.member(&decoded(key))).collect();
@@ -209,15 +232,19 @@ impl<'a> Writer<'a> {
         let Some(default) = fields.iter().find_map(|field| field.default.as_ref()) else {
             return written == "null";
         };
-        spell(self.graph, ANY, &default.to_string()) == spell(self.graph, ANY, given)
+        let spell = |json: &str| spell(self.unions.graph, ANY, json).unwrap_or_default();
+        let spelled = spell(&default.to_string());
+        // The lengths spare a large value a second pass at each level of its nesting.
+        written.len() <= spelled.len() && spelled == spell(given)
             || written == "{}" && self.is_all_defaults(nodes, key, default)
     }
 
     /// Whether a default object only repeats the defaults of its own fields, and so equals `{}`.
     fn is_all_defaults(&self, nodes: &[&Node], key: &str, default: &Value) -> bool {
         let (mut inner, mut tree) = (Few::new(), || Some(Json::from_value(default)));
+        let mut unions = Unions::new(self.unions.graph);
         for node in nodes.iter().rev() {
-            add_plain(self.graph, node.member(key), &mut tree, &mut inner);
+            unions.add_plain(node.member(key), &mut tree, &mut inner);
         }
         default.as_object().is_some_and(|members| {
             members.iter().all(|(key, value)| {
@@ -228,33 +255,46 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Adds the plain nodes behind `id`. It follows references, and takes the branch of a union that
-/// the value's `tree` fits.
-fn add_plain<'a>(
+/// Finds the branches of unions. The fitter remembers what it has tried, for those inside others.
+struct Unions<'a> {
     graph: &'a Graph,
-    mut id: NodeIndex,
-    tree: &mut dyn FnMut() -> Option<Json>,
-    plain: &mut Few<&'a Node>,
-) {
-    loop {
-        let node = &graph[id];
-        id = match &node.shape {
-            Shape::Plain if plain.iter().any(|known| std::ptr::eq(*known, node)) => return,
-            Shape::Plain => return plain.push(node),
-            Shape::Same(inner) | Shape::Nullable(inner) => *inner,
-            Shape::All(parts) => {
-                return parts.iter().rev().for_each(|&part| add_plain(graph, part, tree, plain));
-            }
-            Shape::Any(branches) => {
-                let (Some(value), mut fitter) = (tree(), Fitter::new(graph, false, DEPTH_CEILING))
-                else {
-                    return;
-                };
-                let fits = |branch: &&NodeIndex| fitter.fit(**branch, &value).is_untouched();
-                let Some(&branch) = branches.iter().find(fits) else { return };
-                branch
-            }
-        };
+    fitter: Option<Box<Fitter<'a>>>,
+}
+
+impl<'a> Unions<'a> {
+    fn new(graph: &'a Graph) -> Self {
+        Self { graph, fitter: None }
+    }
+
+    /// Adds the plain nodes behind `id`. It follows references, and takes the branch of a union
+    /// that the value's `tree` fits.
+    fn add_plain(
+        &mut self,
+        mut id: NodeIndex,
+        tree: &mut dyn FnMut() -> Option<Json>,
+        plain: &mut Few<&'a Node>,
+    ) {
+        loop {
+            let node = &self.graph[id];
+            id = match &node.shape {
+                Shape::Plain if plain.iter().any(|known| std::ptr::eq(*known, node)) => return,
+                Shape::Plain => return plain.push(node),
+                Shape::Same(inner) | Shape::Nullable(inner) => *inner,
+                Shape::All(parts) => {
+                    return parts.iter().rev().for_each(|&part| self.add_plain(part, tree, plain));
+                }
+                Shape::Any(branches) => match tree().and_then(|it| self.branch(branches, &it)) {
+                    Some(branch) => branch,
+                    None => return,
+                },
+            };
+        }
+    }
+
+    fn branch(&mut self, branches: &[NodeIndex], value: &Json) -> Option<NodeIndex> {
+        let new = || Fitter::new(self.graph, false, DEPTH_CEILING).remembering().into();
+        let fitter = self.fitter.get_or_insert_with(new);
+        branches.iter().copied().find(|&branch| fitter.fit(branch, value).is_untouched())
     }
 }
 

@@ -39,6 +39,11 @@ impl<'a> Fitter<'a> {
         }
     }
 
+    /// Keeps what it has tried from one call to the next, for a caller that walks down one tree.
+    pub(in crate::arguments) fn remembering(self) -> Self {
+        Self { trials: 1, ..self }
+    }
+
     /// A value that fits the node is left as it is.
     pub(in crate::arguments) fn fit(&mut self, id: NodeIndex, value: &Json) -> Fit {
         let node = &self.graph[id];
