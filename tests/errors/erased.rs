@@ -92,7 +92,7 @@ fn a_parsers_error_is_read_with_its_context() {
 
     let json = |text| under_context(serde_json::from_str::<Vec<u8>>(text).unwrap_err());
     for (error, read, expected) in [
-        (json("[1\n\n2]"), "expected `,` or `]` at line 3 column 1", "Lost"),
+        (json("[1\n\n2]"), "expected `,` or `]` at line 3 column 1", "Unclear"),
         (json(r#"["7"]"#), r#"invalid type: string "7", expected u8 at line 1 column 4"#, "Lost"),
         (json(r#"["swordfish"]"#), "invalid type: string, expected u8 at line 1 column 12", "Lost"),
         (under_context("x".parse::<u8>().unwrap_err()), "invalid digit found in string", "Unclear"),

@@ -8,6 +8,11 @@ use crate::{ending, random_text};
 
 #[rustfmt::skip]
 const LOST: &[&str] = &[
+    "sending failed: 524 <unknown status code>",
+    "the mail API returned 507 Insufficient Storage: ",
+    "sending failed: 409 Conflict",
+    r#"API error 409: {"error":"A request with this key is still running"}"#,
+    "sending failed:\n- request timed out",
     // std, tokio and serde_json
     "Connection reset by peer (os error 104)",
     "Broken pipe (os error 32)",
@@ -128,6 +133,12 @@ const LOST: &[&str] = &[
 
 #[rustfmt::skip]
 const ANSWERED: &[&str] = &[
+    "409 Conflict: that name is taken",
+    "old text not found. Closest match:\n  12 | bail!(\"request timed out\");",
+    "patch does not apply:\n-    except TimeoutError:\n+    except OSError:",
+    "--- FAIL: TestFetch (0.00s)\n    fetch_test.go:12: context deadline exceeded\nFAIL\nFAIL\tapi",
+    "  3 passing (12ms)\n  1 failing\n  1) api: Error: Timeout of 2000ms exceeded.",
+    "src/a.ts(3,5): error TS2304: Cannot find name 'AbortError'.",
     "order 502 not found",
     "room 503 is taken",
     "total price is 500",

@@ -16,7 +16,15 @@ pub(super) fn classify(error: &Error) -> Option<ToolError> {
         Some(ToolError::from_parts(Signal::InvalidInput, Inconclusive, &text))
     } else {
         // What failed to parse is usually the answer to a request that was carried out.
-        let unparsed = ToolError::from_parts(Signal::Unknown, LostReply, &text);
+        let evidence = if is_a_persons_slip(error, &text) { Inconclusive } else { LostReply };
+        let unparsed = ToolError::from_parts(Signal::Unknown, evidence, &text);
         Some(unparsed.with_message(&parsing::without_data(&text)))
     }
+}
+
+/// Whether it is a mistake of edited files, which no server makes and no cut or error page causes.
+fn is_a_persons_slip(error: &Error, text: &str) -> bool {
+    const SLIPS: [&str; 5] =
+        ["trailing comma", "key must be a string", "expected `", "invalid escape", "control char"];
+    error.is_syntax() && SLIPS.iter().any(|slip| text.starts_with(slip))
 }

@@ -35,7 +35,7 @@ fn is_bare_phrase(text: &str) -> bool {
 
 fn has_sign(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
     let Some(matcher) = &*MATCHER else { return true };
-    let (words, mut lost) = (Words::of(text), false);
+    let (words, mut lost) = (Words::of(&without_source(text)), false);
     let (mut failed, mut never_connected, mut conflict, mut running) = (false, false, false, false);
     for found in matcher.automaton.find_overlapping_iter(words.as_bytes()) {
         let phrase = &matcher.phrases[found.pattern().as_usize()];
@@ -59,6 +59,22 @@ fn has_sign(text: &str, counts: impl Fn(Voice) -> bool) -> bool {
         }
     }
     lost || failed && !never_connected || conflict && running
+}
+
+/// Leaves out quoted source code: numbered lines such as `12 | ..`, and the indented lines of a diff.
+fn without_source(text: &str) -> String {
+    let is_source = |line: &str| {
+        let after_number = line.trim_start().strip_prefix(|c: char| c.is_ascii_digit());
+        let after_number =
+            after_number.map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit()));
+        after_number.is_some_and(|rest| rest.starts_with(" |"))
+            || line
+                .strip_prefix(['+', '-'])
+                .is_some_and(|it| it.starts_with("  ") || it.starts_with('\t'))
+    };
+    // The first line is the message itself.
+    let lines = text.split_inclusive('\n').enumerate();
+    lines.filter(|(index, line)| *index == 0 || !is_source(line)).map(|(_, line)| line).collect()
 }
 
 static MATCHER: LazyLock<Option<Matcher>> = LazyLock::new(Matcher::new);

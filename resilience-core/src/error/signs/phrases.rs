@@ -2,7 +2,7 @@
 //!
 //! A phrase is whole lowercase words without punctuation. `^` means that it must open a clause, and
 //! `$` that it must close one. `5xx` stands for a server error, a 408, a 424 or a 499,
-//! and `#` for milliseconds such as `5000ms`.
+//! `#` for milliseconds such as `5000ms`, and `ts#` for a code such as `TS2304`.
 
 use self::Meaning::*;
 use self::Voice::*;
@@ -89,7 +89,8 @@ pub(super) const PHRASES: &[(Meaning, Voice, &[&str])] = &[
         "5xx server error", "5xx bad gateway", "5xx service unavailable", "5xx gateway timeout",
         "5xx service temporarily unavailable", "5xx gateway time out", "5xx request timeout",
         "5xx failed dependency", "http status client error 5xx", "5xx client error",
-        "upstream connect error or disconnect", "upstream request timeout",
+        "5xx unknown status code", "5xx insufficient storage", "5xx loop detected",
+        "5xx not implemented", "upstream connect error or disconnect", "upstream request timeout",
     ]),
     (Lost, Anyone, &[
         "status 5xx", "error 5xx$", "error code 5xx", "response code 5xx", "returned 5xx$",
@@ -107,7 +108,8 @@ pub(super) const PHRASES: &[(Meaning, Voice, &[&str])] = &[
         "request is still running", "request is still being processed", "request is outstanding",
         "request is still in progress", "failed with status code 409",
     ]),
-    (Conflict, Client, &["http 409", "409 conflict", "status 409", "status code 409"]),
+    (Conflict, Client, &["http 409", "409 conflict", "status 409", "status code 409", "error 409"]),
+    (LostIfLast, Anyone, &["409 conflict", "status 409", "http 409", "error 409"]),
     (Running, Client, &[
         "still running", "already running", "in progress", "in flight", "being processed",
         "still processing", "currently processing", "concurrent request",
@@ -206,10 +208,11 @@ pub(super) const PHRASES: &[(Meaning, Voice, &[&str])] = &[
         "name or service not known", "no such host",
     ]),
 
-    // cargo, pytest, unittest, Jest, Vitest and Maven.
+    // cargo, pytest, unittest, Jest, Vitest, Maven, Go, Mocha and tsc.
     (Report, Client, &[
         "^test result failed", "^error could not compile", "short test summary info",
         "^failed failures", "^failed errors", "^test suites$", "^test files", "^tests run$",
+        "^fail fail", "passing #", "error ts#",
     ]),
 ];
 

@@ -74,6 +74,7 @@ fn ends_clause(gap: &str) -> bool {
 fn generalise(word: &str) -> &str {
     match word.strip_suffix("ms") {
         Some(number) if number.parse::<u64>().is_ok() => "#",
+        _ if word.strip_prefix("TS").is_some_and(|code| code.parse::<u32>().is_ok()) => "ts#",
         _ if is_doubtful_status(word) => "5xx",
         _ => word,
     }
