@@ -164,3 +164,24 @@ async fn a_saved_conversation_carries_its_keys_to_another_process() {
     assert_eq!(world.effects(), ["charge A-17"]);
     assert!(told(&second)[1].text.contains("receipt 1"), "{:?}", told(&second));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_doubts_of_one_scope_keep_no_other_from_writing() {
+    let world = World::default();
+    world.lose_every_reply();
+    let runner = Runner::new(shop(&world)).with_journal(Journal::memory(256 << 10));
+    let mut rooms = 0..;
+    let stop = loop {
+        let run = runner.start().scope("ann").await.unwrap();
+        let city = format!(r#"{{"city": "{}"}}"#, rooms.next().unwrap());
+        if let Err(stop) = run.call("hotel_booking", &city).await {
+            break stop;
+        }
+        run.finish().await.unwrap();
+    };
+    assert!(stop.to_string().contains("`ann`"), "{stop}");
+
+    let run = runner.start().scope("bob").await.unwrap();
+    call(&run, "hotel_booking", r#"{"city": "Lisbon"}"#).await.doubt().unwrap();
+    assert_eq!(world.effects().last().unwrap(), "room Lisbon");
+}

@@ -159,3 +159,19 @@ async fn a_success_that_comes_after_it_was_given_up_says_what_has_become_of_it()
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_success_that_comes_after_it_was_settled_as_not_done_binds_its_key() {
+    let (world, journal) = (World::default(), Journal::default());
+    let run = Runner::new(shop(&world)).with_journal(journal.clone()).start().await.unwrap();
+    let mut stalled = pin!(run.call("charge", ORDER));
+    timeout(Duration::from_millis(1), &mut stalled).await.unwrap_err();
+    sleep(Duration::from_secs(20)).await;
+    let doubt = journal.doubts().await.unwrap().remove(0);
+    journal.settle(doubt.id, Verdict::<String>::DidNotHappen).await.unwrap();
+
+    assert!(stalled.await.unwrap().is_success());
+    assert!(call(&run, "charge", ORDER).await.is_stored());
+    run.rollback().await.unwrap();
+    assert_eq!(world.effects(), ["charge A-17", "undo charge A-17"]);
+}

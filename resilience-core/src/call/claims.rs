@@ -52,6 +52,7 @@ pub(super) fn intent<'a>(
         watched: minds_keyless_calls.then(|| Claim::on_tool(of_owner)),
         verified: Vec::new(),
         can_wait: true,
+        is_belated: false,
     }
 }
 

@@ -130,7 +130,7 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
                 }
                 Err(Miss::Done(output)) => break Ok(output),
                 Err(Miss::Belated(output)) => {
-                    self.intent.iter_mut().for_each(|intent| intent.keep_to_its_own());
+                    self.intent.iter_mut().for_each(|intent| intent.is_belated = true);
                     break Ok(output);
                 }
                 Err(Miss::Failed { error, is_retryable }) => {

@@ -221,6 +221,9 @@ impl Ledger for MemoryStore {
     }
 
     fn put(&self, mut write: Write, replaces: u64) -> Stored<'static, bool> {
+        if let Err(error) = self.ledger.check_share(&write, replaces) {
+            return Box::pin(ready(Err(error)));
+        }
         let state = &mut *lock(&self.state);
         if let Some(kept) = write.run.as_ref().and_then(|run| state.runs.get_mut(run)) {
             kept.has_written = true;

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use resilience_rules::Effect;
+use resilience_rules::{Effect, Hold};
 
 use self::cache::Cache;
 use self::candidate::ChainBuilder;
@@ -150,6 +150,10 @@ impl Toolbox {
     /// Whether a call by this name may be repeated at will.
     pub(crate) fn is_harmless(&self, name: &str) -> bool {
         self.find(name).is_none_or(|tool| tool.is_harmless)
+    }
+
+    pub(crate) fn holds_nothing(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|tool| tool.options.hold == Some(Hold::None))
     }
 
     /// What two calls have in common exactly if they ask for the same thing. A refused call has none.

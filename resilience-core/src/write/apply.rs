@@ -12,6 +12,9 @@ use crate::id::Id;
 use crate::output::Output;
 use crate::time::Timestamp;
 
+/// How long other calls wait for a run to record a success, before that becomes news.
+const DELIVERY: Duration = Duration::from_secs(2);
+
 /// Something that happens to a write.
 #[derive(Clone, Debug)]
 pub(super) enum Event<'a> {
@@ -91,6 +94,8 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
             // A bare call has no step to record, so nothing can come between it and its result.
             if write.run.is_none() || !write.claims.iter().any(|claim| claim.is_open()) {
                 write.deliver(now);
+            } else {
+                write.ends = Some(now.after(DELIVERY));
             }
             write.result = result.filter(|_| !write.is_void()).cloned();
         }
@@ -143,6 +148,10 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
                 write.pass_to(intent);
                 write.is_adopted = true;
             }
+            // It may have been taken for not done, and have lost its key for that.
+            write.add(
+                intent.claims.iter().copied().filter(|claim| intent.is_belated && claim.is_key),
+            );
             (write.is_unreported, write.is_abandoned) = (false, false);
         }
         (NotDone | Done | Unreported, Event::Released(ids)) => {

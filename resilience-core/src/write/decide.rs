@@ -153,6 +153,9 @@ fn for_review<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Opti
         {
             Answer(write)
         }
+        NotDone if wanted.is_belated && !wanted.has_verified(write) => {
+            Verify { write, is_patient: false }
+        }
         Undone if link.is_own => Refuse(write, Refusal::Undone),
         _ => return None,
     })

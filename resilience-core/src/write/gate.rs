@@ -82,7 +82,10 @@ pub(crate) async fn admit<A: Applicant>(
     let sought: SmallVec<[Id; 8]> = wanted.sought().map(|claim| claim.id).collect();
     let (mut lost_races, mut waited) = (0, Duration::ZERO);
     while lost_races < LOST_RACES {
-        let holders = ledger.find(wanted.own, &sought).await?;
+        let mut holders = ledger.find(wanted.own, &sought).await?;
+        if wanted.is_belated {
+            wanted.keep_to_its_own(&mut holders);
+        }
         let went_through = match decide(wanted, &holders, Timestamp::now()) {
             Decision::Start(Some(write))
                 if write.effect != Effect::Read && overrun::is_running(write) =>

@@ -60,6 +60,8 @@ pub(crate) struct Intent<'a> {
     pub(crate) verified: Vec<(Id, Timestamp)>,
     /// False once it has waited for another's attempt for as long as it can.
     pub(crate) can_wait: bool,
+    /// Its attempt succeeded after another caller had given that up for lost.
+    pub(crate) is_belated: bool,
 }
 
 impl Requester {
@@ -100,6 +102,7 @@ impl<'a> Intent<'a> {
             watched: None,
             verified: Vec::new(),
             can_wait: true,
+            is_belated: false,
         }
     }
 
@@ -115,9 +118,11 @@ impl<'a> Intent<'a> {
         })
     }
 
-    /// From now on only its own write concerns it.
-    pub(crate) fn keep_to_its_own(&mut self) {
-        (self.claims, self.watched) = (Vec::new(), None);
+    /// Leaves its own write among the `holders`, and the claims that no other has taken.
+    pub(super) fn keep_to_its_own(&mut self, holders: &mut Vec<Write>) {
+        for other in holders.extract_if(.., |write| self.own != Some(write.id)) {
+            self.claims.retain(|claim| !other.claims.contains(claim));
+        }
     }
 
     pub(crate) fn has_key(&self) -> bool {

@@ -38,6 +38,8 @@ struct State {
     spare: BTreeMap<u64, Id>,
     pins: HashMap<Id, Pin>,
     expiring: BTreeSet<(Timestamp, Id)>,
+    /// For each scope, the bytes of the doubts that cannot make room.
+    doubted: HashMap<String, usize>,
     starts: u64,
     bytes: usize,
 }
@@ -96,6 +98,19 @@ impl MemoryLedger {
             state.insert(write, order, bytes);
         }
         Ok(true)
+    }
+
+    /// Refuses a new write of a scope whose doubts have taken their share, so that others can write.
+    pub(crate) fn check_share(&self, write: &Write, replaces: u64) -> Result<(), JournalError> {
+        let is_new = replaces == 0 && write.state == WriteState::Running;
+        let is_spent = |scope: &&String| {
+            lock(&self.state).doubted.get(*scope).is_some_and(|bytes| *bytes > self.budget / 4)
+        };
+        write.scope.as_ref().filter(|scope| is_new && is_spent(scope)).map_or(Ok(()), |scope| {
+            Err(JournalError::new(format_args!(
+                "the doubts of the scope `{scope}` fill its share of the memory; settle some"
+            )))
+        })
     }
 
     pub(crate) fn full() -> JournalError {
@@ -184,9 +199,10 @@ impl State {
         self.bytes += bytes;
         self.claims.extend(write.claims.iter().map(|claim| (claim.id, id)));
         self.families.extend(write.family.map(|family| ((family, order), id)));
-        let holds_back =
-            write.is_in_doubt() && write.effect == Effect::Write && !write.claims.is_empty();
-        if !holds_back && !write.is_under_way() {
+        if let Some(scope) = doubting_scope(&write) {
+            *self.doubted.entry(scope.clone()).or_default() += bytes;
+        }
+        if !holds_back(&write) && !write.is_under_way() {
             // A pin serves a rollback, a report or a repeat, and a write may be of use to none of them.
             let is_needed = write.is_in_doubt()
                 || write.stands() && write.is_compensable()
@@ -212,6 +228,14 @@ impl State {
         let Slot { write, order, bytes, expires } = &*slot;
         self.bytes -= bytes;
         self.spare.remove(order);
+        if let Some(scope) = doubting_scope(write)
+            && let Entry::Occupied(mut doubted) = self.doubted.entry(scope.clone())
+        {
+            *doubted.get_mut() -= bytes;
+            if *doubted.get() == 0 {
+                doubted.remove();
+            }
+        }
         if let Some(pin) = write.thread.and_then(|thread| self.pins.get_mut(&thread)) {
             pin.kept.remove(order);
         }
@@ -238,6 +262,14 @@ impl State {
             self.remove(id);
         }
     }
+}
+
+fn holds_back(write: &Write) -> bool {
+    write.is_in_doubt() && write.effect == Effect::Write && !write.claims.is_empty()
+}
+
+fn doubting_scope(write: &Write) -> Option<&String> {
+    write.scope.as_ref().filter(|_| holds_back(write) && !write.is_under_way())
 }
 
 fn size(write: &Write) -> usize {

@@ -178,6 +178,7 @@ impl Scenario {
             watched: None,
             verified: Vec::new(),
             can_wait: ask.can_wait,
+            is_belated: ask.is_belated,
         }
     }
 }
