@@ -15,7 +15,7 @@ use crate::shop::Shop;
 /// with its name, its system prompt's length, its number of tools and the results.
 fn delegator(name: &'static str) -> ScriptedModel {
     let model = ScriptedModel::from_fn(move |request| {
-        if let [Message::User { text, .. }] = request.messages {
+        if let Some(Message::User { text, .. }) = request.messages.last() {
             let calls = text.split(" | ").filter_map(|call| call.split_once(' '));
             return Ok(calls.fold(Reply::default(), |reply, (name, rest)| {
                 let parameter =
@@ -164,5 +164,25 @@ async fn the_limits_of_a_task_and_of_a_sub_agent_hold() -> anyhow::Result<()> {
 
     let run = pool.run("team", prompt("post a").only_tools(["psot"])).await;
     assert!(run.answer::<String>().await.unwrap_err().to_string().contains("`psot`"));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_message_waits_for_a_sub_agent_and_keeps_its_own_settings() -> anyhow::Result<()> {
+    let mut pool = Pool::start(1).await;
+    let run = pool.run("team", "clerk refund a").await;
+    let stopped = run.answer::<String>().await.unwrap_err();
+    let Stop::Approval(approval) = &stopped.reason else { panic!("{stopped}") };
+    let later =
+        Prompt::new("notify b | clerk charge c | post d", Vec::new(), stopped.conversation.clone());
+    let joined = pool.run("team", later.model("large").only_tools(["post"])).await;
+    assert_eq!(joined.answer::<String>().await.unwrap_err().reason, stopped.reason);
+
+    pool.replace_all(Version::First);
+    run.decide(approval, Decision::Approve).await?;
+    let answer = joined.answer::<String>().await?.output;
+    assert!(answer.starts_with("large 0 1 | did refund a"), "{answer}");
+    assert_eq!(pool.service.applied(run.id()), ["refund a", "post d"]);
     Ok(())
 }
