@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use resilience::model::{Message, Reply, ScriptedModel};
 use resilience::temporal::Prompt;
-use resilience::{Agent, AgentBuilder, Decision, Effect, Limit, Stop, Toolbox, sqlite};
+use resilience::{Agent, AgentBuilder, Decision, Degraded, Effect, Limit, Stop, Toolbox, sqlite};
 use serde_json::json;
 
 use crate::pool::{Pool, Version};
@@ -147,7 +147,7 @@ async fn cancellation_and_rollback_cover_a_sub_agent() -> anyhow::Result<()> {
 async fn the_limits_of_a_task_and_of_a_sub_agent_hold() -> anyhow::Result<()> {
     let pool = Pool::start(1).await;
     let run = pool.run("team", prompt("clerk post a; post b; post c").max_tool_calls(2)).await;
-    assert_eq!(run.answer::<String>().await.unwrap_err().reason, Stop::Limit(Limit::ToolCalls));
+    assert_eq!(run.answer::<String>().await?.degraded, Some(Degraded::Limit(Limit::ToolCalls)));
     assert_eq!(pool.service.applied(run.id()), ["post a"]);
     run.resume().await?;
     run.answer::<String>().await?;
