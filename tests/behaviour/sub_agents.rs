@@ -319,6 +319,23 @@ async fn a_withheld_tool_is_out_of_reach_through_a_sub_agent() -> anyhow::Result
 }
 
 #[tokio::test]
+async fn a_sub_agent_that_has_begun_to_write_cannot_be_withdrawn() -> anyhow::Result<()> {
+    let service = Service::default();
+    let helper = above(agent([service.write(), service.tool("post").approval()]), []);
+    let team = above(helper, [service.write()]).build()?;
+    let stopped = team.run("help [help [charge a; post b]]; charge c").id("r").await.unwrap_err();
+    let Stop::Approval(approval) = &stopped.reason else { panic!("{stopped}") };
+    team.journal().decide(approval, Decision::Approve).await?;
+    for _ in 0..2 {
+        let stopped = team.resume("r").only_tools(["charge"]).await.unwrap_err();
+        assert!(matches!(stopped.reason, Stop::Diverged(_)), "{stopped}");
+    }
+    team.resume("r").await?;
+    assert_eq!(service.effects(), 3);
+    Ok(())
+}
+
+#[tokio::test]
 async fn depth_and_names_are_checked_when_the_agent_is_built() -> anyhow::Result<()> {
     let service = Service::default();
     let deepest = || (0..4).fold(agent([service.write()]), |helper, _| above(helper, []));

@@ -141,6 +141,14 @@ impl Replay {
         if status == RunStatus::Finished && past.response.is_none() {
             return Err(Stop::finished(run));
         }
+        // A refusal would tell the model that nothing was done.
+        if kind == StepKind::Tool && self.has_nested_write(past.step.number) {
+            return Err(Stop::Diverged(format!(
+                "the sub-agent of step {} has begun to write, and may no longer be called; \
+                 allow it again, or roll the run back",
+                past.step.number
+            )));
+        }
         Ok(past)
     }
 
@@ -160,6 +168,11 @@ impl Replay {
             write: None,
             is_new: true,
         }
+    }
+
+    fn has_nested_write(&self, task: u64) -> bool {
+        let mut steps = self.nested.get(&task).into_iter().flatten();
+        steps.any(|step| self.unmet_writes.contains_key(step) || self.has_nested_write(*step))
     }
 
     /// A sub-agent whose task has ended does not ask for its writes again.
