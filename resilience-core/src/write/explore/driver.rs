@@ -188,7 +188,8 @@ impl Driver<'_> {
         let imminent = rival.map(|rival| Deed::new(rival, rival.own.unwrap(), Fate::InFlight));
         let is_repeated = |deed: &Deed| {
             let stored = self.state.stored(deed.write, self.rules);
-            let is_in_doubt = stored.is_some_and(|record| self.rules[record].write.is_in_doubt());
+            let state = stored.map(|record| self.rules[record].write.state);
+            let is_in_doubt = matches!(state, Some(WriteState::Running | WriteState::InDoubt));
             let is_harmless = scenario.tools == Tools::Idempotent;
             if deed.write == id { !is_harmless } else { deed.bars(ask, is_in_doubt, &scenario) }
         };
