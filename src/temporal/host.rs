@@ -268,7 +268,7 @@ impl Durable for Temporal {
 
 impl Sealed for Temporal {
     async fn perform(&self, request: Request<'_>, actor: &Actor) -> Result<Performed, Stop> {
-        if let Some(identity) = request.identity(actor) {
+        if let Some(identity) = request.identity(actor.parent) {
             return perform_step(
                 self,
                 self.flow.read(|state| state.status),

@@ -125,7 +125,7 @@ impl<'a> Tape<'a> {
         let recorded = {
             let mut progress = lock(&self.progress);
             let taken = request
-                .identity(actor)
+                .identity(actor.parent)
                 .and_then(|(_, content)| progress.left.get_mut(&content)?.pop_front());
             taken.ok_or_else(|| self.unrecorded(request, progress.next()))?
         };
@@ -211,7 +211,7 @@ impl Sealed for &Tape<'_> {
         let response = match &request {
             // Only a look ahead that found something leaves a record.
             Request::Tool { is_ahead: true, .. }
-                if !request.identity(actor).is_some_and(is_recorded) =>
+                if !request.identity(actor.parent).is_some_and(is_recorded) =>
             {
                 Response::Done
             }

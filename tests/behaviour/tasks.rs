@@ -146,7 +146,7 @@ async fn a_chosen_model_falls_back_and_an_alternative_is_no_fallback() -> anyhow
     assert_eq!(agent.run("Hi").await?.degraded, spare);
     assert_eq!(agent.run("Hi").model("spare").await?.degraded, None);
 
-    let look = || agent.run("Look").image(Image::new("image/png", b"png".to_vec()));
+    let look = || agent.run("Look").image(Image::new("image/png", b"png"));
     look().await?;
     let stopped = look().model("blind").await.unwrap_err();
     assert!(

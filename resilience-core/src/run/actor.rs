@@ -1,16 +1,13 @@
 //! Who makes a request of a run: its own agent as the task has set it up, or a sub-agent.
 
 use std::collections::HashSet;
-use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::host::{Host, Performed, Request};
 use super::stop::Stop;
 use super::worker::Worker;
 use crate::error::{Signal, ToolError};
-use crate::sync::lock;
 use crate::telemetry::ActorSpan;
 use crate::tool::Tool;
 
@@ -124,37 +121,4 @@ pub struct Actor {
     /// The step that gave it its task, if it is a sub-agent.
     pub parent: Option<u64>,
     pub(crate) span: ActorSpan,
-}
-
-/// A run's host, to which every request goes in the name of one actor.
-pub(crate) struct Acting<H> {
-    pub(super) host: Arc<H>,
-    pub(crate) actor: Actor,
-    /// Stands in for `actor` while it answers a later message whose task has settings of its own.
-    pub(super) stand_in: Mutex<Option<Arc<Actor>>>,
-}
-
-impl<H> Acting<H> {
-    pub(super) fn new(host: Arc<H>, actor: Actor) -> Self {
-        Self { host, actor, stand_in: Mutex::default() }
-    }
-
-    pub(super) fn stand_in(&self) -> Option<Arc<Actor>> {
-        lock(&self.stand_in).clone()
-    }
-}
-
-impl<H: Host> Acting<H> {
-    pub(crate) async fn perform(&self, request: Request<'_>) -> Result<Performed, Stop> {
-        let stand_in = self.stand_in();
-        self.host.perform(request, stand_in.as_deref().unwrap_or(&self.actor)).await
-    }
-}
-
-impl<H> Deref for Acting<H> {
-    type Target = H;
-
-    fn deref(&self) -> &H {
-        &self.host
-    }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::host::{Host, Performed, Request};
+use super::host::Host;
 use super::logic::{Run, ToolStep, unexpected};
+use super::request::{Performed, Request};
 use super::stop::Stop;
 use crate::approval::{Approval, Decision, Terms};
 use crate::call::Outcome;

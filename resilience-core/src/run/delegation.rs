@@ -1,8 +1,9 @@
 //! The step in which a sub-agent works on a task. The sub-agent's own steps are nested in it.
 
 use super::actor::Actor;
-use super::host::{Host, Performed, Request};
+use super::host::Host;
 use super::logic::{Run, ToolStep, unexpected};
+use super::request::{Performed, Request};
 use super::stop::Stop;
 use crate::call::Handback;
 use crate::journal::Response;

@@ -13,9 +13,10 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, sleep};
 
 use super::actor::Actor;
-use super::host::{Performed, Request, Sealed};
+use super::host::Sealed;
 use super::options::RunOptions;
 use super::replay::{Recorded, Replay};
+use super::request::{Performed, Request};
 use super::step::{Begun, Durable, perform_step};
 use super::stop::Stop;
 use super::worker::{RunContext, Work, Worker};
@@ -340,7 +341,7 @@ fn recorded_name(name: &str) -> String {
 
 impl Sealed for Local {
     async fn perform(&self, request: Request<'_>, actor: &Actor) -> Result<Performed, Stop> {
-        if let Some(identity) = request.identity(actor) {
+        if let Some(identity) = request.identity(actor.parent) {
             let current = self.status.read().await;
             let status = *current;
             let _under_way = (identity.0 == StepKind::Tool).then_some(current);

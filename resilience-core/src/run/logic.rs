@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::actor::{Acting, Actor};
+use super::actor::Actor;
 use super::approvals::Approvals;
-use super::host::{Host, Performed, Request};
+use super::host::{Acting, Host};
 use super::local::Local;
+use super::request::{Performed, Request};
 use super::stop::{CallError, Report, Stop};
 use super::worker::Worker;
 use crate::call::{Outcome, Status};

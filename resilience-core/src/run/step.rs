@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::actor::Actor;
-use super::host::{Performed, Request};
 use super::replay::Replay;
+use super::request::{Performed, Request};
 use super::stop::Stop;
 use super::worker::Work;
 use crate::approval::Approval;

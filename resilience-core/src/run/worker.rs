@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::host::Request;
 use super::options::RunOptions;
+use super::request::Request;
 use crate::arguments::Definition;
 use crate::call::{Call, Outcome, pager};
 use crate::error::{Signal, ToolError};
