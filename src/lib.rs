@@ -20,7 +20,7 @@
     doc = " | Make HTTP requests in a tool | [`RequestExt`] | [`ResponseExt`] |"
 )]
 //!
-//! Each of the features `providers`, `sqlite`, `temporal`, `mcp`, `rig` and `testing` adds a module of its name.
+//! Each of the features `providers`, `sqlite`, `postgres`, `temporal`, `mcp`, `rig` and `testing` adds a module of its name.
 //! The manual is in the `docs` folder of the repository.
 
 pub use resilience_core::agent::{
@@ -70,6 +70,11 @@ pub mod journal {
     pub use resilience_core::write::{Step, Write, WriteState};
 }
 
+#[doc = include_str!("../docs/stores.md")]
+pub mod store {
+    pub use resilience_core::store::{Change, Error, Options, Record, Scan, Store, open};
+}
+
 #[doc = include_str!("../docs/telemetry.md")]
 pub mod telemetry {
     pub use resilience_core::telemetry::record_content;
@@ -77,6 +82,8 @@ pub mod telemetry {
 
 #[cfg(feature = "mcp")]
 pub mod mcp;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 #[cfg(feature = "providers")]
 pub mod providers;
 #[cfg(feature = "rig")]

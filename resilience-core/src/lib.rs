@@ -24,6 +24,7 @@ pub mod output;
 mod policy;
 pub mod run;
 pub mod secrets;
+pub mod store;
 mod sync;
 pub mod telemetry;
 pub mod time;

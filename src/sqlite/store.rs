@@ -139,7 +139,8 @@ impl Store for SqliteStore {
             loop {
                 let pause = match (pending.wait().await?, pauses.next()) {
                     (Found::Run(record, steps), _) => {
-                        return Ok(Opening::Opened { record, steps, lease: Box::new(lease) });
+                        let lease = Box::new(lease);
+                        return Ok(Opening::Opened { record, steps, lease, fenced: None });
                     }
                     (Found::Missing, _) => return Ok(Opening::Missing),
                     (Found::Busy, None) => return Ok(Opening::Busy),
@@ -201,6 +202,10 @@ impl Store for SqliteStore {
 
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {
         self.ask(Access::Read, move |db| spending::since(db, account, minute))
+    }
+
+    fn flush(&self) -> Stored<'_, ()> {
+        self.ask(Access::Read, |_| Ok(()))
     }
 
     fn prune(&self, before: Timestamp) -> Stored<'_, usize> {

@@ -1,11 +1,13 @@
 #![doc = include_str!("../../docs/testing.md")]
 
+mod conformance;
 mod fault;
 mod faults;
 mod replay;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use self::conformance::{Violation, check_journal, check_store};
 pub use self::fault::Fault;
 pub use self::faults::{Faults, FaultyModel, Injection, Target};
 pub use self::replay::{Divergence, replay};

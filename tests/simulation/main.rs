@@ -3,5 +3,7 @@
 //! `SIMULATION_SCENARIOS=100000 cargo test --test simulation` plays more, and `SIMULATION_SEED`
 //! names the first.
 
+#[path = "../testing/map.rs"]
+mod map;
 mod scenario;
 mod simulation;

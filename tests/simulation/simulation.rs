@@ -1,9 +1,11 @@
 //! The campaign, and the controls that show what its oracle catches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use resilience::{Journal, sqlite};
+use resilience::{Journal, sqlite, store};
 
+use crate::map::Map;
 use crate::scenario::{Coverage, Sabotage, Violation, World, audit, play};
 
 const SCENARIOS: u64 = 1000;
@@ -88,6 +90,10 @@ async fn simulate(seed: u64) -> Arc<World> {
         // No power cut is simulated, so a folder in memory saves the waits for the disk.
         let directory = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         play(&world, sqlite::open(directory.path().join("journal.db")).await.unwrap()).await;
+    } else if seed % ON_DISK == 1 {
+        // Scenarios pause for hours, and each renewal of a lease is a commit.
+        let options = store::Options::new().lease(Duration::from_secs(3600));
+        play(&world, options.open(Map::default()).await.unwrap()).await;
     } else {
         play(&world, Journal::default()).await;
     }

@@ -1,7 +1,9 @@
 //! Fault injection and replay, on a paused clock.
 
 mod faults;
+mod map;
 mod replay;
+mod stores;
 
 use std::sync::{Arc, Mutex};
 

@@ -158,7 +158,7 @@ impl MemoryStore {
             }
         };
         let lease = Box::new(Lease { state: Arc::clone(&self.state), run: id.to_owned() });
-        Ok(Opening::Opened { record, steps, lease })
+        Ok(Opening::Opened { record, steps, lease, fenced: None })
     }
 
     /// Counts `bytes` more for a run. If it is large and there is no room, it goes on without its
@@ -292,6 +292,10 @@ impl Store for MemoryStore {
 
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {
         Box::pin(ready(Ok(lock(&self.state).spending.since(account, minute))))
+    }
+
+    fn flush(&self) -> Stored<'_, ()> {
+        Box::pin(ready(Ok(())))
     }
 
     fn prune(&self, before: Timestamp) -> Stored<'_, usize> {

@@ -109,6 +109,11 @@ impl Journal {
             SystemTime::from(Timestamp::now()).checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
         self.0.prune(before.into()).await
     }
+
+    /// Waits for what runs have left to store, such as that they are no longer open.
+    pub async fn flush(&self) -> Result<(), JournalError> {
+        self.0.flush().await
+    }
 }
 
 impl fmt::Debug for Journal {

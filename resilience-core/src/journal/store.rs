@@ -1,6 +1,8 @@
 //! What a journal asks of the place that it is kept in.
 
 use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::record::{RunRecord, RunStatus, StepRecord};
@@ -46,6 +48,15 @@ pub trait Store: Ledger {
     /// Deletes the runs that were over at or before `before`, with their steps and writes, unless
     /// they are open or have a write in doubt. Returns how many.
     fn prune(&self, before: Timestamp) -> Stored<'_, usize>;
+
+    /// Completes when every earlier change has been made.
+    fn flush(&self) -> Stored<'_, ()>;
+}
+
+impl fmt::Debug for dyn Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").finish_non_exhaustive()
+    }
 }
 
 /// The result of [`Store::open`].
@@ -59,6 +70,8 @@ pub enum Opening {
         steps: Vec<StepRecord>,
         /// Whoever opens the run after this is dropped sees every change that was made before.
         lease: Box<dyn Any + Send + Sync>,
+        /// What the run has to use, where a lease can be lost. It takes no change from then on.
+        fenced: Option<Arc<dyn Store>>,
     },
     /// Someone else holds its lease.
     Busy,

@@ -68,8 +68,10 @@ impl Local {
         let new = new.map(|(input, thread)| {
             RunRecord::new(id.clone(), scope.clone(), input, thread, Timestamp::now())
         });
-        let (record, steps, lease) = match store.open(&id, new.clone()).await? {
-            Opening::Opened { record, steps, lease } => (record, steps, lease),
+        let (record, steps, lease, store) = match store.open(&id, new.clone()).await? {
+            Opening::Opened { record, steps, lease, fenced } => {
+                (record, steps, lease, fenced.unwrap_or(store))
+            }
             Opening::Busy => return Err(Stop::Busy),
             Opening::Missing => return Err(missing(&id).into()),
         };

@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
 
 #[derive(Args)]
 pub(crate) struct File {
-    /// The journal's file
+    /// The journal's file, or its postgres:// URL
     pub(crate) journal: PathBuf,
 }
 

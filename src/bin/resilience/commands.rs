@@ -1,7 +1,11 @@
 //! What each command does. It gives the whole of its output, or an error and none.
 
+use std::path::Path;
+
 use resilience::journal::{History, RunRecord, Write, WriteState};
-use resilience::{Approval, Decision, Id, Journal, Timestamp, Verdict};
+use resilience::{
+    Approval, Decision, Id, Journal, JournalError, Timestamp, Verdict, postgres, sqlite,
+};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -16,8 +20,19 @@ use crate::{Result, html, terminal};
 /// How many digits of a generated id are enough to name it.
 const SHORTEST_PREFIX: usize = 6;
 
+async fn open(place: &Path) -> Result<Journal, JournalError> {
+    let is_url = |text: &&str| {
+        let scheme = text.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
+        scheme.is_some_and(|scheme| scheme.starts_with("postgres"))
+    };
+    match place.to_str().filter(is_url) {
+        Some(url) => postgres::Options::new().existing().connect(url).await,
+        None => sqlite::open_existing(place).await,
+    }
+}
+
 pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<String> {
-    let journal = resilience::sqlite::open_existing(&command.file().journal).await?;
+    let journal = open(&command.file().journal).await?;
     let format = if json { Format::Json } else { Format::Text };
     match command {
         Command::Runs { status, filter, .. } => {

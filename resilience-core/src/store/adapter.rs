@@ -1,0 +1,305 @@
+//! The journal's operations as jobs for the committer.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime};
+
+use super::contract::{Record, Scan};
+use super::driver::oust;
+use super::job::Fence;
+use super::link::Link;
+use super::runs::{self, Head, NewRun, StoredRun, Taken};
+use super::transaction::Transaction;
+use super::value::{Result, decode, json};
+use super::writes::{self, StoredWrite};
+use super::{keys, spending};
+use crate::event::Event;
+use crate::id::Id;
+use crate::journal::{
+    self, Charge, EVENTS_AT_ONCE, Opening, RunRecord, RunStatus, StepRecord, missing,
+};
+use crate::time::Timestamp;
+use crate::write::{Ledger, Stored, Write};
+
+/// The pauses, in milliseconds, before a run counts as another driver's. One that has just been
+/// dropped there is free only with that driver's next commit.
+const HANDOVER: [u64; 5] = [5, 15, 40, 140, 300];
+
+/// How many records of a list one job reads, so that live runs get their turns in between.
+const PAGE: u32 = 512;
+
+const PRUNED_AT_ONCE: usize = 32;
+
+/// A journal over a [`Store`](super::Store), or the view of it that the holder of a lease has.
+#[derive(Clone)]
+pub(super) struct Adapter {
+    link: Arc<Link>,
+    fence: Option<Arc<Fence>>,
+    /// The run that it has the lease of.
+    run: Option<Arc<str>>,
+}
+
+struct Lease {
+    link: Arc<Link>,
+    fence: Arc<Fence>,
+    run: Arc<str>,
+    id: Id,
+    may_be_stored: bool,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.fence.close();
+        if self.may_be_stored {
+            let (run, id) = (Arc::clone(&self.run), self.id);
+            self.link.insist(move |transaction| runs::release(transaction, &run, id));
+        }
+        self.link.leases.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Adapter {
+    pub(super) fn new(link: Link) -> Self {
+        Self { link: Arc::new(link), fence: None, run: None }
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        work: impl Fn(&mut Transaction<'_>) -> Result<T> + Send + 'static,
+    ) -> Stored<'static, T> {
+        match self.fence.as_ref().map_or(Ok(()), |fence| fence.admit()) {
+            Ok(()) => self.link.submit(self.fence.clone(), work),
+            Err(closed) => Box::pin(ready(Err(closed))),
+        }
+    }
+
+    /// Goes through the records under `prefix`, and gathers what `read` makes of each page.
+    async fn list<T: Send + 'static>(
+        &self,
+        prefix: &str,
+        read: impl Fn(&mut Transaction<'_>, &[Arc<Record>]) -> Result<Vec<T>> + Copy + Send + 'static,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut next) = (Vec::new(), Some(Scan::under(prefix, PAGE)));
+        while let Some(scan) = next {
+            let page = self.ask(move |transaction| {
+                let records = transaction.scan(&scan);
+                let rest = records.get(PAGE as usize - 1).map(|last| scan.after(&last.key));
+                Ok((read(transaction, &records)?, rest))
+            });
+            let (page, rest) = page.await?;
+            all.extend(page);
+            next = rest;
+        }
+        Ok(all)
+    }
+
+    async fn listed_writes(&self, prefix: &str) -> Result<Vec<Write>> {
+        let mut found = self.list(prefix, writes::named).await?;
+        found.sort_by_key(|stored| stored.order);
+        // The writes that a run goes on to make come after these, whatever this machine's clock says.
+        found.last().inspect(|last| _ = self.link.order.fetch_max(last.order, Relaxed));
+        Ok(found.into_iter().map(|stored| stored.write).collect())
+    }
+
+    fn next_order(&self) -> u64 {
+        let now = Timestamp::from(SystemTime::now()).as_micros().unsigned_abs();
+        self.link.order.fetch_max(now, Relaxed);
+        self.link.order.fetch_add(1, Relaxed) + 1
+    }
+
+    async fn take(&self, id: &str, new: Option<RunRecord>) -> Result<Opening> {
+        let prepared = Arc::new(new.clone().map(NewRun::of).transpose()?);
+        self.link.leases.fetch_add(1, Relaxed);
+        let (link, fence) = (Arc::clone(&self.link), Arc::default());
+        let mut lease =
+            Lease { link, fence, run: id.into(), id: Id::unique(), may_be_stored: true };
+        let mut pauses = HANDOVER.into_iter().map(Duration::from_millis);
+        let taken = loop {
+            let (run, name, new) = (Arc::clone(&lease.run), lease.id, Arc::clone(&prepared));
+            let (taken, driver) = (self.ask(move |transaction| {
+                let taken = runs::take_lease(transaction, &run, name, Option::as_ref(&new))?;
+                Ok((taken, transaction.driver))
+            }))
+            .await?;
+            lease.fence.hold(driver);
+            match pauses.next() {
+                Some(pause) if taken == Taken::BusyElsewhere => self.link.pause(pause).await,
+                _ => break taken,
+            }
+        };
+        let (fence, run) = (Some(Arc::clone(&lease.fence)), Some(Arc::clone(&lease.run)));
+        let fenced = Self { link: Arc::clone(&self.link), fence, run };
+        let (record, steps) = match (taken, new) {
+            (Taken::Created, Some(new)) => (new, Vec::new()),
+            (Taken::Found, _) => fenced.history(id).await?.ok_or_else(|| missing(id))?,
+            _ => {
+                lease.may_be_stored = false;
+                return Ok(if taken == Taken::Missing { Opening::Missing } else { Opening::Busy });
+            }
+        };
+        Ok(Opening::Opened {
+            record,
+            steps,
+            lease: Box::new(lease),
+            fenced: Some(Arc::new(fenced)),
+        })
+    }
+
+    async fn history(&self, id: &str) -> Result<Option<(RunRecord, Vec<StepRecord>)>> {
+        let (keys, id, mut steps) = (keys::Run::of(id), id.to_owned(), Vec::new());
+        let page = |first| {
+            self.ask(move |transaction| {
+                runs::page(transaction, keys, (&keys.steps(), |head| head.steps), (first, PAGE))
+            })
+        };
+        // The status is read first, so that a run which has ended comes with all of its steps.
+        let run = self.ask(move |transaction| match runs::get(transaction, &id)? {
+            Some(stored) => stored.whole(transaction),
+            None => Ok(None),
+        });
+        let Some(run) = run.await? else { return Ok(None) };
+        let is_same = |(head, _): &(Head, _)| head.started == run.started.as_micros();
+        while let Some((head, records)) = page(steps.len() as u64 + 1).await?.filter(is_same) {
+            for record in records {
+                steps.push(decode(&record)?);
+            }
+            if steps.len() as u64 >= head.steps {
+                return Ok(Some((run, steps)));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn prune_all(&self, before: Timestamp) -> Result<usize> {
+        let old = self.list(keys::RUNS, move |_, records| {
+            let runs = stored_runs(records)?.into_iter().map(|stored| stored.run);
+            Ok(runs.filter(|run| runs::is_old(run, before)).map(|run| run.id).collect())
+        });
+        let mut pruned = 0;
+        for ids in old.await?.chunks(PRUNED_AT_ONCE) {
+            let prune =
+                |id: String| self.ask(move |transaction| runs::prune(transaction, &id, before));
+            for job in Vec::from_iter(ids.iter().cloned().map(prune)) {
+                pruned += usize::from(job.await?);
+            }
+        }
+        self.list(keys::IMPORTS, delete_orphans).await?;
+        self.list(keys::DRIVERS, |transaction, records| {
+            let ids = records.iter().filter_map(|record| keys::driver_of(&record.key));
+            ids.map(|driver| oust(transaction, driver)).collect()
+        })
+        .await?;
+        Ok(pruned)
+    }
+}
+
+fn stored_runs(records: &[Arc<Record>]) -> Result<Vec<StoredRun>> {
+    records.iter().map(|record| decode(record)).collect()
+}
+
+/// Deletes the settled writes that conversations brought along from runs which are not in the journal.
+fn delete_orphans(transaction: &mut Transaction<'_>, entries: &[Arc<Record>]) -> Result<Vec<()>> {
+    for stored in writes::named(transaction, entries)? {
+        let head = stored.write.run.as_deref().map(|run| keys::Run::of(run).head());
+        if !stored.write.is_in_doubt() && head.is_some_and(|key| transaction.record(&key).is_none())
+        {
+            stored.delete(transaction);
+        }
+    }
+    Ok(Vec::new())
+}
+
+impl Ledger for Adapter {
+    fn find(&self, id: Option<Id>, claims: &[Id]) -> Stored<'_, Vec<Write>> {
+        let claims = claims.to_vec();
+        self.ask(move |transaction| writes::find(transaction, id, &claims))
+    }
+
+    fn writes<'a>(&'a self, run: &'a str) -> Stored<'a, Vec<Write>> {
+        Box::pin(async { self.listed_writes(&keys::Run::of(run).writes()).await })
+    }
+
+    fn family(&self, family: Id, limit: u16) -> Stored<'_, Vec<Write>> {
+        self.ask(move |transaction| writes::of_family(transaction, family, limit))
+    }
+
+    fn put(&self, write: Write, replaces: u64) -> Stored<'static, bool> {
+        let is_import = write.run.as_deref() != self.run.as_deref();
+        let stored = StoredWrite { order: self.next_order(), is_import, write };
+        self.ask(move |transaction| writes::put(transaction, &stored, replaces))
+    }
+}
+
+impl journal::Store for Adapter {
+    fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening> {
+        Box::pin(self.take(id, new))
+    }
+
+    fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
+        let amount = step.usage().map_or(0, |usage| usage.cost_billionths);
+        let (run, cost, step) = (run.to_owned(), (Charge::minute(step.ended), amount), json(&step));
+        self.ask(move |transaction| {
+            runs::append(transaction, &run, step.as_ref().map_err(Clone::clone)?, cost)
+        })
+    }
+
+    fn add_event(&self, run: &str, event: Event) {
+        if let (run, Ok(event)) = (run.to_owned(), json(&event)) {
+            drop(self.ask(move |transaction| runs::add_event(transaction, &run, &event)));
+        }
+    }
+
+    fn events(&self, run: &str, first: u64) -> Stored<'_, Vec<Event>> {
+        let (keys, range) = (keys::Run::of(run), (first.max(1), EVENTS_AT_ONCE.into()));
+        let page = self.ask(move |transaction| {
+            runs::page(transaction, keys, (&keys.events(), |head| head.events), range)
+        });
+        Box::pin(async move {
+            let records = page.await?.map(|(_, records)| records).unwrap_or_default();
+            let numbered = records.iter().zip(range.0..=u64::MAX);
+            numbered.map(|(record, number)| Ok(Event { number, ..decode(record)? })).collect()
+        })
+    }
+
+    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
+        let run = run.to_owned();
+        self.ask(move |transaction| runs::set_status(transaction, &run, status, at))
+    }
+
+    fn runs(&self) -> Stored<'_, Vec<RunRecord>> {
+        Box::pin(async {
+            let runs = self.list(keys::RUNS, |transaction, records| {
+                // One that fails for a miss must not keep the misses of the others from this read.
+                let runs = stored_runs(records)?.into_iter().map(|run| run.whole(transaction));
+                Vec::from_iter(runs).into_iter().filter_map(Result::transpose).collect()
+            });
+            let mut runs: Vec<RunRecord> = runs.await?;
+            runs.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
+            Ok(runs)
+        })
+    }
+
+    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
+        Box::pin(self.history(run))
+    }
+
+    fn doubts(&self) -> Stored<'_, Vec<Write>> {
+        Box::pin(self.listed_writes(keys::DOUBTS))
+    }
+
+    fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {
+        self.ask(move |transaction| spending::since(transaction, account, minute))
+    }
+
+    fn prune(&self, before: Timestamp) -> Stored<'_, usize> {
+        Box::pin(self.prune_all(before))
+    }
+
+    fn flush(&self) -> Stored<'_, ()> {
+        self.ask(|transaction| {
+            transaction.await_commit();
+            Ok(())
+        })
+    }
+}
