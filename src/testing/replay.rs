@@ -53,7 +53,8 @@ pub async fn replay<T>(
         Ok(_) => "the agent now gives its last resort".to_owned(),
         Err(stopped) => format!("the agent now stops ({})", stopped.reason),
     };
-    if let Some(next) = progress.next() {
+    // A run that answers a later message may leave its requests for approval as they are.
+    if let Some(next) = progress.next_of(|kind| kind != StepKind::Approval) {
         return Err(at(next, format!("the recording goes on with {}, but {now}", describe(next))));
     }
     // A run that is still marked as running was interrupted, so how it would have ended is open.
@@ -82,7 +83,12 @@ struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     fn next(&self) -> Option<&'a StepRecord> {
-        self.left.values().filter_map(VecDeque::front).copied().min_by_key(|next| next.step.number)
+        self.next_of(|_| true)
+    }
+
+    fn next_of(&self, counts: impl Fn(StepKind) -> bool) -> Option<&'a StepRecord> {
+        let next = self.left.values().filter_map(VecDeque::front).copied();
+        next.filter(|next| counts(next.kind)).min_by_key(|next| next.step.number)
     }
 }
 
