@@ -42,6 +42,48 @@ const PLACES: &[&str] = &[
     "*:*:*:postgres:§\n",
     "db.example.com:25060:defaultdb:doadmin:§",
     "smtp:\n  user: bob\n  pass: §\n",
+    "     1\tpassword = §\n",
+    "// password: §\n",
+    "default login bob password §",
+    "env:\n  - name: DB_PASSWORD\n    value: §\n",
+    "ENV DB_PASSWORD §\n",
+    "command: redis-server --requirepass §\n",
+    "     1\t# password: §\n",
+    "setenv DB_PASSWORD §\n",
+    "char password[] = \"§\";",
+    "var password string = \"§\"",
+    "val password: String? = \"§\"",
+    "PASSWORD: Final[str] = \"§\"",
+    "let password = r#\"§\"#;",
+    "string password = @\"§\";",
+    "#define WIFI_PASSWORD \"§\"",
+    "source.setPassword(\"§\");",
+    "builder.password(\"§\").build()",
+    "    storePassword '§'",
+    "alter user app with password '§';",
+    "create user app identified by '§';",
+    "CREATE USER app IDENTIFIED WITH mysql_native_password BY '§';",
+    "command: [\"redis-server\", \"--requirepass\", \"§\"]",
+    "<wsse:Password Type=\"text\">§</wsse:Password>",
+    "<property name=\"connection.password\">§</property>",
+    "<key>Password</key>\n<string>§</string>",
+    "<password><![CDATA[§]]></password>",
+    "<password>\n  §\n</password>",
+];
+
+/// A plain word would pass here.
+const PLACES_OF_KEYS: &[&str] = &[
+    "API key: §",
+    "\"Jwt\": {\n  \"Key\": \"§\"\n}",
+    "KEY=§",
+    "GOOGLE_CREDENTIALS=§",
+    "#define API_KEY \"§\"",
+    "client.apiKey(\"§\")",
+    "aws configure set aws_secret_access_key §",
+    "proxy_set_header X-Api-Key §;",
+    "./app -token §",
+    "args:\n  - --api-key\n  - §\n",
+    "\"args\": [\n  \"--api-key\",\n  \"§\"\n]",
 ];
 
 /// Each `§` is a part of one value.
@@ -74,6 +116,34 @@ fn only_the_password_goes() {
             assert_hidden(template, secret);
         }
     }
+}
+
+#[test]
+fn a_key_goes_where_a_word_would_stay() {
+    PLACES_OF_KEYS.iter().for_each(|template| assert_hidden(template, "Zq8xK2mP9vLw4RtYb7Nc"));
+}
+
+#[test]
+fn a_chosen_password_goes_under_a_loose_name() {
+    assert_hidden("DB_PASSWORD_REPLICA=§", "Summer2024!");
+    assert_hidden("NEO4J_AUTH=§", "neo4j/Summer2024!");
+    assert_hidden("environment: { DB_PASSWORD: §, PORT: 1 }", "Summer2024!");
+}
+
+#[test]
+fn the_punctuation_of_a_generated_key_is_no_syntax() {
+    for key in [
+        ")x8k2#a9d8f7h3j4k5^&*b1",
+        "+x8k2#a9d8f7(h3j4k5",
+        "x%(a9d8f7h3j4k5l6m7)",
+        " t4K%X7y|e9Z(B2b",
+    ] {
+        assert_hidden("SECRET_KEY = '§'", key);
+    }
+    assert_hidden("API_SECRET=§", "-x8Kd93jfLqa8d7Fh2");
+    assert_hidden("client_secret: §", "-x8Kd93jfLqa8d7Fh2");
+    assert_eq!(hide_secrets("client_secret=x8Kd93jf&Lq#a8d7\n"), "client_secret=[redacted]\n");
+    assert_eq!(hide_secrets("client_secret=x8Kd93jf&a=1\n"), "client_secret=[redacted]&a=1\n");
 }
 
 #[test]

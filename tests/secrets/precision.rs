@@ -47,6 +47,15 @@ const DATA: &[&str] = &[
     "print(\"Password:\")\nx = input(\"a\")",
     "\"password: \"\n + name + \"x\"",
     "- password: `Option<String>`",
+    "get_password(\"service\")\nsecret \"db-login-2\" not found\nthe file is identified by \"name\"",
+    "add_argument(\"--password\", \"-p\")\nrun([\"--password\", chosen])",
+    "<input name=\"password\">\n<label>Other</label>\n<a name=\"password\"/>text</a>",
+    "typedef struct Fts5TokenDataIter Fts5TokenDataIter;\n'secrets': 'list[V1LocalObjectReference]'",
+    "pass the --username and --password options\n",
+    "let{accessToken:e,userId:a}=(0,t.f)();n({clientSecret:o.clientSecret,secret:!1,b:2})",
+    "count_api_key = f\"{user}::{minute}::count\"",
+    "PASSWORD_HASHER=argon2id\nPASSWORD_ENCRYPTION=scram-sha-256\nPASSWORD_TTL=36000000",
+    "'password' => 'required|min:8',\nimdsv2_session_token = imdsv2_response.data",
 ];
 
 const SOURCE: &[&str] = &[
@@ -112,6 +121,14 @@ const SOURCE: &[&str] = &[
     "enter the password or \"quit\" to stop",
     "variable \"db_password\" {\n type = string\n}\nvariable \"region\" {\n default = \"eu-west-1\"\n}",
     "def f(self, refresh_token=False):",
+    "password := os.Getenv(\"PW\")",
+    "password = await hash(pw)\npassword = new String(chars);\npassword = input(\"Password: \")",
+    "Authorization: `Bearer ${token}`,\n\"Authorization\": f\"Bearer {token}\",",
+    "pw = input(\"Password: \")\nprint(\"done\")",
+    "<Login password={pw} token={token} />",
+    "export const SET_PASSWORD = 'SET_PASSWORD';",
+    "cat: /etc/passwd: Permission denied\n/etc/passwd:root:x:0:0:root:/root:/bin/bash",
+    "failed to read secret: open /run/x: no such file",
 ];
 
 #[test]

@@ -6,13 +6,14 @@ use super::syntax::{
     self, BLANKS, Position, after_quote, head, quoted, split_while, tail, tail_while,
 };
 use super::values::{self, JUDGED_BYTES};
-use super::{defaults, headers, labels, literals};
+use super::{defaults, elements, headers, labels, literals};
 use crate::secrets::span::{Span, span_of};
 
 const SHORTEST_PASSWORD: usize = 3;
 const SHORTEST_SECRET: usize = 6;
 const SHORTEST_TOKEN: usize = 12;
 const LONGEST_DEFAULT: usize = 256;
+const LONGEST_OPERAND: usize = 256;
 
 struct Assignment<'a> {
     before: &'a str,
@@ -27,7 +28,7 @@ pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
     let (_, after) = split_while(&text[keyword.start..], is_name_byte);
     let mut end = text.len() - after.len();
     // Most keywords are parts of prose or of code, and go no further.
-    if !after.starts_with(['=', ':', '"', '\'', '\\', ' ', '\t', '>', '\n', '\r', '?', '|', '}']) {
+    if !may_open_sign(after) {
         return end;
     }
     let word = tail_while(&text[..end], is_name_byte);
@@ -45,7 +46,13 @@ pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
     if sign == Sign::Fallback {
         name = name.rsplit('.').next().filter(|last| names::is_variable(last)).unwrap_or(name);
     }
-    let Some(kind) = names::classify_by_words(name) else { return end };
+    let kind = match names::classify_by_words(name) {
+        Some(Name::Key) if name == "KEY" && sign == Sign::Equals || names::owns_a_key(before) => {
+            Name::Vague
+        }
+        Some(kind) => kind,
+        None => return end,
+    };
     if kind == Name::Cookie {
         return end.max(headers::read_cookies(text, rest, spans));
     }
@@ -77,8 +84,30 @@ pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
     end
 }
 
+#[inline]
+fn may_open_sign(after_name: &str) -> bool {
+    match after_name.as_bytes() {
+        [b'(', b'"' | b'\'' | b'\\', ..]
+        | [b'[', b']' | b'0'..=b'9', ..]
+        | [b'<', b'/', b'k', ..] => true,
+        [first, ..] => b"=:\"'\\ \t>\n\r?|}".contains(first),
+        [] => false,
+    }
+}
+
+/// `IDENTIFIED BY '..'`, perhaps `WITH` a plugin.
 pub(super) fn read_sql(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
-    let password = quoted(&text[keyword.end..]).filter(|(value, _)| !values::is_stand_in(value));
+    let mut words = head(&text[keyword.start..], JUDGED_BYTES).split(' ').take(4);
+    let by = words.find(|word| word.eq_ignore_ascii_case("by"));
+    let operand = by.map(|by| text[span_of(by, text).end..].trim_start_matches(' '));
+    // A sentence may say that a thing is identified by a quoted name.
+    let is_statement = text[keyword.clone()].starts_with('I')
+        || text[..keyword.start].ends_with(" identifie")
+            && operand.and_then(quoted).is_some_and(|(_, after)| after.starts_with(';'));
+    let password = operand
+        .filter(|_| is_statement)
+        .and_then(quoted)
+        .filter(|(value, _)| !values::is_stand_in(value));
     spans.extend(password.map(|(value, _)| span_of(value, text)));
     keyword.end
 }
@@ -160,8 +189,10 @@ impl<'a> Assignment<'a> {
             return headers::authorization(after_quote(literal).unwrap_or(rest));
         }
         if self.sign == Sign::Element {
-            let (value, closing) = split_while(rest, |byte| byte != b'<' && byte != b'\n');
-            return (closing.starts_with("</") && self.admits_literal(value)).then_some(value);
+            return elements::text(rest).filter(|value| self.admits_literal(value));
+        }
+        if self.sign == Sign::Beside {
+            return self.operand(rest);
         }
         if after_quote(literal).is_none() {
             return match defaults::in_expression(rest) {
@@ -171,10 +202,41 @@ impl<'a> Assignment<'a> {
         }
         let (value, after) = quoted(literal)?;
         // In `"password=" + x + "&"`, the first quote closes a string.
-        let is_between_strings = value.starts_with([' ', ',', ')', ';'])
-            || value.starts_with(['.', '+']) && value.contains([' ', '('])
-            || after.starts_with(char::is_alphanumeric);
-        (!is_between_strings && self.admits_literal(value)).then_some(value)
+        let is_joint = value.starts_with([' ', ',', ')', ';'])
+            || value.starts_with(['.', '+']) && value.contains([' ', '(']);
+        let is_between_strings =
+            is_joint && !values::is_noise(value) || after.starts_with(char::is_alphanumeric);
+        let is_formatted = rest.starts_with('f') && value.contains('{');
+        (!is_between_strings && !is_formatted && self.admits_literal(value)).then_some(value)
+    }
+
+    /// What merely stands beside a name has to be plainly generated, unless a statement sets a password.
+    fn operand(&self, rest: &'a str) -> Option<&'a str> {
+        let (value, after) = quoted(rest).unwrap_or_else(|| {
+            let word = syntax::word(head(rest, LONGEST_OPERAND), b";,)");
+            (word, &rest[word.len()..])
+        });
+        let is_last = after.starts_with([')', ';', '}']) || syntax::ends_line(after);
+        let is_set = || {
+            let method = self.name.rsplit_once('.').map_or("", |(_, method)| method);
+            method == "password"
+                || ["set", "with"].iter().any(|verb| method.starts_with(verb))
+                || names::is_variable(self.name)
+                || self.position() != Position::Within && !after.starts_with(')')
+                || after.starts_with(';')
+        };
+        let is_secret = values::has_random_part(value)
+            && values::is_noise(value)
+            && !values::is_type_name(value)
+            || self.kind == Name::Password
+                && after_quote(rest).is_some()
+                && !value.contains(' ')
+                && is_set();
+        // A bare `token` is as often a parser's, or a handle.
+        let is_named = self.kind != Name::Token
+            || names::is_variable(self.name)
+            || self.name.contains(['_', '-']);
+        (is_last && is_secret && is_named && self.admits_literal(value)).then_some(value)
     }
 
     fn admits_literal(&self, value: &str) -> bool {
@@ -189,9 +251,8 @@ impl<'a> Assignment<'a> {
         let is_fit = match self.kind {
             Name::Password => value.len() >= SHORTEST_PASSWORD,
             Name::Pass if self.is_chosen_pass(value) => true,
-            Name::Secret if self.is_variable() => {
-                value.len() >= SHORTEST_SECRET && !value.starts_with('-')
-            }
+            Name::Secret if self.is_variable() => value.len() >= SHORTEST_SECRET && !is_flag(value),
+            Name::Vague | Name::Token if self.is_login() && values::looks_chosen(value) => true,
             Name::Secret => value.len() >= SHORTEST_SECRET && !self.is_only_words(value),
             Name::Vague if !values::has_random_part(value) => false,
             // A field that holds a UUID is an id.
@@ -224,6 +285,11 @@ impl<'a> Assignment<'a> {
     fn is_variable(&self) -> bool {
         matches!(self.sign, Sign::Equals | Sign::Default | Sign::Fallback)
             && names::is_variable(self.name)
+    }
+
+    /// A variable such as `DB_PASSWORD_REPLICA` or `BASIC_AUTH`, whose value a person may have chosen.
+    fn is_login(&self) -> bool {
+        self.is_variable() && names::has_word(self.name, "auth credentials password passwd")
     }
 
     /// Whether the value of a bare `pass` is a password, though it does not look random.
@@ -284,6 +350,16 @@ impl<'a> Assignment<'a> {
             Position::First if is_setting => split_while(text, |byte| byte > b' ').0,
             Position::Nested if self.is_variable() => syntax::word_with_quotes(text),
             Position::Nested if is_setting => syntax::word(text, b""),
+            Position::First if self.kind == Name::Secret && !is_form(text) => {
+                syntax::word(text, b";")
+            }
+            // A field of minified code, where no space ends the value.
+            _ if self.sign == Sign::Colon
+                && self.before.ends_with(['{', ','])
+                && self.name.starts_with(char::is_lowercase) =>
+            {
+                syntax::word(text, b",}")
+            }
             _ if self.before.ends_with(['?', '&']) || self.kind != Name::Password => {
                 syntax::word(text, b";&#<")
             }
@@ -323,7 +399,9 @@ impl<'a> Assignment<'a> {
         let is_annotation = self.sign == Sign::Colon
             && word.starts_with(char::is_uppercase)
             && (after.strip_prefix('<').is_some_and(opens_generics)
-                || value != word && !values::looks_random(value));
+                || value != word
+                    && !values::looks_random(value)
+                    && !(self.kind == Name::Password && values::looks_chosen(value)));
         let is_code = if self.sign == Sign::Equals { values::is_argument } else { values::is_code };
         let is_declared =
             self.sign == Sign::Colon && (word.starts_with('&') || after.starts_with(" = "));
@@ -339,7 +417,9 @@ impl<'a> Assignment<'a> {
             || self.is_label(word, after)
             || is_declared
             || is_code(word)
-            || value.starts_with(['[', '{', '-'])
+            || value.starts_with(['[', '{'])
+            || is_flag(value)
+            || is_system_file(self.before, self.name)
             || values::is_a_name(value, self.name)
         {
             return false;
@@ -370,9 +450,19 @@ impl<'a> Assignment<'a> {
             Sign::SpacedEquals => {
                 is_alone
                     && !value.contains('_')
-                    && (!self.before.ends_with(BLANKS) || self.before.ends_with("export "))
+                    && (!syntax::is_indented(self.before) || self.before.ends_with("export "))
             }
-            _ => self.name.starts_with(char::is_lowercase),
+            // A sentence about a flag goes on, and a command ends or has another flag.
+            _ if self.name.starts_with("--") => {
+                self.kind == Name::Password
+                    && value == word
+                    && value.len() >= SHORTEST_SECRET
+                    && value.starts_with(char::is_lowercase)
+                    && self.position() == Position::Within
+                    && (syntax::ends_line(after) || after.starts_with(" -"))
+                    && !labels::is_usage(self.name, " ", value)
+            }
+            _ => self.name.starts_with(char::is_lowercase) || is_alone && self.name.contains('_'),
         }
     }
 
@@ -401,6 +491,22 @@ impl<'a> Assignment<'a> {
             && syntax::ends_line(&rest[words.len()..]);
         Some(words.trim_end()).filter(|words| is_one && self.admits(words))
     }
+}
+
+/// One key in 64 begins with a dash too.
+fn is_flag(value: &str) -> bool {
+    value.starts_with('-') && !values::looks_random(value)
+}
+
+/// Whether another parameter follows the value that `text` starts with.
+fn is_form(text: &str) -> bool {
+    let mut others = syntax::word(text, b";").split('&').skip(1);
+    others.any(|other| split_while(other, is_name_byte).1.starts_with('='))
+}
+
+/// `/etc/passwd`, which `grep` and errors follow with a colon.
+pub(super) fn is_system_file(before: &str, name: &str) -> bool {
+    name == "passwd" && before.ends_with("/etc/")
 }
 
 /// Go's `--- PASS: TestName`.

@@ -1,7 +1,7 @@
 //! What is plainly no credential, though it stands where an error is suspected of holding one. A
 //! failing test's output is useless without it.
 
-use super::assigned::is_go_verdict;
+use super::assigned::{is_go_verdict, is_system_file};
 use super::labels;
 use super::names::{self, is_name_byte};
 use super::syntax::{escape_overlap, head, rest_of_line, tail, tail_while};
@@ -62,6 +62,9 @@ pub(in crate::secrets) fn is_harmless(text: &str, span: &Span) -> bool {
     names::is_listed(value, PLAIN_WORDS)
         || !is_parameter && !names::is_variable(name) && is_label(name, &text[span.start..], value)
         || is_go_verdict(before_name, name)
+        || is_system_file(before_name, name)
+        // A constant that holds its own name.
+        || before.ends_with(['"', '\'']) && names::is_variable(name) && names::letters(name) == names::letters(value) && is_worded()
         || name == "PASS" && signed.ends_with(':') && is_worded()
         || name.ends_with("_KEY") && names::is_handle(name) && is_worded()
         // The variable in a call. Among the words of a connection string, it is the password.

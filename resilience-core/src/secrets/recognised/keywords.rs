@@ -19,12 +19,12 @@ type Reader = fn(&str, Span, &mut Vec<Span>) -> usize;
 #[rustfmt::skip]
 const LONG: &[(&[&str], Reader)] = &[
     (&["pass", "Pass", "PASS", "salt", "Salt", "SALT", "PEPPER", "_pat", "_PAT", "PAT_"], assigned::read),
-    (&["cret", "CRET", "oken", "OKEN", "auth", "Auth", "AUTH", "redential", "okie"], assigned::read),
+    (&["cret", "CRET", "oken", "OKEN", "auth", "Auth", "AUTH", "redential", "REDENTIAL", "okie"], assigned::read),
     (&["Bearer ", "bearer "], headers::read_bearer),
     (&["@tcp("], urls::read_go_address),
     (&["PRIVATE KEY"], pem::read),
     (&["mysql", "iadb", "sshpass ", "-cli ", "curl ", "gin -"], commands::read),
-    (&["IDENTIFIED BY "], assigned::read_sql),
+    (&["IDENTIFIED ", "d by '"], assigned::read_sql),
 ];
 const SHORT: &[(&[&str], Reader)] = &[
     (&["key", "Key", "KEY", "pwd", "Pwd", "PWD", "_PW"], assigned::read),

@@ -20,7 +20,7 @@ const ENDING_BYTES: usize = 2;
 /// With one of these, a name is that of a button or a message.
 const ACTIONS: &str = "change confirm enter forgot forgotten hide repeat reset retype show wrong";
 /// What usage texts call the operand of a flag, and what sentences say after a flag.
-const OPERANDS: &str = "and arg argument flag for option or parameter phrase pw switch to val was";
+const OPERANDS: &str = "and arg argument arguments flag flags for option options or parameter phrase pw switch to val was";
 
 /// Whether `value` is a label in another language than English, such as `Mot de passe`.
 pub(super) fn is_translation(value: &str, name: &str) -> bool {

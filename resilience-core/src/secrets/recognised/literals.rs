@@ -3,16 +3,22 @@
 use super::syntax::{self, BLANKS, after_quote, after_space, head, quoted, tail_while};
 
 const LONGEST_BYTES: usize = 16 << 10;
+#[rustfmt::skip]
+const WRAPPERS: &[&str] = &[
+    "Some(", "String(", "String::from(", "Secret(", "Secret::new(", "SecretStr(", "SecretString::from(",
+    "SecretString::new(", "Field(default=", "ConvertTo-SecureString ", "[]byte(", "[",
+];
 
-/// What follows `Some(`, `Secret::new(` or the `b` of a byte string.
+/// What follows `Some(`, `Secret::new(`, or the mark of a string such as `b`, `r#` or `@`.
 pub(super) fn unwrapped(mut text: &str) -> &str {
-    let wrappers =
-        ["Some(", "String(", "String::from(", "Secret(", "Secret::new(", "SecretStr(", "[", "b"];
     for _ in 0..3 {
-        let inner = wrappers.iter().find_map(|wrapper| text.strip_prefix(wrapper));
-        text = inner.map_or(text, str::trim_ascii_start);
+        let Some(inner) = WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper)) else {
+            break;
+        };
+        text = inner.trim_ascii_start();
     }
-    text
+    let (mark, rest) = syntax::split_while(head(text, 4), |byte| b"bfruL#@".contains(&byte));
+    if rest.starts_with(['"', '\'', '\\']) { &text[mark.len()..] } else { text }
 }
 
 /// The text from the string on that a formatter has moved below its `=`, perhaps behind a bracket.

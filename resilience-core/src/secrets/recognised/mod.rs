@@ -9,6 +9,7 @@ mod blocks;
 mod colours;
 mod commands;
 mod defaults;
+mod elements;
 mod exempt;
 mod harmless;
 mod headers;

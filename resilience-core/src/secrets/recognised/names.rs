@@ -1,12 +1,13 @@
 //! What a name says about the value that is assigned to it.
 
-use super::syntax::split_while;
+use super::syntax::{split_while, tail};
 use crate::secrets::span::span_of;
 
 const LONGEST_BYTES: usize = 96;
 
 // All of these are in lower case and without punctuation.
-const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "pwd", "requirepass"];
+const PASSWORDS: &[&str] =
+    &["password", "passwd", "passphrase", "pwd", "requirepass", "masterauth"];
 /// Before `pass`, these tell a password from a boarding pass.
 #[rustfmt::skip]
 const ACCOUNTS: &[&str] = &[
@@ -19,6 +20,8 @@ const SECRET_KEYS: &[&str] = &[
     "encryption", "functions", "hmac", "jwt", "license", "master", "preshared", "private", "secret",
     "servicerole", "shared", "signing", "subscription",
 ];
+/// These need not be part of the name.
+const KEY_OWNERS: &str = "access api encryption hmac jwt license master private secret signing";
 #[rustfmt::skip]
 const SECRET_TOKENS: &[&str] = &[
     "access", "admin", "api", "app", "auth", "bearer", "bot", "deploy", "github", "gitlab", "id",
@@ -69,7 +72,9 @@ pub(super) fn is_variable(name: &str) -> bool {
 
 /// In lower case, without punctuation or digits.
 pub(super) fn letters(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect()
+    let mut letters = name.as_bytes().to_ascii_lowercase();
+    letters.retain(u8::is_ascii_alphabetic);
+    String::from_utf8(letters).unwrap_or_default()
 }
 
 pub(super) fn classify(name: &str) -> Option<Name> {
@@ -130,6 +135,13 @@ pub(super) fn classify(name: &str) -> Option<Name> {
     }
 }
 
+/// Whether the word `before` a bare `key` makes it a secret's name: `API key`, `"Jwt": { "Key"`.
+pub(super) fn owns_a_key(before: &str) -> bool {
+    let mut words = tail(before, 48).rsplit(|c: char| !c.is_ascii_alphabetic());
+    let owner = words.find(|word| word.len() > 1);
+    owner.is_some_and(|owner| is_listed(owner, KEY_OWNERS))
+}
+
 /// Like [`classify`], and also takes a secret's word from anywhere in the name.
 pub(super) fn classify_by_words(name: &str) -> Option<Name> {
     classify(name).or_else(|| has_secret_word(name).then_some(Name::Vague))
@@ -153,6 +165,7 @@ fn has_secret_word(name: &str) -> bool {
             "token" | "tokens" if follows(SECRET_TOKENS) => true,
             "key" => (at + 1 == words.len() || is_variable(name)) && is_credential(),
             "token" => is_credential(),
+            "secrets" => is_variable(name),
             word => PASSWORDS.iter().chain(&["secret", "apikey"]).any(|end| word.ends_with(end)),
         }
     };

@@ -1,9 +1,14 @@
 //! What joins a name to its value.
 
-use super::defaults;
 use super::names::{self, is_name_byte};
-use super::syntax::{self, BLANKS, after_quote, head, split_while, tail};
+use super::syntax::{self, BLANKS, after_quote, after_space, head, split_while, tail};
 use super::values::{self, JUDGED_BYTES};
+use super::{defaults, elements, literals};
+use crate::secrets::span::span_of;
+
+const LONGEST_TYPE: usize = 40;
+/// No shorter word is plainly generated.
+const SHORTEST_GENERATED: usize = 16;
 
 /// What stands between a name and its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +22,8 @@ pub(super) enum Sign {
     Space,
     /// `("a", "b")`.
     Comma,
+    /// `a "b"`, `a("b")` or `a b`, which prose and code have too.
+    Beside,
     /// `<a>b</a>`.
     Element,
     /// `${a:-b}`.
@@ -35,6 +42,7 @@ pub(super) fn sign<'a>(before: &str, name: &str, after: &'a str) -> Option<(Sign
     let rest = unquoted.trim_start_matches(BLANKS);
     let is_spaced = rest.len() < unquoted.len();
     let (sign, value) = match rest.as_bytes() {
+        _ if let Some(content) = elements::content(before, after) => (Sign::Element, content),
         [b':', b'-' | b'=', ..] if before.ends_with("${") => (Sign::Default, &rest[2..]),
         [b'?' | b':', b'=', ..] | [b':', b':', b'=', ..] => {
             let is_make = closed.is_none() && names::is_variable(name);
@@ -62,11 +70,18 @@ pub(super) fn sign<'a>(before: &str, name: &str, after: &'a str) -> Option<(Sign
         [b':', ..] if closed.is_some() => (Sign::Colon, rest[1..].trim_start()),
         [b':', ..] => after_type(&rest[1..])
             .map_or((Sign::Colon, &rest[1..]), |value| (Sign::SpacedEquals, value)),
-        [b'>', ..] if before.ends_with('<') => (Sign::Element, &rest[1..]),
         _ if let Some(value) = labelled_value(rest) => (Sign::Colon, value),
+        _ if name.starts_with("--")
+            && let Some(item) = next_item(before, rest) =>
+        {
+            (Sign::Space, item)
+        }
         [b',', ..] if closed.is_some() && opens_pair(before, name) => (Sign::Comma, &rest[1..]),
-        _ if is_spaced && closed.is_none() && takes_operand(before, name) => (Sign::Space, rest),
-        _ => return None,
+        _ if closed.is_some() => return None,
+        _ if is_spaced && takes_operand(before, name) => (Sign::Space, rest),
+        [b'(', ..] if may_be_operand(name, &rest[1..]) => (Sign::Beside, &rest[1..]),
+        _ if is_spaced && may_be_operand(name, rest) => (Sign::Beside, rest),
+        _ => (Sign::SpacedEquals, after_type(rest)?),
     };
     Some((sign, value.trim_start_matches(BLANKS)))
 }
@@ -84,10 +99,44 @@ pub(super) fn after_anchor(text: &str) -> &str {
     if is_last || after_quote(value).is_some() { value } else { text }
 }
 
-/// The value in `NAME: &str = "value"`.
+/// The string that a declaration assigns after its type: `&str`, `Final[str]`, `String?`, or C's `[]`.
 fn after_type(text: &str) -> Option<&str> {
-    let types = [" &str =", " &'static str =", " str =", " string =", " String ="];
-    types.iter().find_map(|annotation| text.strip_prefix(annotation))
+    memchr::memchr(b'=', head(text, LONGEST_TYPE).as_bytes())?;
+    let text = text.trim_start_matches(BLANKS);
+    let text = text.strip_prefix("&'static ").unwrap_or(text);
+    let is_type_byte = |byte: u8| is_name_byte(byte) || b"&[]<>?".contains(&byte);
+    let (written, rest) = split_while(head(text, LONGEST_TYPE), is_type_byte);
+    let value = rest.strip_prefix(" | None").unwrap_or(rest).strip_prefix(" =")?;
+    let value = after_space(&text[span_of(value, text).start..]);
+    // In `password: String, name = ..` or `password is x = ..`, the value is another's.
+    let is_type = written.contains(['[', '<', '&']) || written.to_ascii_lowercase().contains("str");
+    (is_type && after_quote(literals::unwrapped(value)).is_some()).then_some(value)
+}
+
+/// The item after a flag in a list of arguments, in JSON, in code or in YAML.
+fn next_item<'a>(before: &str, after_flag: &'a str) -> Option<&'a str> {
+    let opener = tail(before, 120).trim_end_matches(['"', '\'', '\\']).trim_ascii_end();
+    let is_in_list = opener.ends_with(['[', ',', '-', '{'])
+        || opener.ends_with("\\n")
+        || syntax::position_after(opener) == syntax::Position::Nested;
+    let item = match after_flag.strip_prefix(',') {
+        Some(rest) => Some(after_space(rest)).filter(|item| after_quote(item).is_some())?,
+        None => syntax::next_line(after_flag)?.trim_start_matches(BLANKS).strip_prefix("- ")?,
+    };
+    let is_flag = after_quote(item).unwrap_or(item).starts_with('-');
+    let is_field =
+        syntax::quoted(head(item, JUDGED_BYTES)).is_some_and(|(_, after)| after.starts_with(':'));
+    (is_in_list && !is_flag && !is_field).then_some(item)
+}
+
+/// Most names are followed by an ordinary word, which this turns away before the name is classified.
+fn may_be_operand(name: &str, text: &str) -> bool {
+    let inside = after_quote(text);
+    let is_key_byte = |byte| is_name_byte(byte) || b"+/".contains(&byte);
+    let (word, _) = split_while(head(inside.unwrap_or(text), JUDGED_BYTES), is_key_byte);
+    word.len() >= SHORTEST_GENERATED && word.bytes().any(|byte| byte.is_ascii_digit())
+        || inside.is_some()
+            && ["ass", "ASS", "pwd", "PWD", "_PW"].iter().any(|part| name.contains(part))
 }
 
 /// The value in `{"name": "NAME", "value": ..}`, and in the YAML and XML of the same shape.
@@ -105,18 +154,23 @@ fn labelled_value(after_name: &str) -> Option<&str> {
 /// A list of field names is no pair, so it takes a header's or a variable's name.
 fn opens_pair(before: &str, name: &str) -> bool {
     let is_header = name.contains('-') || name.eq_ignore_ascii_case("authorization");
-    (is_header || names::is_variable(name))
-        && before.trim_end_matches(['"', '\'', '\\']).trim_ascii_end().ends_with(['(', '['])
+    let opener = before.trim_end_matches(['"', '\'', '\\']).trim_ascii_end();
+    (is_header || names::is_variable(name) || opener.ends_with(".put("))
+        && opener.ends_with(['(', '['])
 }
 
 fn takes_operand(before: &str, name: &str) -> bool {
     let follows_login = || {
-        let mut words = tail(before, 80).split_ascii_whitespace().rev();
-        words.nth(1) == Some("login") && words.nth(1).is_some_and(|word| word.ends_with("machine"))
+        let is_margin = |word: &str| word.ends_with(':') || word.parse::<u32>().is_ok();
+        let mut words =
+            tail(before, 120).split_ascii_whitespace().rev().filter(|it| !is_margin(it));
+        let opens_entry = |word: &str| word.ends_with("machine") || word.ends_with("default");
+        words.nth(1) == Some("login") && words.take(2).any(opens_entry)
     };
-    name.starts_with("--")
-        || name == "PASSWORD"
-        || name == "requirepass"
+    name.starts_with('-')
+        || ["PASSWORD", "requirepass", "masterauth"].contains(&name)
         || name == "password" && follows_login()
-        || before.ends_with("ENV ")
+        || before
+            .strip_suffix(' ')
+            .is_some_and(|it| syntax::SETTERS.iter().any(|setter| it.ends_with(setter)))
 }

@@ -4,6 +4,8 @@ const LONGEST_ESCAPE: usize = 7;
 const LONGEST_FILE_NAME: usize = 160;
 
 pub(super) const BLANKS: [char; 2] = [' ', '\t'];
+/// Commands that set a variable with no `=`.
+pub(super) const SETTERS: [&str; 4] = ["ENV", "setenv", "set -x", "set -gx"];
 
 /// Splits before the first byte that `belongs` refuses. It has to treat all non-ASCII bytes alike.
 #[inline]
@@ -142,18 +144,25 @@ pub(super) enum Position {
 
 pub(super) fn position_after(before: &str) -> Position {
     let mut rest = before.trim_end_matches(BLANKS);
-    let is_tabbed = before[rest.len()..].starts_with('\t');
-    for opener in ["export", "override", "declare -x", "ENV", "-", "+", "#"] {
+    for opener in
+        SETTERS.iter().chain(&["export", "override", "declare -x", "name:", "-", "+", "#", "//"])
+    {
         rest = rest.strip_suffix(opener).map_or(rest, |rest| rest.trim_end_matches(BLANKS));
     }
     match rest.as_bytes() {
         [] | [.., b'\n' | b'\0'] => Position::First,
         [.., b'\\', b'n' | b't'] | [.., b'"'] | [.., b'0'..=b'9', b':' | b'|'] => Position::Nested,
-        [.., b'0'..=b'9'] if is_tabbed || before[rest.len()..].starts_with('-') => Position::Nested,
+        [.., b'0'..=b'9'] if before[rest.len()..].starts_with(['\t', '-']) => Position::Nested,
         [.., b'0'..=b'9', b' ', b'|'] => Position::Nested,
         _ if rest.ends_with('→') || ends_with_file_name(rest) => Position::Nested,
         _ => Position::Within,
     }
+}
+
+/// Whether the line that `before` ends in is indented. The tab of `cat -n` is no indent.
+pub(super) fn is_indented(before: &str) -> bool {
+    let is_margin = |rest: &str| rest.ends_with(|c: char| c.is_ascii_digit());
+    before.ends_with(' ') || before.strip_suffix('\t').is_some_and(|rest| !is_margin(rest))
 }
 
 fn ends_with_file_name(text: &str) -> bool {

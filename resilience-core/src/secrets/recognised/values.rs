@@ -18,8 +18,8 @@ const EXAMPLE_STARTS: &[&str] = &[
     "placeholder", "putyour", "replace", "skyour", "your",
 ];
 const TYPE_ENDS: &[&str] = &[
-    "Bytes", "Field", "Hash", "Input", "Key", "Ref", "Str", "String", "Text", "Token", "Type",
-    "Value",
+    "Buffer", "Bytes", "Sequence", "Field", "Hash", "Input", "Key", "Ref", "Str", "String", "Text",
+    "Token", "Type", "Value",
 ];
 const SENTENCE_WORDS: &str = "a an and are be cannot for invalid is must not of or please required \
     should the to too your password secret token key";
@@ -49,7 +49,8 @@ pub(super) fn is_reference(value: &str) -> bool {
             || value.contains("}}")
             || value.contains("${") && value.contains('}')
     };
-    openers.iter().any(|opener| value.starts_with(opener) || value.contains(opener) && is_closed())
+    let is_template = |opener: &&str| value.contains(opener) && is_closed() && !is_noise(value);
+    openers.iter().any(|opener| value.starts_with(opener) || is_template(opener))
         || [('<', '>'), ('{', '}'), ('[', ']'), ('%', '%'), ('(', ')')]
             .into_iter()
             .any(|(open, close)| is_wrapped(open, close))
@@ -74,6 +75,8 @@ pub(super) fn is_example(value: &str) -> bool {
     let letters = names::letters(value);
     let is_plain = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-. ".contains(&byte));
     value.eq_ignore_ascii_case("n/a")
+        // The rules of a validator.
+        || value.starts_with("required|")
         || is_plain
             && (NON_VALUES.split(' ').any(|word| word == letters) || letters.ends_with("here"))
         || EXAMPLE_STARTS.iter().any(|start| letters.starts_with(start)) && !looks_random(value)
@@ -156,7 +159,13 @@ pub(in crate::secrets) fn is_code(word: &str) -> bool {
     if path.is_empty() {
         return operand.is_empty() || operand.starts_with('\'') || operand == "{";
     }
-    if !path.starts_with("self.") && !path.split(['.', ':', '_']).all(is_identifier_part) {
+    // A field of a variable in snake case is code, even with a version in its name.
+    let is_field = path.starts_with("self.")
+        || path.contains('.')
+            && path.contains('_')
+            && changes(path) <= 2
+            && !path.ends_with(char::is_numeric);
+    if !is_field && !path.split(['.', ':', '_']).all(is_identifier_part) {
         return false;
     }
     let path = path.trim_end_matches(['.', ':']);
@@ -198,6 +207,11 @@ pub(super) fn is_identifier(word: &str) -> bool {
     word.starts_with(char::is_lowercase) && stem.split('_').all(is_identifier_part)
 }
 
+/// Whether `word` is code, or would be without one digit, as `Fts5TokenData` would.
+pub(super) fn is_type_name(word: &str) -> bool {
+    is_code(word) || is_identifier_part(&word.replacen(|c: char| c.is_ascii_digit(), "", 1))
+}
+
 /// A word, words in camel case or a short abbreviation. A random string is rarely one of these.
 fn is_identifier_part(part: &str) -> bool {
     let stem = part.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -228,18 +242,41 @@ fn is_secret_variable(word: &str) -> bool {
 /// Whether a machine seems to have made `value`: words with a number or two do not count.
 pub(in crate::secrets) fn looks_random(value: &str) -> bool {
     let value = head(value, JUDGED_BYTES);
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let parts = value.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
-    // A capital that begins a word is no sign of chance, so only the other changes count.
+    let mut parts = value.split(|c: char| !c.is_ascii_alphanumeric());
+    let total = changes(value);
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    let is_long_mix = |part: &str| {
+        part.len() >= 16 && part.contains(|c: char| c.is_ascii_digit()) && changes(part) > 0
+    };
+    !value.contains(' ')
+        && (total >= 4 && (has_digit || total * 5 >= value.len()) || parts.any(is_long_mix))
+}
+
+/// Whether `value` is so random throughout that its punctuation and spaces are no syntax.
+pub(super) fn is_noise(value: &str) -> bool {
+    let value = head(value, JUDGED_BYTES);
+    changes(value) >= (value.len() / 12).max(4) && value.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Whether `value` is a password as people make them, such as `Summer2024!`, perhaps behind its user.
+pub(super) fn looks_chosen(value: &str) -> bool {
+    let password = head(value, JUDGED_BYTES).splitn(2, [':', '/']).last().unwrap_or_default();
+    looks_random(password)
+        || password.len() >= 8
+            && password.starts_with(char::is_alphabetic)
+            && !password.ends_with(char::is_alphabetic)
+            && password.contains(|c: char| c.is_ascii_digit())
+            && !password.contains([' ', '-', '_', '.', ',', '/', '('])
+}
+
+/// How often `text` changes between digits, capitals and small letters. A capital that begins a word
+/// is no sign of chance, so that change does not count.
+fn changes(text: &str) -> usize {
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let is_change = |pair: &&[u8]| {
-        class(&pair[0]) != class(&pair[1])
+        pair.iter().all(u8::is_ascii_alphanumeric)
+            && class(pair[0]) != class(pair[1])
             && !(pair[0].is_ascii_uppercase() && pair[1].is_ascii_lowercase())
     };
-    let changes = |part: &[u8]| part.windows(2).filter(is_change).count();
-    let total: usize = parts.clone().map(changes).sum();
-    let has_digit = value.contains(|c: char| c.is_ascii_digit());
-    let is_long_mix =
-        |part: &[u8]| part.len() >= 16 && part.iter().any(u8::is_ascii_digit) && changes(part) > 0;
-    !value.contains(' ')
-        && (total >= 4 && (has_digit || total * 5 >= value.len()) || parts.clone().any(is_long_mix))
+    text.as_bytes().windows(2).filter(is_change).count()
 }

@@ -18,8 +18,27 @@ const AMBIGUOUS_NAMES: &[&str] = &["auth", "credential", "credentials", "signatu
 /// First words of validation messages, as in "password: too short". These are not redacted, since
 /// the model needs them.
 const COMPLAINTS: &[&str] = &[
-    "cannot", "can't", "expected", "field", "invalid", "is", "missing", "must", "none", "not",
-    "null", "required", "should", "this", "too",
+    "cannot",
+    "can't",
+    "connection",
+    "context",
+    "expected",
+    "field",
+    "invalid",
+    "is",
+    "missing",
+    "must",
+    "no",
+    "none",
+    "not",
+    "null",
+    "open",
+    "permission",
+    "required",
+    "should",
+    "this",
+    "too",
+    "undefined",
 ];
 
 /// How far a value is read before deciding whether it is a credential. This keeps the scan linear.
@@ -61,7 +80,9 @@ fn value_after<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> 
     let unquoted = after.trim_start_matches(QUOTING);
     let is_quoted = unquoted.len() < after.len();
     let separated = unquoted.trim_start_matches([' ', '\t']);
-    if separated.starts_with("::") || separated.starts_with("==") {
+    if ["::", "==", ":="].iter().any(|operator| separated.starts_with(operator))
+        || is_expression(separated)
+    {
         return None;
     }
     if name.eq_ignore_ascii_case("key") && ends_with_word(before, "api ") {
@@ -87,6 +108,19 @@ fn value_after<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> 
         }
         _ => spaced_value(name, after.strip_prefix(' ')?),
     }
+}
+
+/// Whether `text` assigns what only code would: `= await f()`, `= input("..")`, or JSX's `={name}`.
+fn is_expression(text: &str) -> bool {
+    let word = |text| split_at_first(text, |c| !c.is_ascii_alphabetic() && c != '_' && c != '.');
+    let text = &text[..text.floor_char_boundary(LOOKAHEAD_BYTES)];
+    if let Some(inside) = text.strip_prefix("={") {
+        return word(inside).1.starts_with("} ") || word(inside).1.starts_with("}>");
+    }
+    text.strip_prefix("= ").map(word).is_some_and(|(word, rest)| {
+        ["await", "new", "yield", "try"].contains(&word) && rest.starts_with(' ')
+            || word.starts_with(char::is_lowercase) && rest.starts_with("(\"")
+    })
 }
 
 fn ends_with_word(text: &str, word: &str) -> bool {
@@ -175,7 +209,14 @@ fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
     if is_complaint || name == Name::Ambiguous && !looks_random(head) {
         return None;
     }
-    if quote.is_none() && is_source(whole, is_literal) || text.starts_with("[redacted") {
+    // In `input("Password: ")`, the quote closes a string.
+    let is_closing =
+        [")\n", ");", "))", ").", ", ", " + "].iter().any(|joint| text.starts_with(joint))
+            || text == ")";
+    if quote.is_some() && is_closing
+        || quote.is_none() && is_source(whole, is_literal)
+        || text.starts_with("[redacted")
+    {
         return None;
     }
     Some(match (quote, name) {
@@ -190,6 +231,11 @@ fn value_of(name: Name, text: &str, is_literal: bool) -> Option<&str> {
 /// Whether an unquoted value is a type or an expression, as in a compiler's message.
 fn is_source(value: &str, is_literal: bool) -> bool {
     let value = &value[..value.floor_char_boundary(LOOKAHEAD_BYTES)];
+    let line = value.lines().next().unwrap_or_default();
+    if line.starts_with('`') && line.contains("${") || line.starts_with("f\"") && line.contains('{')
+    {
+        return true;
+    }
     let word = first_word(value);
     let word = word.split_once("\\n").map_or(word, |(line, _)| line);
     let (variable, end) = split_at_first(value, |c| !c.is_ascii_alphabetic() && c != '_');
