@@ -209,7 +209,8 @@ fn no_text_panics_or_breaks_json() {
     let pieces = "password|PASSWORD|token|key|Cookie|Authorization|Bearer |://|:\\/|https|@|@tcp(|mysql |-p|curl |-u \
         |-----BEGIN |PRIVATE KEY-----|-----END|sk-|eyJ|AA|aB3dE5gH7jK9mN1pQ2sT|hunter2|123|value|Some(|[redacted]\
         |=|:|\"|'|\\|\\n|\\u00|%2|\n| |,|;|.|/|?|&|<|>|{|}|[|(|é|日|😀|→|\u{1b}|\u{1b}[0m|${A:-|: >\n  |4-|_PAT\
-        |:5432:|:*:|a:|pass|SALT|?=|??|getenv(|variable \"|default|\"\"\"|`|)| +|--password |Mot de passe|\\ud83d";
+        |:5432:|:*:|a:|pass|SALT|?=|??|getenv(|variable \"|default|\"\"\"|`|)| +|--password |Mot de passe|\\ud83d\
+        |<password>|</|</key>|<a name=|<![CDATA[|]]>|IDENTIFIED | BY |d by '|: str = |[] = |r#|- |api_keys|.set";
     let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(3));
     assert_eq!(hide_secrets("a=1;password={é"), "a=1;password={é");
     for _ in 0..20_000 {

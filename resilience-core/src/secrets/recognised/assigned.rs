@@ -80,6 +80,13 @@ pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
             found(piece);
             after = Some(rest);
         }
+        let mut after = after.filter(|_| rest.starts_with('['));
+        while let Some((item, rest)) = after.and_then(literals::next_item) {
+            if assignment.admits_literal(item) {
+                found(item);
+            }
+            after = Some(rest);
+        }
     }
     end
 }
@@ -123,6 +130,7 @@ impl<'a> Assignment<'a> {
         let mut end = None;
         while let Some(line) = syntax::next_line(after) {
             let (indent, line) = split_while(line, |byte| byte == b' ');
+            let line = line.strip_prefix("- ").filter(|_| block.is_none()).unwrap_or(line);
             let (value, _) =
                 split_while(line, |byte| byte >= b' ' && !(is_escaped && b"\\\"".contains(&byte)));
             let value = match quoted(line).filter(|_| block.is_none()) {

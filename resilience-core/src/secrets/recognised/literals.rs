@@ -15,7 +15,7 @@ pub(super) fn unwrapped(mut text: &str) -> &str {
         let Some(inner) = WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper)) else {
             break;
         };
-        text = inner.trim_ascii_start();
+        text = after_space(inner).trim_ascii_start();
     }
     let (mark, rest) = syntax::split_while(head(text, 4), |byte| b"bfruL#@".contains(&byte));
     if rest.starts_with(['"', '\'', '\\']) { &text[mark.len()..] } else { text }
@@ -84,6 +84,11 @@ pub(super) fn continuation(after: &str) -> Option<(&str, &str)> {
         !inside.is_empty()
             && (ends_statement(after) || after.starts_with(" +") || after.starts_with(" \\"))
     })
+}
+
+/// The inside of the string that comes next in a list, and what follows it.
+pub(super) fn next_item(after: &str) -> Option<(&str, &str)> {
+    quoted(after_space(after.strip_prefix(',')?))
 }
 
 fn ends_statement(after: &str) -> bool {
