@@ -65,7 +65,7 @@ pub mod model {
 /// What a [`Journal`] holds.
 pub mod journal {
     pub use resilience_core::journal::{
-        Events, History, RunRecord, RunStatus, StepKind, StepRecord,
+        Events, History, RunRecord, RunStatus, Runs, StepKind, StepRecord,
     };
     pub use resilience_core::write::{Step, Write, WriteState};
 }

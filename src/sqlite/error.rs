@@ -21,6 +21,7 @@ pub(super) enum Error {
     /// Another connection kept the write lock for too long.
     Locked,
     NoRun(String),
+    Journal(JournalError),
     Other(String),
 }
 
@@ -37,6 +38,7 @@ impl Error {
             Self::Damaged(what) => format!("`{path}` is damaged: {what}"),
             Self::Locked => format!("`{path}` is kept locked by another process"),
             Self::NoRun(run) => format!("there is no run `{run}`"),
+            Self::Journal(error) => return error.clone(),
             Self::Other(cause) => format!("cannot use `{path}`: {cause}"),
         })
     }

@@ -11,6 +11,7 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as KEEP_LOG_ON_
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use super::error::{Error, Result};
+use super::runs;
 
 /// The version of the schema and of the records in it.
 const FORMAT: i32 = 2;
@@ -168,7 +169,9 @@ fn create_schema(connection: &Connection) -> rusqlite::Result<()> {
 pub(super) fn migrate(connection: &Connection) -> Result<()> {
     if connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))? < FORMAT {
         connection.execute_batch(include_str!("format-2.sql"))?;
+        runs::migrate(connection)?;
         connection.pragma_update(None, "user_version", FORMAT)?;
+        connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
--- From format 1 to format 2. The records gain optional fields, and stay as they are.
+-- From format 1 to format 2. `runs::migrate` then fills the new columns, and moves the inputs to the shelf.
 
 ALTER TABLE writes ADD COLUMN family TEXT; -- groups the writes that one `verify` may confuse
 CREATE INDEX writes_by_family ON writes (family, position) WHERE family IS NOT NULL;
@@ -18,11 +18,15 @@ CREATE TABLE events (
     UNIQUE (run, position)
 ) STRICT;
 
-CREATE TABLE parts (
-    id TEXT NOT NULL UNIQUE, -- the fingerprint of this part and those before it
-    before TEXT, -- parts.id
-    text TEXT NOT NULL
+-- The inputs of runs, and conversations.
+CREATE TABLE shelf (
+    key TEXT NOT NULL UNIQUE,
+    record TEXT NOT NULL,
+    checksum INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX parts_by_before ON parts (before);
-ALTER TABLE runs ADD COLUMN part TEXT; -- the last part of its input
-CREATE INDEX runs_by_part ON runs (part) WHERE part IS NOT NULL;
+
+ALTER TABLE runs ADD COLUMN started INTEGER NOT NULL DEFAULT 0; -- microseconds since 1970
+ALTER TABLE runs ADD COLUMN status INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE runs ADD COLUMN scope TEXT;
+CREATE INDEX runs_by_status ON runs (status, started, id);
+CREATE INDEX runs_by_scope ON runs (scope, status, started, id) WHERE scope IS NOT NULL;

@@ -16,15 +16,21 @@ pub(super) fn encode(record: &impl Serialize) -> Result<(String, i64)> {
 
 /// Reads a row that begins with `record` and `checksum`.
 pub(super) fn decode<T: DeserializeOwned>(row: &Row<'_>) -> Result<T> {
+    serde_json::from_slice(checked(row)?)
+        .map_err(|error| Error::Damaged(format!("a record cannot be read: {error}")))
+}
+
+/// The JSON of such a row.
+pub(super) fn checked<'a>(row: &'a Row<'_>) -> Result<&'a [u8]> {
     let damaged = |what: &str| Error::Damaged(format!("a record {what}"));
     let json = row.get_ref(0)?.as_bytes().map_err(|_| damaged("is missing"))?;
     if row.get_ref(1)?.as_i64().ok() != Some(checksum(json)) {
         return Err(damaged("does not match its checksum"));
     }
-    serde_json::from_slice(json).map_err(|error| damaged(&format!("cannot be read: {error}")))
+    Ok(json)
 }
 
-fn checksum(json: &[u8]) -> i64 {
+pub(super) fn checksum(json: &[u8]) -> i64 {
     xxh3_64(json).cast_signed()
 }
 

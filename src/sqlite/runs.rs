@@ -1,73 +1,75 @@
 //! The tables `runs` and `steps`.
 
-use resilience_core::journal::{Charge, RunRecord, RunStatus, StepRecord};
+use resilience_core::journal::{
+    Charge, Filter, RunRecord, RunStatus, StepRecord, delete_input, keep_input,
+};
 use rusqlite::Connection;
-use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use super::parts::{self, Shared};
 use super::record::{all, decode, encode, execute, one};
-use super::spending;
+use super::{shelf, spending};
 use crate::Timestamp;
 
-/// A run as its row has it.
-#[derive(Serialize, Deserialize)]
-struct Row {
-    #[serde(flatten)]
-    run: RunRecord,
-    /// What its input lacks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    shared: Option<Shared>,
-}
-
-impl Row {
-    fn find(db: &Connection, id: &str) -> Result<Option<Self>> {
-        one(db, "SELECT record, checksum FROM runs WHERE id = ?", [id], decode)
-    }
-
-    fn whole(self, db: &Connection) -> Result<RunRecord> {
-        let Self { mut run, shared } = self;
-        if let (Some(input), Some(shared)) = (&mut run.input, shared) {
-            *input = parts::restore(db, input, shared, run.scope.as_deref())?;
-        }
-        Ok(run)
-    }
-
-    fn save(&self, db: &Connection) -> Result<()> {
-        let (Self { run, shared }, (record, checksum)) = (self, encode(self)?);
-        let ended = run.status.is_over().then(|| run.updated.as_micros());
-        let part = shared.map(|shared| shared.last.to_string());
-        let sql = "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3, ?4, ?5) ON CONFLICT (id)
-                   DO UPDATE SET ended = ?2, record = ?3, checksum = ?4";
-        execute(db, sql, (&run.id, ended, record, checksum, part)).map(drop)
-    }
-}
-
+/// In a file of format 1, it comes with its input.
 pub(super) fn get(db: &Connection, id: &str) -> Result<Option<RunRecord>> {
-    Row::find(db, id)?.map(|row| row.whole(db)).transpose()
+    one(db, "SELECT record, checksum FROM runs WHERE id = ?", [id], decode)
 }
 
-pub(super) fn oldest_first(db: &Connection) -> Result<Vec<RunRecord>> {
-    let whole = |row: &rusqlite::Row<'_>| decode::<Row>(row)?.whole(db);
-    let mut runs = all(db, "SELECT record, checksum FROM runs", [], whole)?;
-    runs.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
-    Ok(runs)
+fn save(db: &Connection, run: &RunRecord) -> Result<()> {
+    let (record, checksum) = encode(run)?;
+    let (ended, started) = (run.status.is_over().then(|| run.updated.as_micros()), run.started);
+    let sql =
+        "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE
+               SET ended = ?2, record = ?3, checksum = ?4, started = ?5, status = ?6, scope = ?7";
+    let row =
+        (&run.id, ended, record, checksum, started.as_micros(), run.status.code(), &run.scope);
+    execute(db, sql, row).map(drop)
+}
+
+pub(super) fn list(db: &Connection, filter: &Filter) -> Result<Vec<RunRecord>> {
+    let read = |row: &rusqlite::Row<'_>| decode(row).map(RunRecord::without_input);
+    // A journal of format 1 gets its indexes with its first change.
+    if !db.table_exists(None, "shelf")? {
+        return Ok(filter.page(all(db, "SELECT record, checksum FROM runs", [], read)?));
+    }
+    let scope = if filter.scope.is_some() { "scope = ?1" } else { "?1 IS NULL" };
+    let sql = format!(
+        "SELECT started, id, number FROM runs
+         WHERE {scope} AND status = ?2 AND (started, id) >= (?3, ?4) AND started < ?5
+         ORDER BY started, id LIMIT ?6"
+    );
+    let (mut found, (first, id)) = (Vec::<(i64, String, i64)>::new(), &filter.first);
+    let limit = i64::try_from(filter.limit).unwrap_or(i64::MAX);
+    for status in filter.lanes() {
+        let params = (&filter.scope, status.code(), first, id, filter.end, limit);
+        found.extend(all(db, &sql, params, |row| Ok(row.try_into()?))?);
+    }
+    found.sort();
+    let sql = "SELECT record, checksum FROM runs WHERE number = ?";
+    let page = found.iter().take(filter.limit);
+    page.filter_map(|(.., number)| one(db, sql, [number], read).transpose()).collect()
 }
 
 pub(super) fn create(db: &Connection, run: &RunRecord) -> Result<()> {
-    let mut row = Row { run: run.clone(), shared: None };
-    if let Some(input) = &run.input
-        && let Some((rest, shared)) = parts::share(db, input, run.scope.as_deref())?
-    {
-        (row.run.input, row.shared) = (Some(rest), Some(shared));
+    shelf::with(db, |shelf| keep_input(shelf, run))?;
+    save(db, &run.clone().without_input())
+}
+
+/// Stores the runs of format 1 anew. A damaged one stays as it is, and holds up no other.
+pub(super) fn migrate(db: &Connection) -> Result<()> {
+    for id in all(db, "SELECT id FROM runs", [], |row| Ok(row.get::<_, String>(0)?))? {
+        match get(db, &id) {
+            Err(Error::Damaged(_)) => {}
+            run => run?.iter().try_for_each(|run| create(db, run))?,
+        }
     }
-    row.save(db)
+    Ok(())
 }
 
 pub(super) fn set_status(db: &Connection, id: &str, to: RunStatus, at: Timestamp) -> Result<()> {
-    let mut row = Row::find(db, id)?.ok_or_else(|| Error::NoRun(id.to_owned()))?;
-    (row.run.status, row.run.updated) = (to, at);
-    row.save(db)
+    let mut run = get(db, id)?.ok_or_else(|| Error::NoRun(id.to_owned()))?;
+    (run.status, run.updated) = (to, at);
+    save(db, &run)
 }
 
 pub(super) fn append(db: &Connection, run: &str, step: &StepRecord) -> Result<()> {
@@ -76,7 +78,7 @@ pub(super) fn append(db: &Connection, run: &str, step: &StepRecord) -> Result<()
     let place = one(db, sql, [run], |row| Ok(<(i64, i64)>::try_from(row)?))?;
     let (number, position) = place.ok_or_else(|| Error::NoRun(run.to_owned()))?;
     if step.usage().is_some_and(|usage| usage.cost() > 0.0)
-        && let Some(charge) = Row::find(db, run)?.and_then(|row| Charge::of(&row.run, step))
+        && let Some(charge) = get(db, run)?.and_then(|run| Charge::of(&run, step))
     {
         spending::add(db, charge)?;
     }
@@ -109,9 +111,9 @@ pub(super) fn ended(
     all(db, sql, (after, before.as_micros(), limit), |row| Ok(row.try_into()?))
 }
 
-pub(super) fn delete(db: &Connection, number: i64) -> Result<()> {
+pub(super) fn delete(db: &Connection, number: i64, id: &str) -> Result<()> {
     execute(db, "DELETE FROM events WHERE run = ?", [number])?;
     execute(db, "DELETE FROM steps WHERE run = ?", [number])?;
-    let sql = "DELETE FROM runs WHERE number = ? RETURNING part";
-    parts::release(db, one(db, sql, [number], |row| Ok(row.get(0)?))?.flatten())
+    execute(db, "DELETE FROM runs WHERE number = ?", [number])?;
+    shelf::with(db, |shelf| delete_input(shelf, id))
 }

@@ -1,11 +1,14 @@
 //! The journal's operations as jobs for the writer.
 
+use std::any::Any;
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use resilience_core::journal::{Opening, RunRecord, RunStatus, StepKind, StepRecord, Store};
+use resilience_core::journal::{
+    Filter, Opening, RunRecord, RunStatus, ShelfAccess, ShelfWork, StepKind, StepRecord, Store,
+};
 use resilience_core::write::{Ledger, Stored, Write};
 use rusqlite::Connection;
 
@@ -13,7 +16,7 @@ use super::error::Result;
 use super::file::{self, IfMissing};
 use super::lease::Driver;
 use super::writer::{Access, Pending, Writer, blocking};
-use super::{events, runs, spending, writes};
+use super::{events, runs, shelf, spending, writes};
 use crate::{Event, Id, Timestamp};
 
 /// The pauses, in milliseconds, before a run counts as another driver's. One that has just been
@@ -185,8 +188,22 @@ impl Store for SqliteStore {
         self.ask(Access::Synced, move |db| runs::set_status(db, &run, status, at))
     }
 
-    fn runs(&self) -> Stored<'_, Vec<RunRecord>> {
-        self.ask(Access::Read, runs::oldest_first)
+    fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>> {
+        self.ask(Access::Read, move |db| runs::list(db, &filter))
+    }
+
+    fn run<'a>(&'a self, id: &'a str) -> Stored<'a, Option<RunRecord>> {
+        let id = id.to_owned();
+        self.ask(Access::Read, move |db| runs::get(db, &id))
+    }
+
+    fn shelve(&self, access: ShelfAccess, work: ShelfWork) -> Stored<'_, Box<dyn Any + Send>> {
+        let access = match access {
+            ShelfAccess::Read => Access::Read,
+            ShelfAccess::Write => Access::Write,
+            ShelfAccess::Synced => Access::Synced,
+        };
+        self.ask(access, move |db| shelf::with(db, &work))
     }
 
     fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
@@ -236,7 +253,7 @@ fn prune(
     let mut pruned = 0;
     for (number, id) in &ended {
         if driver.is_free(db, id)? && writes::delete_settled(db, id)? {
-            runs::delete(db, *number)?;
+            runs::delete(db, *number, id)?;
             pruned += 1;
         }
     }

@@ -14,8 +14,7 @@ async fn agent(shop: &Shop) -> Agent {
 
 /// The bytes of all inputs.
 fn stored(shop: &Shop) -> i64 {
-    let sql =
-        "SELECT (SELECT total(length(record)) FROM runs) + (SELECT total(length(text)) FROM parts)";
+    let sql = "SELECT (SELECT total(length(record)) FROM runs) + (SELECT total(length(record)) FROM shelf)";
     shop.sql("").query_row(sql, [], |row| row.get::<_, f64>(0)).unwrap() as i64
 }
 
@@ -38,7 +37,7 @@ async fn a_late_turn_stores_no_more_than_an_early_one_and_outlasts_their_pruning
     let answer = second.resume("open").max_steps(1).await.unwrap();
     assert_eq!(answer.conversation.messages[..400], chat.messages);
 
-    shop.sql("UPDATE parts SET text = replace(text, '17 ', '71 ')");
-    assert!(second.resume("open").await.unwrap_err().to_string().contains("altered"));
+    shop.sql("UPDATE shelf SET record = replace(record, '17 ', '71 ')");
+    assert!(second.resume("open").await.unwrap_err().to_string().contains("damaged"));
     assert_eq!((second.journal().prune(Duration::ZERO).await, stored(&shop)), (Ok(1), 0));
 }

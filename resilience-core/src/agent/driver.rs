@@ -159,10 +159,13 @@ impl<T> Agent<T> {
                 Err(stop)
             }
         };
-        let (result, (report, lasting)) = match run.account().await {
+        let order: HashMap<_, _> = inherited.iter().map(|write| write.id).zip(0..).collect();
+        let (result, (report, mut lasting)) = match run.account().await {
             Ok(account) => (result, account),
             Err(stop) => (result.and(Err(stop)), (Default::default(), inherited)),
         };
+        // New keys go last, so that the inputs of a chat begin alike and are stored once.
+        lasting.sort_by_key(|write| order.get(&write.id).copied().unwrap_or(usize::MAX));
         driver.transcript.note_undone(&report.undone);
         unrestored.retain(|early| lasting.iter().all(|write| write.id != early.id));
         let unrestored_ids = unrestored.iter().map(|write| write.id).collect();

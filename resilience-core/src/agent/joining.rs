@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{Agent, Conversation, Input, Stopped};
-use crate::journal::{Posted, RunStatus};
+use crate::journal::{Posted, RunStatus, with_input};
 use crate::model::Streamed;
 use crate::run::{Run, RunOptions, Stop};
 use crate::time::later;
@@ -49,9 +49,10 @@ impl<T> Agent<T> {
         input: &mut Input,
     ) -> Result<Option<Run>, Stop> {
         let Some(id) = input.waiting_run().filter(|id| *id != own.id()) else { return Ok(None) };
-        let record = self.journal().0.steps(id).await?.map(|(record, _)| record);
+        let record = self.journal().0.run(id).await?;
         let record = record.filter(|run| run.thread == own.thread && !run.status.is_aborted());
-        let json = record.and_then(|record| record.input).unwrap_or_default();
+        let Some(record) = record else { return Ok(None) };
+        let json = with_input(&*self.journal().0, record).await?.input.unwrap_or_default();
         // What the journal no longer holds can no longer be approved either.
         let Ok(mut first) = serde_json::from_str::<Input>(&json) else { return Ok(None) };
 

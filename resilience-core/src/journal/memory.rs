@@ -1,14 +1,18 @@
 //! The journal in memory, within a budget of bytes.
 
-use std::collections::BTreeMap;
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::sync::{Arc, Mutex};
 
 use foldhash::{HashMap, HashSet};
 use resilience_rules::Effect;
 
+use super::inputs::{delete_input, keep_input};
+use super::listing::Filter;
 use super::record::{RunRecord, RunStatus, StepKind, StepRecord};
 use super::response::Response;
+use super::shelf::{MemoryShelf, ShelfAccess, ShelfWork};
 use super::spending::{Charge, Spending};
 use super::store::{EVENTS_AT_ONCE, Opening, Store, missing};
 use crate::event::{Event, EventKind};
@@ -39,9 +43,38 @@ struct State {
     closed: BTreeMap<(Worth, u64), String>,
     /// The newer and the older half of the forgotten runs that had written. None may start over.
     forgotten: [HashSet<Id>; 2],
+    listed: BTreeSet<Entry>,
+    shelf: MemoryShelf,
     spending: Spending,
     closings: u64,
     bytes: usize,
+}
+
+/// Lists a run by its scope or by none, its status, its start and its id.
+type Entry = (Option<Id>, u8, i64, String);
+
+fn entries(run: &RunRecord) -> impl Iterator<Item = Entry> {
+    let scopes = [None].into_iter().chain(run.scope.as_deref().map(Id::digest).map(Some));
+    scopes.map(|scope| (scope, run.status.code(), run.started.as_micros(), run.id.clone()))
+}
+
+impl State {
+    /// Takes a run out, with all that it was charged for.
+    fn remove(&mut self, id: &str) -> Option<Box<Kept>> {
+        self.drop_input(id);
+        let kept = self.runs.remove(id)?;
+        self.bytes -= kept.bytes;
+        entries(&kept.record).for_each(|entry| _ = self.listed.remove(&entry));
+        Some(kept)
+    }
+
+    fn drop_input(&mut self, id: &str) {
+        if self.runs.get_mut(id).is_some_and(|kept| kept.record.prompt.take().is_some()) {
+            let before = self.shelf.bytes;
+            _ = delete_input(&mut self.shelf, id);
+            self.bytes = (self.bytes + self.shelf.bytes).saturating_sub(before);
+        }
+    }
 }
 
 /// What is lost with a closed run, from the least to the most.
@@ -57,6 +90,8 @@ struct Kept {
     steps: Vec<StepRecord>,
     events: Vec<Event>,
     bytes: usize,
+    /// The bytes that its input added to the shelf.
+    input: usize,
     is_whole: bool,
     has_written: bool,
     /// Its key in `closed`, unless it is open.
@@ -92,11 +127,8 @@ impl MemoryStore {
     /// Forgets the closed run that is worth least, if that is `worth` at most. Returns whether it did.
     fn forget_one(&self, state: &mut State, worth: Worth) -> bool {
         let first = state.closed.first_entry().filter(|first| first.key().0 <= worth);
-        let Some((id, kept)) = first.and_then(|first| state.runs.remove_entry(&first.remove()))
-        else {
-            return false;
-        };
-        state.bytes -= kept.bytes;
+        let Some(id) = first.map(|first| first.remove()) else { return false };
+        let Some(kept) = state.remove(&id) else { return false };
         // A `Conversation` carries its own keys and doubts. So once it is idle, the only doubts
         // to keep are those of a scope, and those that no report has shown yet.
         let is_unreported =
@@ -141,11 +173,17 @@ impl MemoryStore {
             (None, None) => return Ok(Opening::Missing),
             (None, Some(record)) => {
                 self.ledger.pin(record.thread);
-                let bytes = RUN_OVERHEAD + record.input.as_ref().map_or(0, String::len);
+                let before = state.shelf.bytes;
+                keep_input(&mut state.shelf, &record)?;
+                // Other runs may come to share these bytes, so they are not counted as this one's.
+                let input = state.shelf.bytes - before;
+                state.bytes += input;
+                state.listed.extend(entries(&record));
                 let (steps, place) = (Vec::new(), None);
                 let kept = Kept {
-                    record: record.clone(),
+                    record: record.clone().without_input(),
                     steps,
+                    input,
                     events: Vec::new(),
                     bytes: 0,
                     is_whole: true,
@@ -153,7 +191,7 @@ impl MemoryStore {
                     place,
                 };
                 state.runs.insert(id.to_owned(), Box::new(kept));
-                self.charge(state, id, bytes)?;
+                self.charge(state, id, RUN_OVERHEAD)?;
                 (record, Vec::new())
             }
         };
@@ -171,7 +209,7 @@ impl MemoryStore {
     ) -> Result<&'s mut Kept, JournalError> {
         let mut is_shed = false;
         if state.bytes + bytes > self.budget {
-            let size = bytes + state.runs.get(run).map_or(0, |kept| kept.bytes);
+            let size = bytes + state.runs.get(run).map_or(0, |kept| kept.bytes + kept.input);
             let worth = match size {
                 _ if size > self.budget / 2 => Worth::Over,
                 _ if size > SMALL_RUN => Worth::Resumable,
@@ -180,13 +218,16 @@ impl MemoryStore {
             let has_room = size <= self.budget && self.make_room(state, bytes, worth);
             is_shed = !has_room && size > SMALL_RUN;
         }
+        if is_shed {
+            state.drop_input(run);
+        }
         let kept = state.runs.get_mut(run).ok_or_else(|| missing(run))?;
         (kept.bytes, state.bytes) = (kept.bytes + bytes, state.bytes + bytes);
         if is_shed {
             kept.steps.retain(|step| step.kind == StepKind::Approval);
             kept.steps.shrink_to_fit();
             state.bytes -= std::mem::replace(&mut kept.bytes, RUN_OVERHEAD) - RUN_OVERHEAD;
-            (kept.is_whole, kept.record.input) = (false, None);
+            (kept.is_whole, kept.input) = (false, 0);
         }
         Ok(kept)
     }
@@ -268,15 +309,32 @@ impl Store for MemoryStore {
     }
 
     fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
-        let set = |kept: &mut Box<Kept>| (kept.record.status, kept.record.updated) = (status, at);
-        Box::pin(ready(lock(&self.state).runs.get_mut(run).map(set).ok_or_else(|| missing(run))))
+        let State { runs, listed, .. } = &mut *lock(&self.state);
+        let set = |kept: &mut Box<Kept>| {
+            entries(&kept.record).for_each(|entry| _ = listed.remove(&entry));
+            (kept.record.status, kept.record.updated) = (status, at);
+            listed.extend(entries(&kept.record));
+        };
+        Box::pin(ready(runs.get_mut(run).map(set).ok_or_else(|| missing(run))))
     }
 
-    fn runs(&self) -> Stored<'_, Vec<RunRecord>> {
-        let mut runs: Vec<_> =
-            lock(&self.state).runs.values().map(|kept| kept.record.clone()).collect();
-        runs.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
-        Box::pin(ready(Ok(runs)))
+    fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>> {
+        let (state, scope) = (lock(&self.state), filter.scope.as_deref().map(Id::digest));
+        let lane = |status: &RunStatus| {
+            let first = (scope, status.code(), filter.first.0, filter.first.1.clone());
+            let end = (scope, status.code(), filter.end, String::new());
+            state.listed.range(first..end).take(filter.limit)
+        };
+        let found = filter.lanes().iter().flat_map(lane).filter_map(|(.., id)| state.runs.get(id));
+        Box::pin(ready(Ok(filter.page(found.map(|kept| kept.record.clone()).collect()))))
+    }
+
+    fn run<'a>(&'a self, id: &'a str) -> Stored<'a, Option<RunRecord>> {
+        Box::pin(ready(Ok(lock(&self.state).runs.get(id).map(|kept| kept.record.clone()))))
+    }
+
+    fn shelve(&self, _: ShelfAccess, work: ShelfWork) -> Stored<'_, Box<dyn Any + Send>> {
+        Box::pin(ready(work(&mut lock(&self.state).shelf)))
     }
 
     fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
@@ -299,20 +357,22 @@ impl Store for MemoryStore {
     }
 
     fn prune(&self, before: Timestamp) -> Stored<'_, usize> {
-        let State { runs, closed, bytes, .. } = &mut *lock(&self.state);
+        let state = &mut *lock(&self.state);
+        let mut closed = std::mem::take(&mut state.closed);
         let count = closed.len();
         closed.retain(|_, id| {
             let is_old =
                 |kept: &Kept| kept.record.status.is_over() && kept.record.updated <= before;
-            let goes = runs.get(id).is_some_and(|kept| is_old(kept)) && !self.ledger.has_doubt(id);
-            if let Some(kept) = goes.then(|| runs.remove(id)).flatten() {
-                *bytes -= kept.bytes;
+            let goes =
+                state.runs.get(id).is_some_and(|kept| is_old(kept)) && !self.ledger.has_doubt(id);
+            if let Some(kept) = goes.then(|| state.remove(id)).flatten() {
                 self.ledger.unpin(kept.record.thread);
                 self.ledger.remove_from(id, |_| true);
             }
             !goes
         });
-        Box::pin(ready(Ok(count - closed.len())))
+        state.closed = closed;
+        Box::pin(ready(Ok(count - state.closed.len())))
     }
 }
 

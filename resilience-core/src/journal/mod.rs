@@ -3,10 +3,14 @@
 mod approvals;
 mod events;
 mod feed;
+mod inputs;
+mod listing;
 mod memory;
 mod note;
+pub(crate) mod parts;
 mod record;
 mod response;
+pub(crate) mod shelf;
 mod spending;
 mod store;
 
@@ -19,11 +23,15 @@ use serde::Serialize;
 pub(crate) use self::approvals::record_decision;
 pub use self::events::Events;
 pub(crate) use self::feed::{Feed, Followers};
+pub(crate) use self::inputs::with_input;
+pub use self::inputs::{delete_input, keep_input};
+pub use self::listing::{Filter, Runs};
 use self::memory::MemoryStore;
 pub use self::note::{Note, Posted, Taken};
 pub use self::record::{RunRecord, RunStatus, StepKind, StepRecord};
 pub use self::response::Response;
 pub(crate) use self::response::is_outage;
+pub use self::shelf::{Shelf, ShelfAccess, ShelfWork};
 pub use self::spending::Charge;
 pub use self::store::{EVENTS_AT_ONCE, Opening, Store};
 pub(crate) use self::store::{missing, spent_within};
@@ -66,14 +74,10 @@ impl Journal {
         Self(Arc::new(store))
     }
 
-    /// All runs, oldest first.
-    pub async fn runs(&self) -> Result<Vec<RunRecord>, JournalError> {
-        self.0.runs().await
-    }
-
     /// All that is held about one run.
     pub async fn history(&self, run: &str) -> Result<History, JournalError> {
         let (record, steps) = self.0.steps(run).await?.ok_or_else(|| missing(run))?;
+        let record = with_input(&*self.0, record).await?;
         Ok(History { run: record, steps, writes: self.0.writes(run).await? })
     }
 

@@ -9,6 +9,7 @@ use crate::error::ToolError;
 use crate::event::Event;
 use crate::id::Id;
 use crate::model::{Reply, Usage};
+use crate::secrets::hide_secrets;
 use crate::time::Timestamp;
 use crate::write::Step;
 
@@ -26,7 +27,10 @@ pub struct RunRecord {
     pub started: Timestamp,
     /// When its status last changed.
     pub updated: Timestamp,
-    /// What an agent was asked, as JSON.
+    /// The first 200 characters of an agent's prompt, with secrets hidden.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// What an agent was asked, as JSON. Only a [`History`](super::History) has it.
     pub input: Option<String>,
     /// Owns the keys and doubts where there is no scope. The runs of one conversation share it.
     #[doc(hidden)]
@@ -42,8 +46,27 @@ impl RunRecord {
         thread: Id,
         now: Timestamp,
     ) -> Self {
-        Self { id, scope, status: RunStatus::Running, started: now, updated: now, input, thread }
+        let (status, prompt) = (RunStatus::Running, input.as_deref().map(beginning_of_prompt));
+        Self { id, scope, status, started: now, updated: now, prompt, input, thread }
     }
+
+    /// The run as it is stored and listed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_input(mut self) -> Self {
+        let input = self.input.take();
+        self.prompt = self.prompt.or_else(|| input.as_deref().map(beginning_of_prompt));
+        self
+    }
+}
+
+/// The prompt stands first in an input, so the conversation after it need not be parsed.
+fn beginning_of_prompt(input: &str) -> String {
+    let json = input.strip_prefix(r#"{"prompt":"#).unwrap_or_default();
+    let text = String::deserialize(&mut serde_json::Deserializer::from_str(json));
+    let text = text.unwrap_or_default();
+    // A credential is recognised only while it is whole.
+    hide_secrets(&text[..text.floor_char_boundary(16 << 10)]).chars().take(200).collect()
 }
 
 /// Where a run stands.
@@ -66,6 +89,30 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
+    /// Every status.
+    #[doc(hidden)]
+    pub const ALL: &[Self] = &[
+        Self::Running,
+        Self::Suspended,
+        Self::Stopped,
+        Self::RollingBack,
+        Self::RolledBack,
+        Self::Finished,
+    ];
+
+    /// What stores list it under. It never changes, and each is in [`ALL`](Self::ALL).
+    #[doc(hidden)]
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Running => 1,
+            Self::Suspended => 2,
+            Self::Stopped => 3,
+            Self::RollingBack => 4,
+            Self::RolledBack => 5,
+            Self::Finished => 6,
+        }
+    }
+
     /// Whether it has ended for good.
     pub fn is_over(self) -> bool {
         matches!(self, Self::RolledBack | Self::Finished)

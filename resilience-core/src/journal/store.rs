@@ -5,7 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::listing::Filter;
 use super::record::{RunRecord, RunStatus, StepRecord};
+use super::shelf::{ShelfAccess, ShelfWork};
 use super::spending::Charge;
 use crate::event::Event;
 use crate::id::Id;
@@ -18,7 +20,8 @@ pub const EVENTS_AT_ONCE: u16 = 1024;
 /// What a journal is kept in. Changes are durable when their futures complete, take effect in the
 /// order of the calls that made them, and do so also if those futures are dropped.
 pub trait Store: Ledger {
-    /// Takes the sole right to drive a run. One that is not stored is created from `new`, if given.
+    /// Takes the sole right to drive a run. One that is not stored is created from `new`, if given,
+    /// and its input goes to [`keep_input`](super::keep_input) in the same change.
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening>;
 
     /// Adds a record to a run's steps, and in the same change its [`Charge`] to the scope's spending.
@@ -33,8 +36,14 @@ pub trait Store: Ledger {
     /// Sets a run's [`status`](RunRecord::status) and [`updated`](RunRecord::updated).
     fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()>;
 
-    /// All runs, oldest first.
-    fn runs(&self) -> Stored<'_, Vec<RunRecord>>;
+    /// The [`page`](Filter::page) of all runs, without their inputs.
+    fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>>;
+
+    /// One run.
+    fn run<'a>(&'a self, id: &'a str) -> Stored<'a, Option<RunRecord>>;
+
+    /// Runs `work` on the shelf, as one change.
+    fn shelve(&self, access: ShelfAccess, work: ShelfWork) -> Stored<'_, Box<dyn Any + Send>>;
 
     /// A run, and its steps in the order in which they were appended.
     fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>>;
@@ -45,7 +54,7 @@ pub trait Store: Ledger {
     /// The sum of the [`Charge`]s to `account` from `minute` on. Pruning leaves it as it is.
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64>;
 
-    /// Deletes the runs that were over at or before `before`, with their steps and writes, unless
+    /// Deletes the runs that were over at or before `before`, with their inputs, steps and writes, unless
     /// they are open or have a write in doubt. Returns how many.
     fn prune(&self, before: Timestamp) -> Stored<'_, usize>;
 

@@ -26,7 +26,7 @@ use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
     Feed, Journal, Note, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store,
-    missing, record_decision, spent_within,
+    missing, record_decision, spent_within, with_input,
 };
 use crate::secrets::scrub_secrets;
 use crate::sync::{join_all, lock, until};
@@ -75,6 +75,7 @@ impl Local {
             Opening::Busy => return Err(Stop::Busy),
             Opening::Missing => return Err(missing(&id).into()),
         };
+        let record = with_input(&*store, record).await?;
         if (new.is_some() || scope.is_some()) && scope != record.scope {
             return Err(Stop::Diverged(format!("`{id}` was started in another scope")));
         }

@@ -1,5 +1,6 @@
 //! The journal's operations as jobs for the committer.
 
+use std::any::Any;
 use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,15 +10,17 @@ use super::contract::{Record, Scan};
 use super::driver::oust;
 use super::job::Fence;
 use super::link::Link;
-use super::runs::{self, Head, NewRun, StoredRun, Taken};
+use super::runs::{self, Head, Taken};
+use super::shelf::Records;
 use super::transaction::Transaction;
 use super::value::{Result, decode, json};
 use super::writes::{self, StoredWrite};
-use super::{keys, spending};
+use super::{keys, listing, spending};
 use crate::event::Event;
 use crate::id::Id;
 use crate::journal::{
-    self, Charge, EVENTS_AT_ONCE, Opening, RunRecord, RunStatus, StepRecord, missing,
+    self, Charge, EVENTS_AT_ONCE, Filter, Opening, RunRecord, RunStatus, ShelfAccess, ShelfWork,
+    StepRecord, missing, parts,
 };
 use crate::time::Timestamp;
 use crate::write::{Ledger, Stored, Write};
@@ -109,7 +112,7 @@ impl Adapter {
     }
 
     async fn take(&self, id: &str, new: Option<RunRecord>) -> Result<Opening> {
-        let prepared = Arc::new(new.clone().map(NewRun::of).transpose()?);
+        let prepared = Arc::new(new.clone());
         self.link.leases.fetch_add(1, Relaxed);
         let (link, fence) = (Arc::clone(&self.link), Arc::default());
         let mut lease =
@@ -154,10 +157,7 @@ impl Adapter {
             })
         };
         // The status is read first, so that a run which has ended comes with all of its steps.
-        let run = self.ask(move |transaction| match runs::get(transaction, &id)? {
-            Some(stored) => stored.whole(transaction),
-            None => Ok(None),
-        });
+        let run = self.ask(move |transaction| runs::get(transaction, &id));
         let Some(run) = run.await? else { return Ok(None) };
         let is_same = |(head, _): &(Head, _)| head.started == run.started.as_micros();
         while let Some((head, records)) = page(steps.len() as u64 + 1).await?.filter(is_same) {
@@ -171,9 +171,53 @@ impl Adapter {
         Ok(None)
     }
 
+    async fn listed_runs(&self, filter: Filter) -> Result<Vec<RunRecord>> {
+        let (started, id) = &filter.first;
+        // Ids that begin alike are ordered by their fingerprints, so a page goes on from the last one's place.
+        let (mut next, mut filter) = match id.strip_suffix('\0') {
+            Some(last) => (Some(keys::place(*started, last) + " "), filter.clone()),
+            None => (Some(keys::moment(*started)), filter.clone()),
+        };
+        filter.first.1.clear();
+        let mut runs = Vec::new();
+        while let Some(first) = next.filter(|_| runs.len() < filter.limit) {
+            let (filter, count) = (filter.clone(), (filter.limit - runs.len()).min(PAGE as usize));
+            let page = move |transaction: &mut Transaction<'_>| {
+                listing::page(transaction, &filter, &first, count as u32)
+            };
+            let (page, rest) = self.ask(page).await?;
+            runs.extend(page);
+            next = rest;
+        }
+        Ok(runs)
+    }
+
+    async fn release_postponed(&self) -> Result<()> {
+        loop {
+            let entries = self.list(keys::RELEASES, |_, entries| Ok(entries.to_vec())).await?;
+            if entries.is_empty() {
+                return Ok(());
+            }
+            let release = |entry: Arc<Record>| {
+                self.ask(move |transaction| {
+                    let Some(part) = transaction.get(&entry.key)? else { return Ok(()) };
+                    transaction.delete(&entry.key);
+                    parts::release(&mut Records::new(transaction), part)
+                })
+            };
+            for some in entries.chunks(PRUNED_AT_ONCE) {
+                for job in Vec::from_iter(some.iter().cloned().map(release)) {
+                    job.await?;
+                }
+            }
+        }
+    }
+
     async fn prune_all(&self, before: Timestamp) -> Result<usize> {
         let old = self.list(keys::RUNS, move |_, records| {
-            let runs = stored_runs(records)?.into_iter().map(|stored| stored.run);
+            let runs =
+                records.iter().map(|record| decode(record)).collect::<Result<Vec<RunRecord>>>()?;
+            let runs = runs.into_iter();
             Ok(runs.filter(|run| runs::is_old(run, before)).map(|run| run.id).collect())
         });
         let mut pruned = 0;
@@ -184,6 +228,7 @@ impl Adapter {
                 pruned += usize::from(job.await?);
             }
         }
+        self.release_postponed().await?;
         self.list(keys::IMPORTS, delete_orphans).await?;
         self.list(keys::DRIVERS, |transaction, records| {
             let ids = records.iter().filter_map(|record| keys::driver_of(&record.key));
@@ -192,10 +237,6 @@ impl Adapter {
         .await?;
         Ok(pruned)
     }
-}
-
-fn stored_runs(records: &[Arc<Record>]) -> Result<Vec<StoredRun>> {
-    records.iter().map(|record| decode(record)).collect()
 }
 
 /// Deletes the settled writes that conversations brought along from runs which are not in the journal.
@@ -267,16 +308,26 @@ impl journal::Store for Adapter {
         self.ask(move |transaction| runs::set_status(transaction, &run, status, at))
     }
 
-    fn runs(&self) -> Stored<'_, Vec<RunRecord>> {
+    fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>> {
+        Box::pin(self.listed_runs(filter))
+    }
+
+    fn run<'a>(&'a self, id: &'a str) -> Stored<'a, Option<RunRecord>> {
+        let id = id.to_owned();
+        self.ask(move |transaction| runs::get(transaction, &id))
+    }
+
+    fn shelve(&self, _: ShelfAccess, work: ShelfWork) -> Stored<'_, Box<dyn Any + Send>> {
+        let job = self.ask(move |transaction| {
+            let mut records = Records::new(transaction);
+            Ok((work(&mut records)?, records.has_postponed))
+        });
         Box::pin(async {
-            let runs = self.list(keys::RUNS, |transaction, records| {
-                // One that fails for a miss must not keep the misses of the others from this read.
-                let runs = stored_runs(records)?.into_iter().map(|run| run.whole(transaction));
-                Vec::from_iter(runs).into_iter().filter_map(Result::transpose).collect()
-            });
-            let mut runs: Vec<RunRecord> = runs.await?;
-            runs.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
-            Ok(runs)
+            let (output, has_postponed) = job.await?;
+            if has_postponed {
+                self.release_postponed().await?;
+            }
+            Ok(output)
         })
     }
 

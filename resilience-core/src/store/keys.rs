@@ -1,6 +1,7 @@
 //! The key of every record. Numbers have a fixed width, so that keys sort as they do.
 
 use crate::id::Id;
+use crate::journal::RunStatus;
 
 /// The version of the keys and of their values.
 pub(super) const FORMAT: &str = "format";
@@ -16,6 +17,35 @@ pub(super) const DOUBTS: &str = "doubt/";
 
 /// The ids of the writes that conversations brought along.
 pub(super) const IMPORTS: &str = "import/";
+
+/// The parts whose release has been postponed.
+pub(super) const RELEASES: &str = "release/";
+
+pub(super) fn shelf(key: &str) -> String {
+    format!("shelf/{key}")
+}
+
+/// The record of a run.
+pub(super) fn run(started: i64, id: &str) -> String {
+    format!("{RUNS}{}", place(started, id))
+}
+
+/// The places of the runs of a status, in one scope or in all.
+pub(super) fn lane(scope: Option<&str>, status: RunStatus) -> String {
+    let scope = scope.map_or_else(|| "all".to_owned(), |scope| Id::digest(scope).to_string());
+    format!("listed/{scope}/{}/", status.code())
+}
+
+/// Sorts runs by their start, and then by the first 40 bytes of their id.
+pub(super) fn place(started: i64, id: &str) -> String {
+    let beginning: String = id.bytes().take(40).map(|byte| format!("{byte:02x}")).collect();
+    format!("{}/{beginning}/{}", moment(started), Id::digest(id))
+}
+
+/// Sorts before the place of every run that started then.
+pub(super) fn moment(micros: i64) -> String {
+    format!("{:016x}", micros.max(0))
+}
 
 pub(super) fn driver(driver: Id) -> String {
     format!("{DRIVERS}{driver}")
@@ -36,14 +66,6 @@ impl Run {
 
     pub(super) fn head(self) -> String {
         format!("head/{}", self.0)
-    }
-
-    pub(super) fn record(self, started: i64) -> String {
-        format!("{RUNS}{started:016x}/{}", self.0)
-    }
-
-    pub(super) fn input(self) -> String {
-        format!("input/{}", self.0)
     }
 
     pub(super) fn steps(self) -> String {

@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::contract::{Record, Scan};
 use super::driver::oust;
 use super::keys;
+use super::listing;
+use super::shelf::Records;
 use super::spending;
 use super::transaction::Transaction;
-use super::value::{Result, damaged, json};
+use super::value::{Result, damaged};
 use super::writes;
 use crate::id::Id;
-use crate::journal::{Charge, RunRecord, RunStatus, missing};
+use crate::journal::{Charge, RunRecord, RunStatus, delete_input, keep_input, missing};
 use crate::time::Timestamp;
 
 /// What changes with each step. Every change to a run replaces it, so no two can cross.
@@ -33,19 +35,6 @@ struct Holder {
     lease: Id,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct StoredRun {
-    /// Without its input.
-    pub(super) run: RunRecord,
-    has_input: bool,
-}
-
-/// A run to create, ready to be stored.
-pub(super) struct NewRun {
-    stored: StoredRun,
-    input: Option<String>,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Taken {
     Created,
@@ -55,33 +44,11 @@ pub(super) enum Taken {
     Missing,
 }
 
-impl NewRun {
-    pub(super) fn of(mut run: RunRecord) -> Result<Self> {
-        let input = run.input.take().as_ref().map(json).transpose()?;
-        Ok(Self { stored: StoredRun { run, has_input: input.is_some() }, input })
-    }
-}
-
-impl StoredRun {
-    /// The run with its input. `None` if it has been pruned since it was read.
-    pub(super) fn whole(&self, transaction: &mut Transaction<'_>) -> Result<Option<RunRecord>> {
-        if !self.has_input {
-            return Ok(Some(self.run.clone()));
-        }
-        let keys = keys::Run::of(&self.run.id);
-        let is_there = transaction.record(&keys.record(self.run.started.as_micros())).is_some();
-        match transaction.get(&keys.input())? {
-            None if is_there => Err(damaged(&keys.input(), "is missing")),
-            input => Ok(input.map(|input| RunRecord { input: Some(input), ..self.run.clone() })),
-        }
-    }
-}
-
 pub(super) fn take_lease(
     transaction: &mut Transaction<'_>,
     id: &str,
     lease: Id,
-    new: Option<&NewRun>,
+    new: Option<&RunRecord>,
 ) -> Result<Taken> {
     let (keys, driver) = (keys::Run::of(id), transaction.driver);
     let holder = Some(Holder { driver, lease });
@@ -92,12 +59,11 @@ pub(super) fn take_lease(
             _ => transaction.put(&keys.head(), &Head { holder, ..head }).map(|()| Taken::Found),
         };
     }
-    let Some(NewRun { stored, input }) = new else { return Ok(Taken::Missing) };
-    let started = stored.run.started.as_micros();
-    let account = stored.run.scope.as_deref().map(Charge::account);
+    let Some(new) = new else { return Ok(Taken::Missing) };
+    let (started, account) = (new.started.as_micros(), new.scope.as_deref().map(Charge::account));
+    keep_input(&mut Records::new(transaction), new)?;
     transaction.put(&keys.head(), &Head { started, holder, account, steps: 0, events: 0 })?;
-    transaction.put(&keys.record(started), stored)?;
-    input.as_ref().inspect(|input| transaction.put_final(&keys.input(), input));
+    put(transaction, &new.clone().without_input())?;
     Ok(Taken::Created)
 }
 
@@ -146,20 +112,25 @@ pub(super) fn set_status(
     at: Timestamp,
 ) -> Result<()> {
     let (keys, head) = head(transaction, id)?;
-    let key = keys.record(head.started);
-    let mut stored: StoredRun = transaction.recall(&key, false)?.ok_or_else(|| missing(id))?;
-    (stored.run.status, stored.run.updated) = (status, at);
-    transaction.put(&key, &stored)?;
+    let key = keys::run(head.started, id);
+    let mut run: RunRecord = transaction.recall(&key, false)?.ok_or_else(|| missing(id))?;
+    listing::entries(&run).iter().for_each(|key| transaction.delete(key));
+    (run.status, run.updated) = (status, at);
+    put(transaction, &run)?;
     transaction.put(&keys.head(), &head)
 }
 
-pub(super) fn get(transaction: &mut Transaction<'_>, id: &str) -> Result<Option<StoredRun>> {
-    let keys = keys::Run::of(id);
-    let Some(head) = transaction.get::<Head>(&keys.head())? else { return Ok(None) };
-    let key = keys.record(head.started);
-    match transaction.get::<StoredRun>(&key)? {
-        Some(stored) if stored.run.id != id => Err(damaged(&key, "belongs to another run")),
-        stored => Ok(stored),
+fn put(transaction: &mut Transaction<'_>, run: &RunRecord) -> Result<()> {
+    listing::entries(run).iter().try_for_each(|key| transaction.put(key, &()))?;
+    transaction.put(&keys::run(run.started.as_micros(), &run.id), run)
+}
+
+pub(super) fn get(transaction: &mut Transaction<'_>, id: &str) -> Result<Option<RunRecord>> {
+    let Some(head) = transaction.get::<Head>(&keys::Run::of(id).head())? else { return Ok(None) };
+    let key = keys::run(head.started, id);
+    match transaction.get::<RunRecord>(&key)? {
+        Some(run) if run.id != id => Err(damaged(&key, "belongs to another run")),
+        run => Ok(run),
     }
 }
 
@@ -196,12 +167,11 @@ pub(super) fn prune(
     let mut all = |list: String| transaction.scan(&Scan::under(&list, u32::MAX));
     let (steps, events, entries) = (all(keys.steps()), all(keys.events()), all(keys.writes()));
     let writes = writes::named(transaction, &entries)?;
-    let (Some(head), Some(stored)) =
-        (transaction.get::<Head>(&keys.head())?, get(transaction, id)?)
+    let (Some(head), Some(run)) = (transaction.get::<Head>(&keys.head())?, get(transaction, id)?)
     else {
         return Ok(false);
     };
-    if !is_old(&stored.run, before)
+    if !is_old(&run, before)
         || writes.iter().any(|stored| stored.write.is_in_doubt())
         || !head.holder.map_or(Ok(true), |holder| oust(transaction, holder.driver))?
     {
@@ -209,8 +179,10 @@ pub(super) fn prune(
     }
     writes.iter().for_each(|write| write.delete(transaction));
     steps.iter().chain(&events).for_each(|record| transaction.delete(&record.key));
-    for key in [keys.head(), keys.record(head.started), keys.input()] {
+    for key in listing::entries(&run).into_iter().chain([keys.head(), keys::run(head.started, id)])
+    {
         transaction.delete(&key);
     }
+    delete_input(&mut Records::new(transaction), id)?;
     Ok(true)
 }

@@ -176,6 +176,12 @@ impl<'a> Transaction<'a> {
         self.recalled(key, is_likely_new).map(|record| decode(&record)).transpose()
     }
 
+    /// Like [`recall`](Self::recall), but `None` tells a miss from a record that is absent.
+    pub(super) fn seen(&mut self, key: &str) -> Option<Slot> {
+        let is_seen = self.known(key).is_some() || self.cache.get(key).is_some();
+        Some(self.recalled(key, false)).filter(|_| is_seen)
+    }
+
     /// The records in a range. No job whose place in the order matters may use this.
     pub(super) fn scan(&mut self, scan: &Scan) -> Vec<Arc<Record>> {
         let range = (Included(scan.first.as_str()), Included(scan.last.as_str()));
@@ -193,7 +199,11 @@ impl<'a> Transaction<'a> {
     }
 
     pub(super) fn put(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
-        json(value).map(|json| self.edit(key, Some(&json), true))
+        json(value).map(|json| self.put_json(key, &json))
+    }
+
+    pub(super) fn put_json(&mut self, key: &str, json: &str) {
+        self.edit(key, Some(json), true);
     }
 
     /// Stores a record that no later job is going to change.

@@ -20,12 +20,18 @@ pub(super) fn wrap(key: &str, json: &str) -> String {
     format!("[\"{:016x}\",{json}]", checksum(key, json))
 }
 
-pub(super) fn decode<T: DeserializeOwned>(Record { key, value, .. }: &Record) -> Result<T> {
+pub(super) fn decode<T: DeserializeOwned>(record: &Record) -> Result<T> {
+    serde_json::from_str(checked(record)?)
+        .map_err(|error| damaged(&record.key, format!("cannot be read: {error}")))
+}
+
+/// The JSON that was wrapped.
+pub(super) fn checked(Record { key, value, .. }: &Record) -> Result<&str> {
     let parts = || value.strip_prefix("[\"")?.strip_suffix(']')?.split_once("\",");
     let (_, json) = parts()
         .filter(|(sum, json)| u64::from_str_radix(sum, 16) == Ok(checksum(key, json)))
         .ok_or_else(|| damaged(key, "does not match its checksum"))?;
-    serde_json::from_str(json).map_err(|error| damaged(key, format!("cannot be read: {error}")))
+    Ok(json)
 }
 
 pub(super) fn damaged(key: &str, how: impl Display) -> JournalError {

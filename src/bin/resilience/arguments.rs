@@ -31,8 +31,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         file: File,
         /// Only those that are running, suspended, stopped, rolling-back, rolled-back or finished
-        #[arg(long, value_parser = status)]
-        status: Option<RunStatus>,
+        #[arg(long, value_parser = status, value_delimiter = ',')]
+        status: Vec<RunStatus>,
+        /// Only the first so many
+        #[arg(long, value_name = "COUNT")]
+        limit: Option<usize>,
+        /// Go on after this run, the last of the page before
+        #[arg(long, value_name = "RUN")]
+        after: Option<String>,
         #[command(flatten)]
         filter: Filter,
     },
@@ -104,6 +110,9 @@ pub(crate) struct Filter {
     /// Only the runs that started within this time, such as 12h or 7d
     #[arg(long, value_name = "AGE", value_parser = age)]
     pub(crate) since: Option<Duration>,
+    /// Only the runs that started longer ago than this
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    pub(crate) older_than: Option<Duration>,
 }
 
 #[derive(Args)]

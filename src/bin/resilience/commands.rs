@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use resilience::journal::{History, RunRecord, Write, WriteState};
-use resilience::{
-    Approval, Decision, Id, Journal, JournalError, Timestamp, Verdict, postgres, sqlite,
-};
+use std::time::{Duration, SystemTime};
+
+use resilience::journal::{History, RunRecord, RunStatus, Runs, Write, WriteState};
+use resilience::{Approval, Decision, Id, Journal, JournalError, Verdict, postgres, sqlite};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -35,9 +35,12 @@ pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<St
     let journal = open(&command.file().journal).await?;
     let format = if json { Format::Json } else { Format::Text };
     match command {
-        Command::Runs { status, filter, .. } => {
-            let mut runs = runs(&journal, &filter).await?;
-            runs.retain(|run| status.is_none_or(|status| status == run.status));
+        Command::Runs { status, limit, after, filter, .. } => {
+            let mut runs = status.into_iter().fold(runs(&journal, filter), Runs::status);
+            if let Some(last) = after {
+                runs = runs.after(&run(&journal, &last).await?);
+            }
+            let runs = runs.limit(limit.unwrap_or(usize::MAX)).await?;
             let runs: Vec<_> = runs.iter().map(RunSummary::of).collect();
             format.print(&runs[..], terminal::runs)
         }
@@ -70,7 +73,7 @@ pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<St
         }
         Command::Stats { filter, .. } => {
             let mut tally = Tally::default();
-            for run in runs(&journal, &filter).await? {
+            for run in runs(&journal, filter).await? {
                 current_history(&journal, &run.id).await?.iter().for_each(|run| tally.add(run));
             }
             format.print(&tally.finish(), terminal::stats)
@@ -97,34 +100,33 @@ impl Format {
     }
 }
 
-async fn runs(journal: &Journal, Filter { scope, since }: &Filter) -> Result<Vec<RunRecord>> {
-    let (mut runs, now) = (journal.runs().await?, Timestamp::now());
-    runs.retain(|run| {
-        (scope.is_none() || *scope == run.scope)
-            && since.is_none_or(|since| now.since(run.started) <= since)
-    });
-    Ok(runs)
+fn runs(journal: &Journal, Filter { scope, since, older_than }: Filter) -> Runs {
+    let ago = |age: Duration| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
+    let runs = scope.into_iter().fold(journal.runs(), Runs::scope);
+    let runs = since.map(ago).into_iter().fold(runs, Runs::since);
+    older_than.map(ago).into_iter().fold(runs, Runs::before)
 }
 
 /// The history of a run that was just listed, unless another process has pruned it since.
 async fn current_history(journal: &Journal, run: &str) -> Result<Option<History>> {
     match journal.history(run).await {
         Ok(history) => Ok(Some(history)),
-        Err(error) if journal.runs().await?.iter().any(|other| other.id == run) => {
-            Err(error.into())
-        }
+        Err(error) if journal.run(run).await?.is_some() => Err(error.into()),
         Err(_) => Ok(None),
     }
 }
 
 async fn history(journal: &Journal, typed: &str) -> Result<History> {
-    let error = match journal.history(typed).await {
-        Ok(history) => return Ok(history),
-        Err(error) => error,
-    };
+    Ok(journal.history(&run(journal, typed).await?.id).await?)
+}
+
+async fn run(journal: &Journal, typed: &str) -> Result<RunRecord> {
+    if let Some(run) = journal.run(typed).await? {
+        return Ok(run);
+    }
     let runs = journal.runs().await?;
-    let run = find(&runs, typed, |run| run.id.clone())?.ok_or(error)?;
-    Ok(journal.history(&run.id).await?)
+    let run = find(&runs, typed, |run| run.id.clone())?;
+    Ok(run.ok_or_else(|| format!("there is no run `{typed}`"))?.clone())
 }
 
 /// The item whose id was typed. Only a generated id may be shortened: `order-1` is not `order-12`.
@@ -188,7 +190,8 @@ async fn settle(
 
 async fn approvals(journal: &Journal) -> Result<Vec<ApprovalSummary>> {
     let mut approvals = Vec::new();
-    for run in journal.runs().await?.iter().filter(|run| !run.status.is_over()) {
+    let open = [RunStatus::Running, RunStatus::Suspended, RunStatus::Stopped];
+    for run in open.into_iter().fold(journal.runs(), Runs::status).await? {
         let history = current_history(journal, &run.id).await?;
         approvals.extend(history.iter().flat_map(History::approvals).map(ApprovalSummary::of));
     }

@@ -17,7 +17,7 @@ pub(crate) struct RunSummary<'a> {
     pub(crate) started: Timestamp,
     #[serde(serialize_with = "as_rfc3339")]
     pub(crate) updated: Timestamp,
-    /// What an agent was asked. A workflow has none.
+    /// What an agent was asked, of which a list has only the beginning. A workflow has none.
     pub(crate) prompt: Option<String>,
 }
 
@@ -28,13 +28,14 @@ impl<'a> RunSummary<'a> {
             prompt: String,
         }
         let input = run.input.as_deref().and_then(|json| serde_json::from_str::<Input>(json).ok());
+        let prompt = input.as_ref().map(|input| &input.prompt).or(run.prompt.as_ref());
         Self {
             id: &run.id,
             status: run.status,
             scope: run.scope.as_deref(),
             started: run.started,
             updated: run.updated,
-            prompt: input.map(|input| hide_secrets(&input.prompt).into_owned()),
+            prompt: prompt.map(|prompt| hide_secrets(prompt).into_owned()),
         }
     }
 }

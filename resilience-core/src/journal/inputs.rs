@@ -1,0 +1,98 @@
+//! Keeps the inputs of runs. Each run of a chat has the earlier messages and keys in its input, and
+//! those are stored once.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::parts;
+use super::record::RunRecord;
+use super::shelf::{Result, Shelf, ShelfAccess, damaged, transact};
+use super::store::{Store, missing};
+use crate::id::Id;
+
+/// How the messages and the keys begin in an input's JSON, and how each of their items does. Parts end
+/// only before an item, so that the runs of a chat cut theirs alike.
+const LISTS: [(&str, &str); 2] = [(r#""messages":["#, r#"{"role":"#), (r#""keys":["#, r#"{"id":"#)];
+
+/// A part is this long at least.
+const PART_BYTES: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Piece<T> {
+    Text(T),
+    /// The chain that ends with this part.
+    Parts(Id),
+}
+
+fn key(run: &str) -> String {
+    format!("input/{}", Id::digest(run))
+}
+
+/// Stores the input of a run that is being created, if it has one.
+pub fn keep_input(shelf: &mut dyn Shelf, run: &RunRecord) -> Result<()> {
+    let Some(mut rest) = run.input.as_deref() else { return Ok(()) };
+    // No scope shares a part with another.
+    let (seed, mut pieces) = (Id::of(&[run.scope.as_deref().unwrap_or_default()]), Vec::new());
+    for (list, item) in LISTS {
+        let Some(start) = rest.find(list) else { continue };
+        let (head, mut tail) = rest.split_at(start);
+        let (mut ids, mut texts) = (Vec::<Id>::new(), Vec::new());
+        while let least = tail.ceil_char_boundary(PART_BYTES)
+            && let Some(more) = tail[least..].find(item)
+        {
+            let text;
+            (text, tail) = tail.split_at(least + more);
+            ids.push(ids.last().unwrap_or(&seed).and(text));
+            texts.push(text);
+        }
+        if let Some(&last) = ids.last() {
+            parts::hold(shelf, &ids, &texts)?;
+            pieces.extend([Piece::Text(head), Piece::Parts(last)]);
+            rest = tail;
+        }
+    }
+    pieces.push(Piece::Text(rest));
+    shelf.write(&key(&run.id), &pieces)
+}
+
+/// Deletes the input of a run, if it has one.
+pub fn delete_input(shelf: &mut dyn Shelf, run: &str) -> Result<()> {
+    let Some(pieces) = shelf.read::<Vec<Piece<String>>>(&key(run))? else { return Ok(()) };
+    for piece in pieces {
+        if let Piece::Parts(last) = piece {
+            parts::release(shelf, last)?;
+        }
+    }
+    shelf.delete(&key(run))
+}
+
+/// The record that a store gave, with its input.
+pub(crate) async fn with_input(store: &dyn Store, mut run: RunRecord) -> Result<RunRecord> {
+    if run.prompt.is_some() && run.input.is_none() {
+        run.input = match read(store, &run.id).await {
+            Err(_) if store.run(&run.id).await?.is_none() => return Err(missing(&run.id)),
+            input => Some(input?),
+        };
+    }
+    Ok(run)
+}
+
+async fn read(store: &dyn Store, run: &str) -> Result<String> {
+    let key = key(run);
+    let pieces = transact(store, ShelfAccess::Read, move |shelf| {
+        shelf.read::<Vec<Piece<String>>>(&key)?.ok_or_else(|| damaged(&key, "is missing"))
+    });
+    let mut input = String::new();
+    for piece in pieces.await? {
+        match piece {
+            Piece::Text(text) => input += &text,
+            Piece::Parts(last) => {
+                let (_, parts) = parts::read(store, last, &HashSet::new()).await?;
+                input.extend(parts.into_iter().map(|(_, text)| text));
+            }
+        }
+    }
+    Ok(input)
+}
