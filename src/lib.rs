@@ -12,6 +12,7 @@
 //! | Let a model use them | [`Agent`] | [`AgentBuilder`], [`Task`], [`Guardrail`], [`Answer`], [`Conversation`], [`model`] |
 //! | Run a workflow, or your own loop | [`Runner`] | [`Start`], [`Run`], [`Host`], [`CallError`], [`Timestamp`] |
 //! | Deal with a run that stopped | [`Stop`] | [`Stopped`], [`StoppedRun`], [`Limit`], [`Report`], [`Rollback`] |
+//! | Resume runs after a crash or a deploy | [`Agent::recover`] | [`recovery`], [`Agent::shutdown`], [`Journal::close`] |
 //! | Approve calls and settle doubts | [`Journal`] | [`Approval`], [`Decision`], [`Id`], [`JournalError`], [`journal`] |
 //! | Follow a run | [`Event`] | [`EventKind`], [`journal::Events`], [`WaitReason`], [`telemetry`] |
 //! | Keep secrets from the model | [`register_secret`] | [`unregister_secret`], [`hide_secrets`], [`scrub_secrets`] |
@@ -65,7 +66,7 @@ pub mod model {
 /// What a [`Journal`] holds.
 pub mod journal {
     pub use resilience_core::journal::{
-        Events, History, RunRecord, RunStatus, Runs, StepKind, StepRecord,
+        Events, History, RunRecord, RunStatus, Runs, StepKind, StepRecord, StopReason,
     };
     pub use resilience_core::write::{Step, Write, WriteState};
 }
@@ -73,6 +74,11 @@ pub mod journal {
 #[doc = include_str!("../docs/stores.md")]
 pub mod store {
     pub use resilience_core::store::{Change, Error, Options, Record, Scan, Store, open};
+}
+
+#[doc = include_str!("../docs/recovery.md")]
+pub mod recovery {
+    pub use resilience_core::recovery::{Notice, Recovery};
 }
 
 #[doc = include_str!("../docs/telemetry.md")]

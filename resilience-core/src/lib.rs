@@ -22,6 +22,7 @@ mod limit;
 pub mod model;
 pub mod output;
 mod policy;
+pub mod recovery;
 pub mod run;
 pub mod secrets;
 pub mod store;

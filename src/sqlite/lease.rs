@@ -52,10 +52,15 @@ impl Driver {
         execute(db, sql, (run, self.id, serial)).map(drop)
     }
 
+    /// Whether a driver that is alive has the lease of `run`. This one method needs no write lock.
+    pub(super) fn is_driven(&self, db: &Connection, run: &str) -> Result<bool> {
+        let Some(driver) = driver_of(db, run)? else { return Ok(false) };
+        Ok(driver == self.id || is_locked(&self.lock_file(driver))?)
+    }
+
     /// Whether nobody drives `run`. A lease that the dead left on it is deleted.
     pub(super) fn is_free(&self, db: &Connection, run: &str) -> Result<bool> {
-        let Some(driver) = driver_of(db, run)? else { return Ok(true) };
-        if driver == self.id || is_locked(&self.lock_file(driver))? {
+        if self.is_driven(db, run)? {
             return Ok(false);
         }
         execute(db, "DELETE FROM leases WHERE run = ?", [run])?;

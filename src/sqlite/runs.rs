@@ -1,7 +1,7 @@
 //! The tables `runs` and `steps`.
 
 use resilience_core::journal::{
-    Charge, Filter, RunRecord, RunStatus, StepRecord, delete_input, keep_input,
+    Amendment, Charge, Filter, RunRecord, StepRecord, delete_input, keep_input,
 };
 use rusqlite::Connection;
 
@@ -17,7 +17,7 @@ pub(super) fn get(db: &Connection, id: &str) -> Result<Option<RunRecord>> {
 
 fn save(db: &Connection, run: &RunRecord) -> Result<()> {
     let (record, checksum) = encode(run)?;
-    let (ended, started) = (run.status.is_over().then(|| run.updated.as_micros()), run.started);
+    let (ended, started) = (run.ended().map(Timestamp::as_micros), run.started);
     let sql =
         "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE
                SET ended = ?2, record = ?3, checksum = ?4, started = ?5, status = ?6, scope = ?7";
@@ -57,7 +57,9 @@ pub(super) fn create(db: &Connection, run: &RunRecord) -> Result<()> {
 
 /// Stores the runs of format 1 anew. A damaged one stays as it is, and holds up no other.
 pub(super) fn migrate(db: &Connection) -> Result<()> {
-    for id in all(db, "SELECT id FROM runs", [], |row| Ok(row.get::<_, String>(0)?))? {
+    for id in
+        all(db, "SELECT id FROM runs ORDER BY number", [], |row| Ok(row.get::<_, String>(0)?))?
+    {
         match get(db, &id) {
             Err(Error::Damaged(_)) => {}
             run => run?.iter().try_for_each(|run| create(db, run))?,
@@ -66,9 +68,9 @@ pub(super) fn migrate(db: &Connection) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn set_status(db: &Connection, id: &str, to: RunStatus, at: Timestamp) -> Result<()> {
+pub(super) fn amend(db: &Connection, id: &str, change: &Amendment) -> Result<()> {
     let mut run = get(db, id)?.ok_or_else(|| Error::NoRun(id.to_owned()))?;
-    (run.status, run.updated) = (to, at);
+    change(&mut run);
     save(db, &run)
 }
 
@@ -82,6 +84,7 @@ pub(super) fn append(db: &Connection, run: &str, step: &StepRecord) -> Result<()
     {
         spending::add(db, charge)?;
     }
+    step.amendment().map_or(Ok(()), |change| amend(db, run, &change))?;
     let (record, checksum) = encode(step)?;
     let sql = "INSERT INTO steps VALUES (?, ?, ?, ?)";
     execute(db, sql, (number, position, record, checksum)).map(drop)

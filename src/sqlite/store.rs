@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use resilience_core::journal::{
-    Filter, Opening, RunRecord, RunStatus, ShelfAccess, ShelfWork, StepKind, StepRecord, Store,
+    Amendment, Filter, Opening, RunRecord, ShelfAccess, ShelfWork, StepKind, StepRecord, Store,
 };
 use resilience_core::write::{Ledger, Stored, Write};
 use rusqlite::Connection;
@@ -183,9 +183,15 @@ impl Store for SqliteStore {
         self.ask(Access::Read, move |db| events::from(db, &run, first))
     }
 
-    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
+    fn amend(&self, run: &str, change: Amendment) -> Stored<'static, ()> {
         let run = run.to_owned();
-        self.ask(Access::Synced, move |db| runs::set_status(db, &run, status, at))
+        self.ask(Access::Synced, move |db| runs::amend(db, &run, &change))
+    }
+
+    fn is_driven(&self, run: &str) -> Stored<'static, bool> {
+        let run = run.to_owned();
+        let look = move |db: &Connection, driver: &Driver| driver.is_driven(db, &run);
+        Box::pin(self.0.writer.submit(Access::Read, look).wait())
     }
 
     fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>> {

@@ -286,6 +286,9 @@ impl Sealed for Temporal {
                 Response::Done
             }
             Request::Status(status) => self.set_status(*status).await.map(|()| Response::Done)?,
+            Request::Stopped(_) => {
+                self.set_status(RunStatus::Stopped).await.map(|()| Response::Done)?
+            }
             Request::Note(note) => {
                 self.flow.change(|state| state.notes.push(note.clone()));
                 Response::Done

@@ -170,7 +170,7 @@ impl State {
         let is_owed =
             |write: &Write| self.status.is_aborted() && write.stands() && write.is_compensable();
         let is_own = |write: &Write| !self.inherited.contains(&write.id);
-        self.status.is_over()
+        self.status.is_concluded()
             && !self
                 .writes()
                 .iter()

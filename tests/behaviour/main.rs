@@ -13,6 +13,7 @@ mod long_chats;
 mod loops;
 mod models;
 mod protection;
+mod recovery;
 mod retry;
 mod rollback;
 mod runs;

@@ -29,12 +29,13 @@ async fn a_late_turn_stores_no_more_than_an_early_one_and_outlasts_their_pruning
     }
     assert!(sizes[199] - sizes[189] < 2 * (sizes[14] - sizes[4]), "{sizes:?}");
 
-    first.run("Wait.").id("open").continuing(chat.clone()).max_steps(0).await.unwrap_err();
+    assert!(first.shutdown(Duration::from_secs(60)).await);
+    first.run("Wait.").id("open").continuing(chat.clone()).max_steps(1).await.unwrap_err();
     let second = agent(&shop).await;
     assert_eq!(second.journal().prune(Duration::ZERO).await, Ok(200));
-    let again = second.run("Wait.").id("open").continuing(chat.clone()).max_steps(0).await;
-    assert!(again.unwrap_err().to_string().contains("steps"));
-    let answer = second.resume("open").max_steps(1).await.unwrap();
+    let again = second.run("Wait.").id("open").continuing(chat.clone()).max_steps(1).await;
+    let answer = second.resume("open").await.unwrap();
+    assert_eq!(again.unwrap().conversation, answer.conversation);
     assert_eq!(answer.conversation.messages[..400], chat.messages);
 
     shop.sql("UPDATE shelf SET record = replace(record, '17 ', '71 ')");

@@ -208,3 +208,25 @@ async fn its_killed_runs_repeat_nothing() {
     assert_eq!(report.doubts[0].state, WriteState::UndoInDoubt);
     assert_eq!(shop.calls(), ["undo table"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn recovery_reports_its_runs_and_resumes_none() {
+    let (shop, runner) = restored().await;
+    let (journal, (sender, mut unclaimed)) =
+        (runner.journal(), tokio::sync::mpsc::unbounded_channel());
+    let before = journal.runs().await.unwrap();
+    assert!(journal.run("agent").await.unwrap().unwrap().status.is_over());
+    let agent = Agent::builder(ScriptedModel::new([])).name("desk").tools(toolbox(tools(&shop)));
+    let agent = agent.journal(journal.clone()).build().unwrap();
+    let listener = move |notice| {
+        if let resilience::recovery::Notice::Unclaimed(run) = notice {
+            sender.send(run.id).unwrap();
+        }
+        async {}
+    };
+    agent.recover().on_notice(listener).start().unwrap();
+    let found = BTreeSet::from([unclaimed.recv().await.unwrap(), unclaimed.recv().await.unwrap()]);
+    assert_eq!(Vec::from_iter(found), ["rolling back", "running"]);
+    assert!(agent.shutdown(Duration::from_secs(60)).await);
+    assert_eq!((journal.runs().await.unwrap(), shop.calls().len()), (before, 0));
+}

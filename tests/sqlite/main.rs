@@ -8,6 +8,7 @@ mod fixture;
 #[cfg(unix)]
 mod processes;
 mod pruning;
+mod recovery;
 mod runs;
 mod secrets;
 mod shop;

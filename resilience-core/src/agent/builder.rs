@@ -89,7 +89,8 @@ impl<T> AgentBuilder<T> {
         self
     }
 
-    /// What spans call the agent.
+    /// What spans call the agent, and what marks its runs in the journal. Only an agent of this name
+    /// resumes or [recovers](Agent::recover) them, however its prompt and its tools have changed.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.parts.name = Some(name.into());
         self
@@ -247,8 +248,7 @@ impl<T> AgentBuilder<T> {
         worker.system = Some(system).filter(|system| !system.is_empty());
         settings.sub_agents = enlist(&mut worker, parts.sub_agents)?;
         BuildError::if_any(settings.limits.problems(&worker))?;
-        let runner =
-            Runner { worker: Arc::new(worker), journal: parts.journal.unwrap_or_default() };
+        let runner = Runner::of(worker, parts.journal.unwrap_or_default());
         Ok(Agent { runner, settings: Arc::new(settings) })
     }
 }

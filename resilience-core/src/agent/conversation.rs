@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::asking::Fit;
 use super::cuts::Cuts;
+use super::succession::Interruption;
 use crate::id::Id;
 use crate::model::{DOUBT, Image, Message, Reply, ToolCall, ToolResult, UNDONE};
 use crate::run::Report;
@@ -35,6 +36,9 @@ pub struct Conversation {
     /// The run that awaits approval, which the next message joins.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) waiting: Option<String>,
+    /// The run that was interrupted, which the next turn takes over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) interrupted: Option<Interruption>,
     #[serde(default, skip_serializing_if = "Fit::is_empty")]
     pub(super) fit: Fit,
 }

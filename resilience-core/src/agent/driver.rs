@@ -18,13 +18,13 @@ use super::output::words;
 use super::overrides::Overrides;
 use super::repeats::{Repeats, Sighting};
 use super::sub_agent::{Assignment, Ending};
-use super::task::Settings;
+use super::task::{LastResort, Settings};
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
-use crate::journal::RunStatus;
+use crate::journal::{RunStatus, StopReason};
 use crate::model::{DOUBT, Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
 use crate::run::{Host, Limit, Run, Stop, ToolStep};
 use crate::secrets::scrub_secrets;
@@ -155,7 +155,7 @@ impl<T> Agent<T> {
             }
             Ok(answer) => run.set_status(status).await.map(|()| answer),
             Err(stop) => {
-                run.note(&stop).await;
+                self.note_stop(run, &stop).await;
                 Err(stop)
             }
         };
@@ -178,6 +178,7 @@ impl<T> Agent<T> {
             keys,
             cuts: driver.cuts,
             waiting: is_waiting.then(|| run.id().to_owned()),
+            interrupted: None,
             fit: driver.asker.fit,
         };
         let (run_id, usage, new_usage) =
@@ -197,13 +198,28 @@ impl<T> Agent<T> {
         }
     }
 
+    async fn note_stop<H: Host>(&self, run: &Run<H>, stop: &Stop) {
+        match self.last_resort_for(stop).map(|_| StopReason::LastResort).or_else(|| stop.reason()) {
+            // A message that was turned away must not keep an approved call from running.
+            Some(StopReason::Guardrail | StopReason::LastResort) if run.has_open_request() => {
+                _ = run.set_status(RunStatus::Suspended).await;
+            }
+            Some(reason) => run.note_reason(reason).await,
+            None => run.note(stop).await,
+        }
+    }
+
     /// Only an outage or a limit is papered over. A bad key or a bug has to be seen.
-    pub(super) fn last_resort(&self, stopped: Stopped) -> Result<Answer<T>, Stopped> {
-        let applies = match &stopped.reason {
+    fn last_resort_for(&self, stop: &Stop) -> Option<&LastResort<T>> {
+        let applies = match stop {
             Stop::Model(error) => !error.signal().stops_run(),
             reason => matches!(reason, Stop::Limit(_)),
         };
-        let Some(answer) = self.settings.last_resort.as_ref().filter(|_| applies) else {
+        self.settings.last_resort.as_ref().filter(|_| applies)
+    }
+
+    pub(super) fn last_resort(&self, stopped: Stopped) -> Result<Answer<T>, Stopped> {
+        let Some(answer) = self.last_resort_for(&stopped.reason) else {
             return Err(stopped);
         };
         let output = answer(&stopped);

@@ -2,19 +2,11 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::time::Duration;
-
-use tokio::time::{Instant, sleep};
 
 use super::{Agent, Conversation, Input, Stopped};
 use crate::journal::{Posted, RunStatus, with_input};
 use crate::model::Streamed;
-use crate::run::{Run, RunOptions, Stop};
-use crate::time::later;
-
-/// How long a message waits for a run that is at work, and how often it tries.
-const PATIENCE: Duration = Duration::from_secs(120);
-const PAUSE: Duration = Duration::from_millis(50);
+use crate::run::{Aim, Run, RunOptions, Stop};
 
 impl Input {
     /// The id of the run that its conversation waits in.
@@ -48,6 +40,7 @@ impl<T> Agent<T> {
         own: &Run,
         input: &mut Input,
     ) -> Result<Option<Run>, Stop> {
+        Box::pin(self.take_over(own, input)).await?;
         let Some(id) = input.waiting_run().filter(|id| *id != own.id()) else { return Ok(None) };
         let record = self.journal().0.run(id).await?;
         let record = record.filter(|run| run.thread == own.thread && !run.status.is_aborted());
@@ -56,14 +49,10 @@ impl<T> Agent<T> {
         // What the journal no longer holds can no longer be approved either.
         let Ok(mut first) = serde_json::from_str::<Input>(&json) else { return Ok(None) };
 
-        let limit = later(Instant::now(), PATIENCE);
-        let (waiting, record) = loop {
-            let options = RunOptions { id: Some(id.to_owned()), ..own.host.options() };
-            match self.runner.open(options, None).await {
-                Err(Stop::Busy) if Instant::now() < limit => sleep(PAUSE).await,
-                opened => break opened?,
-            }
-        };
+        let held = self.hold_patiently(id).await?.map(Box::new);
+        let (id, aim) = (Some(id.to_owned()), Aim::Join);
+        let (waiting, record) =
+            self.runner.open(RunOptions { id, aim, held, ..own.host.options() }, None).await?;
         let waiting =
             Box::pin(self.join_waiting_run(&waiting, &mut first)).await?.unwrap_or(waiting);
         if record.status.is_final() && !waiting.has_message(own.id()) {
@@ -78,8 +67,11 @@ impl<T> Agent<T> {
         Ok(Some(waiting))
     }
 
-    /// Replays a run that has finished.
+    /// Replays a run that has finished or been closed.
     async fn conversation_of(&self, run: &Run, input: Input) -> Result<Conversation, Stopped> {
-        Ok(self.drive(run, input, Streamed::No, pin!(pending())).await?.conversation)
+        match self.drive(run, input, Streamed::No, pin!(pending())).await {
+            Err(stopped) if stopped.reason == Stop::Closed => Ok(stopped.into_inner().conversation),
+            result => Ok(result?.conversation),
+        }
     }
 }

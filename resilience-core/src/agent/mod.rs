@@ -16,6 +16,7 @@ mod overrides;
 mod repeats;
 mod showing;
 mod sub_agent;
+mod succession;
 mod task;
 mod team;
 mod trace;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -12,11 +13,12 @@ use super::guardrail::Condition;
 use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
 use super::overrides::{Overrides, override_setters};
+use super::succession::Interruption;
 use super::{AgentBuilder, Answer, Conversation, Input, Stopped, ending};
 use crate::id::Id;
-use crate::journal::{Events, Journal};
+use crate::journal::{Events, Journal, RunStatus};
 use crate::model::{Image, Model, Streamed};
-use crate::run::{Limit, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options};
+use crate::run::{Aim, Limit, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options};
 use crate::sync::{BoxFuture, until};
 use crate::time::later;
 
@@ -24,7 +26,7 @@ use crate::time::later;
 ///
 /// Clones share the models, the tools and the journal, and any number of runs may be under way.
 pub struct Agent<T = String> {
-    pub(super) runner: Runner,
+    pub(crate) runner: Runner,
     pub(super) settings: Arc<Settings<T>>,
 }
 
@@ -57,13 +59,30 @@ impl<T> Agent<T> {
     ///
     /// It keeps the system prompt, the model, the tools and the limits that it was started with. What
     /// this task states goes before those until the run next stops.
+    ///
+    /// It refuses another agent's run, one that a later turn has taken over, and one that was
+    /// started with [`data`](Task::data) unless that is attached again.
     pub fn resume(&self, run_id: impl Into<String>) -> Task<T> {
-        self.task(None).id(run_id)
+        self.resume_with(RunOptions { aim: Aim::Resume, ..RunOptions::default() }).id(run_id)
+    }
+
+    pub(crate) fn resume_with(&self, options: RunOptions) -> Task<T> {
+        Task { options, ..self.task(None) }
+    }
+
+    /// Lets the calls in flight finish, starts no more, and leaves the runs to another process.
+    /// They stop with [`Stop::Shutdown`], as do those that are started later. It ends
+    /// [recovery](Self::recover) too, and holds for all clones.
+    ///
+    /// Returns `true` once every run has been let go, or `false` after `grace`.
+    pub async fn shutdown(&self, grace: Duration) -> bool {
+        self.runner.shutdown(grace).await
     }
 
     /// Aborts a run that stopped, and compensates its writes, last first.
     pub fn rollback(&self, run_id: impl Into<String>) -> Rollback {
-        Rollback { runner: self.runner.clone(), options: RunOptions::default() }.id(run_id)
+        let options = RunOptions { aim: Aim::Rollback, ..RunOptions::default() };
+        Rollback { runner: self.runner.clone(), options }.id(run_id)
     }
 
     /// Its journal, for approvals, doubts and history.
@@ -145,12 +164,13 @@ impl<T> Task<T> {
     async fn open(
         agent: &Agent<T>,
         input: &mut Option<Input>,
-        options: RunOptions,
+        mut options: RunOptions,
         mut overrides: Overrides,
     ) -> Result<Run, Stop> {
         agent.check_names(&overrides)?;
         if let Some(input) = input {
             input.overrides = std::mem::take(&mut overrides);
+            options.follows = input.follows().map(str::to_owned);
         }
         let thread = |input: &Input| input.thread().unwrap_or_else(Id::random);
         let new = input.as_ref().map(|input| (serde_json::to_string(input).ok(), thread(input)));
@@ -194,6 +214,7 @@ impl<T> Task<T> {
             }
         };
         let run = joined.as_ref().unwrap_or(own);
+        run.host.allowed_tools.iter().for_each(|tools| input.overrides.role.narrow(tools.clone()));
         let stream = stream || own.host.keeps_events() || run.host.keeps_events();
         let streamed = match (stream, agent.settings.output_guardrails.is_empty()) {
             (false, _) => Streamed::No,
@@ -207,7 +228,14 @@ impl<T> Task<T> {
             });
             until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
         });
-        let result = agent.drive(run, input, streamed, interrupt).await;
+        let mut result = agent.drive(run, input, streamed, interrupt).await;
+        if let Err(Stopped(stopped)) = &mut result
+            && stopped.reason.reason().is_some_and(|why| why.status() == RunStatus::Interrupted)
+            && stopped.conversation.waiting.is_none()
+        {
+            let (run, resumptions) = (run.id().to_owned(), run.host.resumptions);
+            stopped.conversation.interrupted = Some(Interruption { run, resumptions });
+        }
         super::trace::report(&run.host.watch, &result);
         joined.inspect(|joined| joined.host.end_events(|| ending(&result)));
         result

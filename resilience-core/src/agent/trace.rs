@@ -40,16 +40,17 @@ fn cause(stop: &Stop) -> StopCause<'_> {
     }
 }
 
-/// The span's `error.type`. A run that waits for an approval has none.
+/// The span's `error.type`. A run that waits for an approval or for another process has none.
 fn error_type(stop: &Stop) -> Option<&'static str> {
     Some(match stop {
-        Stop::Approval(_) => return None,
+        Stop::Approval(_) | Stop::Shutdown => return None,
         Stop::Tool { error, .. } | Stop::Model(error) => error.signal().as_str(),
         Stop::Limit(_) => "limit",
         Stop::Guardrail(_) => "guardrail",
         Stop::Cancelled => "cancelled",
         Stop::RolledBack(_) => "rolled_back",
         Stop::Diverged(_) => "diverged",
+        Stop::Closed => "closed",
         Stop::Busy => "busy",
         Stop::Journal(_) => "journal",
     })

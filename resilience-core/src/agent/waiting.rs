@@ -68,7 +68,7 @@ impl<T, H: Host> Driver<'_, T, H> {
     pub(super) fn is_waiting(&self, stop: Option<&Stop>) -> bool {
         match stop {
             Some(Stop::Approval(_)) => true,
-            Some(Stop::RolledBack(_)) => false,
+            Some(Stop::RolledBack(_) | Stop::Closed) => false,
             _ => self.run.has_open_request() || self.run.next_message().is_some(),
         }
     }

@@ -85,6 +85,7 @@ pub(crate) struct Feed {
 struct State {
     has_started: bool,
     ending: Option<EventKind>,
+    is_handed_over: bool,
 }
 
 /// What the run's events held before this task.
@@ -177,6 +178,11 @@ impl Feed {
         lock(&self.state).ending = Some(ending);
     }
 
+    /// Leaves the events open, so that their readers wait for the process that resumes the run.
+    pub(crate) fn hand_over(&self) {
+        lock(&self.state).is_handed_over = true;
+    }
+
     /// Adds the first event, unless that has been done.
     pub(crate) fn start(&self) {
         let mut state = lock(&self.state);
@@ -190,6 +196,10 @@ impl Feed {
     pub(crate) fn close(&self) {
         let (has_started, ending) = {
             let mut state = lock(&self.state);
+            if state.is_handed_over {
+                drop(state);
+                return self.start();
+            }
             (state.has_started, state.ending.take())
         };
         if !has_started && (ending.is_none() || ending == self.earlier.ending) {

@@ -26,11 +26,27 @@ enum Piece<T> {
     Parts(Id),
 }
 
+/// The thread of a run, and its input.
+type Kept = (Id, Vec<Piece<String>>);
+
 fn key(run: &str) -> String {
     format!("input/{}", Id::digest(run))
 }
 
-/// Stores the input of a run that is being created, if it has one.
+fn last_turn_key(thread: Id) -> String {
+    format!("turn/{thread}")
+}
+
+/// The agent's run that was created last in a [`thread`](RunRecord::thread).
+pub(crate) async fn last_turn(store: &dyn Store, thread: Id) -> Result<Option<RunRecord>> {
+    let key = last_turn_key(thread);
+    match transact(store, ShelfAccess::Read, move |shelf| shelf.read::<String>(&key)).await? {
+        Some(run) => store.run(&run).await,
+        None => Ok(None),
+    }
+}
+
+/// Stores the input of a run that is being created, if it has one, and notes it as the [`last_turn`].
 pub fn keep_input(shelf: &mut dyn Shelf, run: &RunRecord) -> Result<()> {
     let Some(mut rest) = run.input.as_deref() else { return Ok(()) };
     // No scope shares a part with another.
@@ -54,12 +70,16 @@ pub fn keep_input(shelf: &mut dyn Shelf, run: &RunRecord) -> Result<()> {
         }
     }
     pieces.push(Piece::Text(rest));
-    shelf.write(&key(&run.id), &pieces)
+    shelf.write(&last_turn_key(run.thread), &run.id)?;
+    shelf.write(&key(&run.id), &(run.thread, pieces))
 }
 
 /// Deletes the input of a run, if it has one.
 pub fn delete_input(shelf: &mut dyn Shelf, run: &str) -> Result<()> {
-    let Some(pieces) = shelf.read::<Vec<Piece<String>>>(&key(run))? else { return Ok(()) };
+    let Some((thread, pieces)) = shelf.read::<Kept>(&key(run))? else { return Ok(()) };
+    if shelf.read::<String>(&last_turn_key(thread))?.is_some_and(|last| last == run) {
+        shelf.delete(&last_turn_key(thread))?;
+    }
     for piece in pieces {
         if let Piece::Parts(last) = piece {
             parts::release(shelf, last)?;
@@ -82,10 +102,10 @@ pub(crate) async fn with_input(store: &dyn Store, mut run: RunRecord) -> Result<
 async fn read(store: &dyn Store, run: &str) -> Result<String> {
     let key = key(run);
     let pieces = transact(store, ShelfAccess::Read, move |shelf| {
-        shelf.read::<Vec<Piece<String>>>(&key)?.ok_or_else(|| damaged(&key, "is missing"))
+        shelf.read::<Kept>(&key)?.ok_or_else(|| damaged(&key, "is missing"))
     });
     let mut input = String::new();
-    for piece in pieces.await? {
+    for piece in pieces.await?.1 {
         match piece {
             Piece::Text(text) => input += &text,
             Piece::Parts(last) => {

@@ -14,6 +14,7 @@ use super::record::{RunRecord, RunStatus, StepKind, StepRecord};
 use super::response::Response;
 use super::shelf::{MemoryShelf, ShelfAccess, ShelfWork};
 use super::spending::{Charge, Spending};
+use super::standing::Amendment;
 use super::store::{EVENTS_AT_ONCE, Opening, Store, missing};
 use crate::event::{Event, EventKind};
 use crate::id::Id;
@@ -108,7 +109,7 @@ impl Drop for Lease {
         let state = &mut *lock(&self.state);
         if let Some(kept) = state.runs.get_mut(&self.run) {
             let worth = match kept.record.status {
-                status if status.is_over() || !kept.is_whole => Worth::Over,
+                _ if kept.record.ended().is_some() || !kept.is_whole => Worth::Over,
                 RunStatus::Suspended => Worth::AwaitsApproval,
                 _ => Worth::Resumable,
             };
@@ -132,7 +133,7 @@ impl MemoryStore {
         // A `Conversation` carries its own keys and doubts. So once it is idle, the only doubts
         // to keep are those of a scope, and those that no report has shown yet.
         let is_unreported =
-            |write: &Write| write.effect == Effect::Write && !kept.record.status.is_over();
+            |write: &Write| write.effect == Effect::Write && !kept.record.status.is_concluded();
         if self.ledger.unpin(kept.record.thread) {
             self.ledger.remove_from(&id, |write| {
                 write.scope.is_none() && write.is_in_doubt() && !is_unreported(write)
@@ -176,8 +177,8 @@ impl MemoryStore {
                 let before = state.shelf.bytes;
                 keep_input(&mut state.shelf, &record)?;
                 // Other runs may come to share these bytes, so they are not counted as this one's.
-                let input = state.shelf.bytes - before;
-                state.bytes += input;
+                let input = state.shelf.bytes.saturating_sub(before);
+                state.bytes = (state.bytes + state.shelf.bytes).saturating_sub(before);
                 state.listed.extend(entries(&record));
                 let (steps, place) = (Vec::new(), None);
                 let kept = Kept {
@@ -236,6 +237,9 @@ impl MemoryStore {
         let state = &mut *lock(&self.state);
         if let Some(charge) = state.runs.get(run).and_then(|kept| Charge::of(&kept.record, &step)) {
             state.spending.add(charge);
+        }
+        if let Some((change, kept)) = step.amendment().zip(state.runs.get_mut(run)) {
+            change(&mut kept.record);
         }
         let is_wanted = |kept: &Kept| kept.is_whole || step.kind == StepKind::Approval;
         if state.runs.get(run).is_none_or(|kept| is_wanted(kept)) {
@@ -308,11 +312,16 @@ impl Store for MemoryStore {
         Box::pin(ready(Ok(later.iter().take(EVENTS_AT_ONCE.into()).cloned().collect())))
     }
 
-    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
+    fn is_driven(&self, run: &str) -> Stored<'static, bool> {
+        let is_open = lock(&self.state).runs.get(run).is_some_and(|kept| kept.place.is_none());
+        Box::pin(ready(Ok(is_open)))
+    }
+
+    fn amend(&self, run: &str, change: Amendment) -> Stored<'static, ()> {
         let State { runs, listed, .. } = &mut *lock(&self.state);
         let set = |kept: &mut Box<Kept>| {
             entries(&kept.record).for_each(|entry| _ = listed.remove(&entry));
-            (kept.record.status, kept.record.updated) = (status, at);
+            change(&mut kept.record);
             listed.extend(entries(&kept.record));
         };
         Box::pin(ready(runs.get_mut(run).map(set).ok_or_else(|| missing(run))))
@@ -361,8 +370,7 @@ impl Store for MemoryStore {
         let mut closed = std::mem::take(&mut state.closed);
         let count = closed.len();
         closed.retain(|_, id| {
-            let is_old =
-                |kept: &Kept| kept.record.status.is_over() && kept.record.updated <= before;
+            let is_old = |kept: &Kept| kept.record.ended().is_some_and(|ended| ended <= before);
             let goes =
                 state.runs.get(id).is_some_and(|kept| is_old(kept)) && !self.ledger.has_doubt(id);
             if let Some(kept) = goes.then(|| state.remove(id)).flatten() {

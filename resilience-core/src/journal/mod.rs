@@ -12,6 +12,7 @@ mod record;
 mod response;
 pub(crate) mod shelf;
 mod spending;
+mod standing;
 mod store;
 
 use std::fmt;
@@ -23,8 +24,8 @@ use serde::Serialize;
 pub(crate) use self::approvals::record_decision;
 pub use self::events::Events;
 pub(crate) use self::feed::{Feed, Followers};
-pub(crate) use self::inputs::with_input;
 pub use self::inputs::{delete_input, keep_input};
+pub(crate) use self::inputs::{last_turn, with_input};
 pub use self::listing::{Filter, Runs};
 use self::memory::MemoryStore;
 pub use self::note::{Note, Posted, Taken};
@@ -33,6 +34,8 @@ pub use self::response::Response;
 pub(crate) use self::response::is_outage;
 pub use self::shelf::{Shelf, ShelfAccess, ShelfWork};
 pub use self::spending::Charge;
+pub(crate) use self::standing::Outline;
+pub use self::standing::{Amendment, StopReason};
 pub use self::store::{EVENTS_AT_ONCE, Opening, Store};
 pub(crate) use self::store::{missing, spent_within};
 use crate::id::Id;
@@ -107,7 +110,7 @@ impl Journal {
     }
 
     /// Deletes the runs that ended at least `age` ago and left no doubt, and returns how many.
-    /// Their keys go with them.
+    /// Their keys go with them. A run that a fault stopped has not ended until it is [closed](Self::close).
     pub async fn prune(&self, age: Duration) -> Result<usize, JournalError> {
         let before =
             SystemTime::from(Timestamp::now()).checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);

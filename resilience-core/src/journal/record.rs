@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::response::Response;
+use super::standing::{Agenda, Origin, StopReason, is_default};
 use crate::approval::Decision;
 use crate::call::Outcome;
 use crate::error::ToolError;
@@ -23,6 +24,12 @@ pub struct RunRecord {
     pub scope: Option<String>,
     /// Where it stands.
     pub status: RunStatus,
+    /// The name of the agent or the runner that drives it, if that has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// Why it stopped, until it is resumed. Version 0.1.0 kept no reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<StopReason>,
     /// When it was first started.
     pub started: Timestamp,
     /// When its status last changed.
@@ -35,6 +42,10 @@ pub struct RunRecord {
     /// Owns the keys and doubts where there is no scope. The runs of one conversation share it.
     #[doc(hidden)]
     pub thread: Id,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) origin: Origin,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) agenda: Agenda,
 }
 
 impl RunRecord {
@@ -47,7 +58,21 @@ impl RunRecord {
         now: Timestamp,
     ) -> Self {
         let (status, prompt) = (RunStatus::Running, input.as_deref().map(beginning_of_prompt));
-        Self { id, scope, status, started: now, updated: now, prompt, input, thread }
+        let (agent, reason, origin, agenda) = Default::default();
+        Self {
+            id,
+            scope,
+            status,
+            agent,
+            reason,
+            started: now,
+            updated: now,
+            prompt,
+            input,
+            thread,
+            origin,
+            agenda,
+        }
     }
 
     /// The run as it is stored and listed.
@@ -74,11 +99,11 @@ fn beginning_of_prompt(input: &str) -> String {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RunStatus {
-    /// It is being driven, or was until it was interrupted.
+    /// It is being driven, or was until its process died or its task was dropped.
     Running,
     /// It awaits an approval.
     Suspended,
-    /// It stopped, and can be resumed.
+    /// It stopped for its [`reason`](RunRecord::reason), and goes on only if the application says so.
     Stopped,
     /// Its rollback has begun. Resuming it resumes the rollback.
     RollingBack,
@@ -86,6 +111,10 @@ pub enum RunStatus {
     RolledBack,
     /// It finished.
     Finished,
+    /// An outage or a shutdown interrupted it. Recovery resumes it.
+    Interrupted,
+    /// It was closed, or a later turn took over. It takes no new step, and nothing was undone.
+    Closed,
 }
 
 impl RunStatus {
@@ -98,6 +127,8 @@ impl RunStatus {
         Self::RollingBack,
         Self::RolledBack,
         Self::Finished,
+        Self::Interrupted,
+        Self::Closed,
     ];
 
     /// What stores list it under. It never changes, and each is in [`ALL`](Self::ALL).
@@ -110,12 +141,20 @@ impl RunStatus {
             Self::RollingBack => 4,
             Self::RolledBack => 5,
             Self::Finished => 6,
+            Self::Interrupted => 7,
+            Self::Closed => 8,
         }
     }
 
-    /// Whether it has ended for good.
+    /// Whether it has ended or stopped, so that nothing may resume it unasked.
     pub fn is_over(self) -> bool {
-        matches!(self, Self::RolledBack | Self::Finished)
+        self.is_concluded() || self == Self::Stopped
+    }
+
+    /// Whether it has ended for good.
+    #[doc(hidden)]
+    pub fn is_concluded(self) -> bool {
+        matches!(self, Self::RolledBack | Self::Finished | Self::Closed)
     }
 
     /// Whether its rollback has begun or ended.
@@ -127,7 +166,7 @@ impl RunStatus {
     /// Whether it takes no new call.
     #[doc(hidden)]
     pub fn is_final(self) -> bool {
-        self.is_aborted() || self == Self::Finished
+        self.is_aborted() || self.is_concluded()
     }
 }
 

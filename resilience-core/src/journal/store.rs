@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::listing::Filter;
-use super::record::{RunRecord, RunStatus, StepRecord};
+use super::record::{RunRecord, StepRecord};
 use super::shelf::{ShelfAccess, ShelfWork};
 use super::spending::Charge;
+use super::standing::Amendment;
 use crate::event::Event;
 use crate::id::Id;
 use crate::time::Timestamp;
@@ -24,7 +25,8 @@ pub trait Store: Ledger {
     /// and its input goes to [`keep_input`](super::keep_input) in the same change.
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening>;
 
-    /// Adds a record to a run's steps, and in the same change its [`Charge`] to the scope's spending.
+    /// Adds a record to a run's steps, and in the same change its [`Charge`] to the scope's spending
+    /// and its [`amendment`](StepRecord::amendment) to the run.
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()>;
 
     /// Adds an event to a run's stream, under the next number. Nobody waits for it.
@@ -33,8 +35,11 @@ pub trait Store: Ledger {
     /// A run's events from the number `first` on, [`EVENTS_AT_ONCE`] at most.
     fn events(&self, run: &str, first: u64) -> Stored<'_, Vec<Event>>;
 
-    /// Sets a run's [`status`](RunRecord::status) and [`updated`](RunRecord::updated).
-    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()>;
+    /// Changes a run's record.
+    fn amend(&self, run: &str, change: Amendment) -> Stored<'static, ()>;
+
+    /// Whether someone holds a run's lease. It is only a hint, which [`open`](Self::open) may overtake.
+    fn is_driven(&self, run: &str) -> Stored<'static, bool>;
 
     /// The [`page`](Filter::page) of all runs, without their inputs.
     fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>>;
@@ -54,7 +59,7 @@ pub trait Store: Ledger {
     /// The sum of the [`Charge`]s to `account` from `minute` on. Pruning leaves it as it is.
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64>;
 
-    /// Deletes the runs that were over at or before `before`, with their inputs, steps and writes, unless
+    /// Deletes the runs that [`ended`](RunRecord::ended) at or before `before`, with their inputs, steps and writes, unless
     /// they are open or have a write in doubt. Returns how many.
     fn prune(&self, before: Timestamp) -> Stored<'_, usize>;
 

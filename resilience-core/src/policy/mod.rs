@@ -5,6 +5,7 @@ mod breaker;
 mod policies;
 mod race;
 mod retry;
+mod shift;
 mod state;
 mod throttle;
 
@@ -15,6 +16,7 @@ pub(crate) use breaker::{Breaker, Health};
 pub(crate) use policies::Policies;
 pub(crate) use race::{contain, contain_call};
 pub(crate) use retry::{Budget, Retry};
+pub(crate) use shift::Shift;
 pub(crate) use state::CallState;
 pub use state::{Observer, Waits};
 pub(crate) use throttle::{Slot, Throttle};

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
+use super::Shift;
 use crate::event::{Event, EventKind, WaitReason};
 use crate::secrets::hide_secrets;
 use crate::telemetry::{self, Origin};
@@ -59,6 +60,8 @@ pub(crate) struct CallState<'a> {
     pub(crate) waits: Waits,
     pub(crate) attempts: u32,
     pub(crate) origin: Origin<'a>,
+    /// That of its run, if that is in this process.
+    pub(crate) shift: Option<&'a Shift>,
     observer: Option<&'a Observer>,
     /// The events so far, or `None` for a call that is not journalled.
     events: Option<Vec<Event>>,

@@ -13,10 +13,12 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, sleep};
 
 use super::actor::Actor;
+use super::held::Held;
 use super::host::Sealed;
-use super::options::RunOptions;
+use super::options::{Aim, RunOptions};
 use super::replay::{Recorded, Replay};
 use super::request::{Performed, Request};
+use super::runner::Runner;
 use super::step::{Begun, Durable, perform_step};
 use super::stop::Stop;
 use super::worker::{RunContext, Work, Worker};
@@ -25,14 +27,15 @@ use crate::call::Outcome;
 use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
-    Feed, Journal, Note, Opening, Response, RunRecord, RunStatus, StepKind, StepRecord, Store,
+    Amendment, Feed, Note, Response, RunRecord, RunStatus, StepKind, StepRecord, StopReason, Store,
     missing, record_decision, spent_within, with_input,
 };
+use crate::policy::Shift;
 use crate::secrets::scrub_secrets;
 use crate::sync::{join_all, lock, until};
 use crate::telemetry::RunWatch;
 use crate::time::{Timestamp, later};
-use crate::write::{Ledger, Step};
+use crate::write::{JournalError, Ledger, Step};
 
 /// Hosts a run in this process.
 pub struct Local {
@@ -52,55 +55,63 @@ pub struct Local {
     status: RwLock<RunStatus>,
     pub(crate) watch: RunWatch,
     feed: Option<Arc<Feed>>,
+    /// How many decisions had been made when it was opened.
+    decisions_seen: u64,
+    /// When the first of the requests that it found undecided expires.
+    expires: Mutex<Option<Timestamp>>,
+    pub(crate) resumptions: u64,
+    /// The tools that it is left with, if those are not all.
+    pub(crate) allowed_tools: Option<Vec<String>>,
     _lease: Box<dyn Any + Send + Sync>,
+    /// Dropped after the lease, so that a shutdown waits for that.
+    shift: Shift,
 }
 
 impl Local {
     /// Opens the run that `options` name. If `new` is given, it is created where it is missing.
     pub(crate) async fn open(
-        worker: &Arc<Worker>,
-        journal: &Journal,
-        options: RunOptions,
+        runner: &Runner,
+        mut options: RunOptions,
         new: Option<(Option<String>, Id)>,
     ) -> Result<(Self, RunRecord), Stop> {
-        let RunOptions { id, scope, data, observer, followers } = options;
-        let (id, store) = (id.unwrap_or_else(|| Id::random().to_string()), Arc::clone(&journal.0));
+        let (worker, shift) = (&runner.worker, runner.drain.enter());
+        let id = options.id.take().unwrap_or_else(|| Id::random().to_string());
         let new = new.map(|(input, thread)| {
-            RunRecord::new(id.clone(), scope.clone(), input, thread, Timestamp::now())
+            let (scope, now) = (options.scope.clone(), Timestamp::now());
+            let mut new = RunRecord::new(id.clone(), scope, input, thread, now);
+            worker.sign(&mut new);
+            (new.origin.has_data, new.origin.follows) =
+                (options.data.is_some(), options.follows.take());
+            new
         });
-        let (record, steps, lease, store) = match store.open(&id, new.clone()).await? {
-            Opening::Opened { record, steps, lease, fenced } => {
-                (record, steps, lease, fenced.unwrap_or(store))
+        let is_recovered = options.held.is_some() && options.aim == Aim::Resume;
+        let mut held = match options.held.take() {
+            Some(held) => *held,
+            None => {
+                Held::take(&runner.journal, &id, new.clone()).await?.ok_or_else(|| missing(&id))?
             }
-            Opening::Busy => return Err(Stop::Busy),
-            Opening::Missing => return Err(missing(&id).into()),
         };
-        let record = with_input(&*store, record).await?;
-        if (new.is_some() || scope.is_some()) && scope != record.scope {
-            return Err(Stop::Diverged(format!("`{id}` was started in another scope")));
+        held.record = with_input(&*held.store, held.record).await?;
+        let is_new = new.as_ref() == Some(&held.record) && held.steps.is_empty();
+        if !is_new {
+            Box::pin(held.admit(worker, &options, new.as_ref())).await?;
         }
-        if new.as_ref().is_some_and(|new| new.input != record.input) {
-            return Err(Stop::Diverged(format!("`{id}` was started for another task")));
+        let writes = held.writes().await?;
+        // A crash before a rollback has begun must not leave the run to be resumed.
+        if !is_new && !held.record.status.is_concluded() && options.aim != Aim::Rollback {
+            Box::pin(held.reopen(worker, is_recovered)).await?;
         }
-
-        let (ledger, mut writes) =
-            (Arc::clone(&store) as Arc<dyn Ledger>, store.writes(&id).await?);
-        for write in writes.iter_mut().filter(|write| write.is_under_way()) {
-            let last = steps.iter().rfind(|record| write.steps.last() == Some(&record.step));
-            if last.and_then(StepRecord::outcome).is_some_and(Outcome::is_success) {
-                *write = write.clone().delivered(Timestamp::now());
-            }
-            // This process holds the run's lease, so the process that was running the write is gone.
-            *write = write.clone().interrupted(Timestamp::now());
-            ledger.replace(write.clone()).await?;
-        }
+        let Held { record, steps, store, lease } = held;
+        let RunOptions { data, observer, followers, .. } = options;
+        let ledger = Arc::clone(&store) as Arc<dyn Ledger>;
         let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
         // A run that this call has created has no events yet.
-        let feed = match followers.is_some() || new.as_ref() != Some(&record) || !steps.is_empty() {
+        let feed = match followers.is_some() || !is_new {
             true => Feed::open(&store, &id, &steps, followers).await?,
             false => None,
         };
         let mut context = RunContext::new(&record, ledger, data, Feed::before(&feed, observer));
+        context.shift = Some(shift.clone());
         unshown_decisions(&steps, feed.as_deref()).for_each(|event| context.tell(event));
         let (notes, steps): (Vec<_>, Vec<_>) =
             steps.into_iter().partition(|record| record.kind == StepKind::Message);
@@ -131,12 +142,18 @@ impl Local {
             status: RwLock::new(record.status),
             watch: super::trace::watch(&record, worker),
             feed,
+            decisions_seen: record.agenda.decisions,
+            expires: Mutex::default(),
+            resumptions: record.agenda.resumptions,
+            allowed_tools: worker.tools_allowed_in(&record).filter(|_| !is_new),
             _lease: lease,
+            shift,
         };
-        if matches!(record.status, RunStatus::Suspended | RunStatus::Stopped) {
-            host.set_status(RunStatus::Running).await?;
-        }
         Ok((host, record))
+    }
+
+    pub(super) fn is_shutting_down(&self) -> bool {
+        self.shift.is_over()
     }
 
     /// Whether the journal keeps its events.
@@ -165,14 +182,26 @@ impl Local {
         Ok(())
     }
 
-    async fn set_status(&self, status: RunStatus) -> Result<(), Stop> {
-        let at = Timestamp::now();
+    async fn set_status(&self, status: RunStatus, reason: Option<StopReason>) -> Result<(), Stop> {
+        if reason == Some(StopReason::Shutdown) {
+            self.feed.as_ref().inspect(|feed| feed.hand_over());
+        }
+        let (at, seen, expires) = (Timestamp::now(), self.decisions_seen, *lock(&self.expires));
+        let change: Amendment = Arc::new(move |run| {
+            (run.status, run.reason, run.updated) = (status, reason.clone(), at);
+            if status == RunStatus::Suspended {
+                (run.agenda.decisions_seen, run.agenda.expires) = (seen, expires);
+            }
+            if status == RunStatus::Suspended || reason == Some(StopReason::Shutdown) {
+                run.agenda.tries = 0;
+            }
+        });
         if !status.is_final() {
             // Other calls may still hold the status lock for reading, so a write lock would wait for them.
             let current = self.status.read().await;
             if current.changes_to(status, &self.id)? {
                 self.watch.status(status);
-                self.store.set_status(&self.id, status, at).await?;
+                self.store.amend(&self.id, change).await?;
             }
             return Ok(());
         }
@@ -180,7 +209,7 @@ impl Local {
         if !current.changes_to(status, &self.id)? {
             return Ok(());
         }
-        let stored = self.store.set_status(&self.id, status, at);
+        let stored = self.store.amend(&self.id, change);
         *current = status;
         self.watch.status(status);
         if status == RunStatus::RolledBack {
@@ -271,13 +300,27 @@ impl Durable for Local {
             // An interruption that has waited for the replay comes before any new work.
             yield_now().await;
         }
+        // A write that was begun is in flight, and a sub-agent's end is no call.
+        let is_begun = begun.write.is_some() || matches!(request, Request::Conclude { .. });
+        if self.shift.is_over() && !is_begun {
+            return Err(Stop::Shutdown);
+        }
         if let (Some(feed), Request::Model { .. }) = (&self.feed, request) {
             // The first token may take long, and a client that connects meanwhile has to wait for it.
             feed.start();
         }
         let Actor { worker, span, .. } = begun.actor;
         let work = pin!(worker.perform(request, &self.context, begun.step, begun.write));
-        Ok(span.around(work).await?)
+        let work = span.around(work).await?;
+        match &work.response {
+            Response::Tool(outcome, _)
+                if self.shift.is_over()
+                    && outcome.error() == Some(&JournalError::shutdown().into()) =>
+            {
+                Err(Stop::Shutdown)
+            }
+            _ => Ok(work),
+        }
     }
 
     async fn record(&self, begun: &Begun<'_>, work: &mut Work) -> Result<(), Stop> {
@@ -348,11 +391,28 @@ impl Sealed for Local {
             let current = self.status.read().await;
             let status = *current;
             let _under_way = (identity.0 == StepKind::Tool).then_some(current);
-            return perform_step(self, status, &request, actor, identity).await;
+            let performed = perform_step(self, status, &request, actor, identity).await;
+            if let Err(Stop::Approval(Approval { expires: Some(at), .. })) = performed {
+                let mut first = lock(&self.expires);
+                *first = Some(first.map_or(at, |first| first.min(at)));
+            }
+            return performed;
         }
         let response = match &request {
-            Request::Sleep(until) => {
+            // A sub-agent sleeps until its time limit, which must not cut its call in flight short.
+            Request::Sleep(until) if actor.parent.is_some() => {
                 Box::pin(sleep(until.remaining())).await;
+                Response::Done
+            }
+            Request::Sleep(until) if until.remaining().is_zero() => Response::Done,
+            Request::Sleep(until) => {
+                Box::pin(self.shift.during(sleep(until.remaining())))
+                    .await
+                    .ok_or(Stop::Shutdown)?;
+                Response::Done
+            }
+            Request::Stopped(reason) => {
+                Box::pin(self.set_status(reason.status(), Some(reason.clone()))).await?;
                 Response::Done
             }
             Request::Note(note) => {
@@ -360,7 +420,7 @@ impl Sealed for Local {
                 Response::Done
             }
             Request::Status(status) => {
-                Box::pin(self.set_status(*status)).await?;
+                Box::pin(self.set_status(*status, None)).await?;
                 Response::Done
             }
             _ => {

@@ -17,7 +17,7 @@ use crate::declare::Typed;
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
-use crate::journal::{Response, RunStatus, is_outage};
+use crate::journal::{Response, RunStatus, StopReason, is_outage};
 use crate::model::{Brief, Completion, Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::sync::lock;
@@ -145,7 +145,11 @@ impl<H: Host> Run<H> {
     /// Sleeps. A resumed run sleeps only for what is left.
     pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {
         let until = self.now().await?.after(duration);
-        self.host.perform(Request::Sleep(until)).await.map(drop)
+        let slept = self.host.perform(Request::Sleep(until)).await.map(drop);
+        if let Err(stop @ Stop::Shutdown) = &slept {
+            self.note(stop).await;
+        }
+        slept
     }
 
     /// Awaits `branches` together, and returns their outputs in the same order. Unlike the
@@ -249,12 +253,15 @@ impl<H: Host> Run<H> {
 
     /// Records that the run has stopped. The stop matters more than a failure to record it.
     pub(crate) async fn note(&self, stop: &Stop) {
-        let status = match stop {
-            Stop::RolledBack(_) | Stop::Busy => return,
-            Stop::Approval(_) => RunStatus::Suspended,
-            _ => RunStatus::Stopped,
-        };
-        let _ = self.set_status(status).await;
+        match (stop, stop.reason()) {
+            (Stop::Approval(_), _) => _ = self.set_status(RunStatus::Suspended).await,
+            (_, Some(reason)) => self.note_reason(reason).await,
+            _ => {}
+        }
+    }
+
+    pub(crate) async fn note_reason(&self, reason: StopReason) {
+        _ = self.host.perform(Request::Stopped(reason)).await;
     }
 
     /// Takes over the doubts and the keys that earlier runs of the conversation left.

@@ -6,7 +6,10 @@
 mod actor;
 mod approvals;
 mod delegation;
+mod drain;
+mod held;
 mod host;
+mod identity;
 mod local;
 mod logic;
 mod options;
@@ -21,11 +24,12 @@ mod worker;
 
 pub use actor::{Actor, Role};
 pub(crate) use delegation::Delegation;
+pub(crate) use held::Held;
 pub use host::{Host, Sealed};
 pub use local::Local;
 pub use logic::Run;
 pub(crate) use logic::ToolStep;
-pub(crate) use options::RunOptions;
+pub(crate) use options::{Aim, RunOptions};
 pub use replay::{Recorded, Replay};
 pub use request::{Performed, Request};
 pub(crate) use runner::run_options;

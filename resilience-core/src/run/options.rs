@@ -1,5 +1,6 @@
 //! What the application says when it opens a run.
 
+use super::held::Held;
 use crate::journal::Followers;
 use crate::policy::Observer;
 use crate::tool::CallerData;
@@ -11,4 +12,22 @@ pub(crate) struct RunOptions {
     pub(crate) data: Option<CallerData>,
     pub(crate) observer: Option<Observer>,
     pub(crate) followers: Option<Followers>,
+    pub(crate) aim: Aim,
+    /// The run, if its lease has been taken already.
+    pub(crate) held: Option<Box<Held>>,
+    /// The unfinished run that a new one's conversation names.
+    pub(crate) follows: Option<String>,
+}
+
+/// Why a run is opened.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Aim {
+    /// The caller states the whole task, which may have been started before.
+    #[default]
+    Start,
+    /// The caller knows only the run's id.
+    Resume,
+    /// A later message of its conversation leads to it.
+    Join,
+    Rollback,
 }

@@ -10,8 +10,11 @@ use resilience_rules::Effect;
 use serde::{Deserialize, Serialize};
 
 use super::stop::Stop;
+use crate::call::Outcome;
+use crate::error::Signal;
 use crate::id::Id;
 use crate::journal::{Response, RunStatus, StepKind};
+use crate::model::DOUBT;
 use crate::policy::Waits;
 use crate::time::Timestamp;
 use crate::write::{Step, Write, WriteState};
@@ -137,7 +140,13 @@ impl Replay {
         if status.is_aborted() && kind != StepKind::Rollback {
             return Err(Stop::RolledBack(None));
         }
-        let past = self.take(content, parent);
+        let mut past = self.take(content, parent);
+        if status == RunStatus::Closed && past.response.is_none() {
+            // Only the ledger knows how that write ended, and a later turn must not take it for undone.
+            let why = format!("This call was interrupted. It {DOUBT}, so do not repeat it.");
+            let told = Response::Tool(Outcome::refusal(Signal::Rejected, why), Waits::default());
+            past.response = Some(past.write.map(|_| told).ok_or(Stop::Closed)?);
+        }
         if status == RunStatus::Finished && past.response.is_none() {
             return Err(Stop::finished(run));
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::approval::Terms;
 use crate::call::Handback;
 use crate::id::Id;
-use crate::journal::{Note, Response, RunStatus, StepKind};
+use crate::journal::{Note, Response, RunStatus, StepKind, StopReason};
 use crate::model::{Brief, Message, Route, Streamed};
 use crate::policy::Waits;
 use crate::time::Timestamp;
@@ -117,6 +117,8 @@ pub enum Request<'a> {
     Sleep(Timestamp),
     /// Record where the run stands. [`RunStatus::RollingBack`] first waits for the calls under way.
     Status(RunStatus),
+    /// Record that the run has stopped, and why.
+    Stopped(StopReason),
     /// List the run's writes, and then those with these ids. Answered by [`Response::Writes`].
     Writes(Vec<Id>),
     /// Put the doubts and keys of an earlier conversation into the ledger, unless they are there.
@@ -168,6 +170,7 @@ impl Request<'_> {
             Self::Note(_)
             | Self::Sleep(_)
             | Self::Status(_)
+            | Self::Stopped(_)
             | Self::Writes(_)
             | Self::Restore(_) => return None,
         };

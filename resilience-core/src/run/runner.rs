@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::drain::Drain;
 use super::local::Local;
 use super::logic::{Run, unexpected};
 use super::options::RunOptions;
@@ -26,12 +27,24 @@ use crate::toolbox::Toolbox;
 pub struct Runner {
     pub(crate) worker: Arc<Worker>,
     pub(crate) journal: Journal,
+    pub(crate) drain: Drain,
 }
 
 impl Runner {
     /// A runner whose journal is in memory.
     pub fn new(tools: Toolbox) -> Self {
-        Self { worker: Arc::new(Worker::new(tools)), journal: Journal::default() }
+        Self::of(Worker::new(tools), Journal::default())
+    }
+
+    pub(crate) fn of(worker: Worker, journal: Journal) -> Self {
+        Self { worker: Arc::new(worker), journal, drain: Drain::default() }
+    }
+
+    /// Marks its runs with `name`. Only a runner of that name resumes or [recovers](Self::recover) them.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.worker).name = Some(name.into());
+        self
     }
 
     /// Keeps its runs in `journal` instead.
@@ -61,7 +74,7 @@ impl Runner {
         options: RunOptions,
         new: Option<(Option<String>, Id)>,
     ) -> Result<(Run, RunRecord), Stop> {
-        let (host, record) = Local::open(&self.worker, &self.journal, options, new).await?;
+        let (host, record) = Local::open(self, options, new).await?;
         let mut run = Run::hosted(record.id.clone(), record.thread, &self.worker, host);
         run.host.actor.span = run.host.watch.actor_span();
         if record.status == RunStatus::RollingBack {
@@ -161,6 +174,10 @@ impl Run {
         let begun = begin(&*self.host, status, &self.host.actor, identity, (name, ""));
         let response = match self.after_any_rollback(begun).await? {
             Err(replayed) => replayed,
+            Ok(_) if self.host.is_shutting_down() => {
+                self.note(&Stop::Shutdown).await;
+                return Err(Stop::Shutdown.into());
+            }
             Ok(begun) => {
                 let value = self
                     .host

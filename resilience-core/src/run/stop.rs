@@ -6,13 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::Approval;
 use crate::call::{Outcome, Status};
-use crate::error::ToolError;
+use crate::error::{Signal, ToolError};
 use crate::id::Id;
-use crate::journal::RunStatus;
+use crate::journal::{RunStatus, StopReason};
 use crate::limit::Limit;
 use crate::write::{JournalError, Write, WriteState};
 
-/// Why a run does not go on. Unless it was rolled back, nothing is undone and it can be resumed.
+/// How much of an error a run's record keeps.
+const REASON_BYTES: usize = 500;
+
+/// Why a run does not go on. Unless it was rolled back, nothing is undone, and unless it was
+/// closed, it can be resumed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -42,11 +46,41 @@ pub enum Stop {
     Busy,
     /// The journal failed, or does not hold the run.
     Journal(JournalError),
+    /// Its process is shutting down, and has left it to another.
+    Shutdown,
+    /// It was closed, or a later turn of its conversation took over. It takes no new step.
+    Closed,
 }
 
 impl Stop {
     pub(super) fn finished(run: &str) -> Self {
         Self::Diverged(format!("`{run}` has already finished, so it takes no new step or rollback"))
+    }
+
+    /// What the journal keeps of it. `None` if it leaves the run's status to something else.
+    pub(crate) fn reason(&self) -> Option<StopReason> {
+        let may_pass = |error: &ToolError| {
+            use Signal::*;
+            matches!(error.signal(), Transient | RateLimit | Timeout | Quota)
+        };
+        let text = || {
+            let text = self.to_string();
+            text[..text.floor_char_boundary(REASON_BYTES)].to_owned()
+        };
+        Some(match self {
+            Self::Approval(_) | Self::RolledBack(_) | Self::Busy | Self::Closed => return None,
+            Self::Cancelled => StopReason::Cancelled,
+            Self::Shutdown => StopReason::Shutdown,
+            Self::Limit(limit) => StopReason::Limit(*limit),
+            Self::Guardrail(error) if error.signal() == Signal::Rejected => StopReason::Guardrail,
+            Self::Journal(_) => StopReason::Outage(text()),
+            Self::Tool { error, .. } | Self::Model(error) | Self::Guardrail(error)
+                if may_pass(error) =>
+            {
+                StopReason::Outage(text())
+            }
+            _ => StopReason::Fault(text()),
+        })
     }
 
     /// The stop that an outcome calls for. A rollback has then yet to be done.
@@ -67,7 +101,7 @@ impl RunStatus {
     pub fn changes_to(self, next: Self, run: &str) -> Result<bool, Stop> {
         match (self, next) {
             _ if !next.is_final() => Ok(!self.is_final()),
-            (Self::Finished, Self::Finished) => Ok(false),
+            (Self::Finished | Self::Closed, Self::Finished) => Ok(false),
             (Self::Finished, _) => Err(Stop::finished(run)),
             (_, Self::Finished) if self.is_aborted() => Err(Stop::RolledBack(None)),
             _ => Ok(true),
@@ -93,6 +127,10 @@ impl fmt::Display for Stop {
             Self::RolledBack(Some(error)) => write!(f, "the run was rolled back: {error}"),
             Self::RolledBack(None) => f.write_str("the run was rolled back"),
             Self::Diverged(why) => write!(f, "the run cannot go on: {why}"),
+            Self::Shutdown => {
+                f.write_str("the run was handed over, because its process is shutting down")
+            }
+            Self::Closed => f.write_str("the run was closed, or a later turn took over"),
             Self::Busy => f.write_str("the run is being driven elsewhere"),
             Self::Journal(error) => write!(f, "the journal failed: {error}"),
         }

@@ -38,6 +38,8 @@ impl From<RunStatus> for RunState {
             RunStatus::Suspended => ("suspended", false),
             RunStatus::Running => ("unfinished", false),
             RunStatus::Stopped => ("stopped", true),
+            RunStatus::Interrupted => ("stopped", true),
+            RunStatus::Closed => ("closed", false),
             RunStatus::RollingBack => ("rolling_back", true),
             RunStatus::RolledBack => ("rolled_back", true),
         };

@@ -15,14 +15,14 @@ use crate::id::Id;
 use crate::journal::{Response, RunRecord};
 use crate::model::{self, Chain, DOUBT, Question};
 use crate::policy::{
-    Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Waits, contain_call,
+    Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Shift, Waits, contain_call,
 };
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
 use crate::time::Timestamp;
 use crate::tool::{Caller, CallerData};
 use crate::toolbox::Toolbox;
-use crate::write::{JournalError, Ledger, Purpose, Receipt, Requester, Step, Write};
+use crate::write::{JournalError, Ledger, Purpose, Receipt, Requester, Step, Write, WriteState};
 
 /// A guardrail function.
 pub(crate) type Guard =
@@ -51,6 +51,7 @@ pub struct RunContext {
     observer: Option<Observer>,
     /// What servers had asked for before the run was resumed.
     waits: Waits,
+    pub(super) shift: Option<Shift>,
 }
 
 /// What a worker has done about a request.
@@ -87,6 +88,7 @@ impl RunContext {
             caller: Caller { owner, requester, data, ledger, is_anonymous: false },
             observer,
             waits: Waits::default(),
+            shift: None,
         }
     }
 
@@ -135,7 +137,9 @@ impl RunContext {
         };
         let mut waits = waits.clone();
         waits.merge(&self.waits);
-        CallState::recorded(origin, self.observer.as_ref(), waits)
+        let mut state = CallState::recorded(origin, self.observer.as_ref(), waits);
+        state.shift = self.shift.as_ref();
+        state
     }
 }
 
@@ -296,13 +300,23 @@ impl Worker {
             | Request::Note(_)
             | Request::Now
             | Request::Sleep(_)
-            | Request::Status(_) => {
+            | Request::Status(_)
+            | Request::Stopped(_) => {
                 return Err(JournalError::new(
                     "the host passed one of its own requests to a worker",
                 ));
             }
         };
         Ok(Work { response, events: state.take_events(), receipt })
+    }
+
+    /// Whether a lookup could settle the doubt of `write`. None mends a result that failed `check`.
+    pub(crate) fn can_verify(&self, write: &Write) -> bool {
+        self.tools_for(write).maker_of(write).is_some_and(|tool| match write.state {
+            WriteState::Undoing | WriteState::UndoInDoubt => tool.options.verify_compensation,
+            WriteState::InDoubt if write.result.is_some() => false,
+            _ => tool.options.verify,
+        })
     }
 
     /// The toolbox of the agent that made `write`, or else any that has its tool.

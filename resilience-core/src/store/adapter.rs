@@ -19,7 +19,7 @@ use super::{keys, listing, spending};
 use crate::event::Event;
 use crate::id::Id;
 use crate::journal::{
-    self, Charge, EVENTS_AT_ONCE, Filter, Opening, RunRecord, RunStatus, ShelfAccess, ShelfWork,
+    self, Amendment, Charge, EVENTS_AT_ONCE, Filter, Opening, RunRecord, ShelfAccess, ShelfWork,
     StepRecord, missing, parts,
 };
 use crate::time::Timestamp;
@@ -279,8 +279,10 @@ impl journal::Store for Adapter {
 
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
         let amount = step.usage().map_or(0, |usage| usage.cost_billionths);
+        let change = step.amendment();
         let (run, cost, step) = (run.to_owned(), (Charge::minute(step.ended), amount), json(&step));
         self.ask(move |transaction| {
+            change.iter().try_for_each(|change| runs::amend(transaction, &run, change))?;
             runs::append(transaction, &run, step.as_ref().map_err(Clone::clone)?, cost)
         })
     }
@@ -303,9 +305,14 @@ impl journal::Store for Adapter {
         })
     }
 
-    fn set_status(&self, run: &str, status: RunStatus, at: Timestamp) -> Stored<'static, ()> {
+    fn amend(&self, run: &str, change: Amendment) -> Stored<'static, ()> {
         let run = run.to_owned();
-        self.ask(move |transaction| runs::set_status(transaction, &run, status, at))
+        self.ask(move |transaction| runs::amend(transaction, &run, &change))
+    }
+
+    fn is_driven(&self, run: &str) -> Stored<'static, bool> {
+        let keys = keys::Run::of(run);
+        self.ask(move |transaction| runs::is_driven(transaction, keys))
     }
 
     fn runs(&self, filter: Filter) -> Stored<'_, Vec<RunRecord>> {

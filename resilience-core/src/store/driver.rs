@@ -158,15 +158,20 @@ impl<S: Store> Driver<S> {
 
 /// Whether `driver` can commit no more after this transaction, which ends it if its time is up.
 pub(super) fn oust(transaction: &mut Transaction<'_>, driver: Id) -> Result<bool> {
-    if driver == transaction.driver {
-        return Ok(false);
-    }
-    let Some(record) = transaction.record(&keys::driver(driver)) else { return Ok(true) };
-    let has_expired = record.age > Duration::from_millis(decode(&record)?);
+    let has_expired = !is_alive(transaction, driver)?;
     if has_expired {
-        transaction.delete(&record.key);
+        transaction.delete(&keys::driver(driver));
     }
     Ok(has_expired)
+}
+
+/// Whether the leases of `driver` still count.
+pub(super) fn is_alive(transaction: &mut Transaction<'_>, driver: Id) -> Result<bool> {
+    if driver == transaction.driver {
+        return Ok(true);
+    }
+    let Some(record) = transaction.record(&keys::driver(driver)) else { return Ok(false) };
+    Ok(record.age <= Duration::from_millis(decode(&record)?))
 }
 
 fn new_version() -> i64 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::contract::{Record, Scan};
-use super::driver::oust;
+use super::driver::{is_alive, oust};
 use super::keys;
 use super::listing;
 use super::shelf::Records;
@@ -14,7 +14,7 @@ use super::transaction::Transaction;
 use super::value::{Result, damaged};
 use super::writes;
 use crate::id::Id;
-use crate::journal::{Charge, RunRecord, RunStatus, delete_input, keep_input, missing};
+use crate::journal::{Amendment, Charge, RunRecord, delete_input, keep_input, missing};
 use crate::time::Timestamp;
 
 /// What changes with each step. Every change to a run replaces it, so no two can cross.
@@ -67,6 +67,11 @@ pub(super) fn take_lease(
     Ok(Taken::Created)
 }
 
+pub(super) fn is_driven(transaction: &mut Transaction<'_>, keys: keys::Run) -> Result<bool> {
+    let holder = transaction.get::<Head>(&keys.head())?.and_then(|head| head.holder);
+    holder.map_or(Ok(false), |holder| is_alive(transaction, holder.driver))
+}
+
 pub(super) fn release(transaction: &mut Transaction<'_>, id: &str, lease: Id) -> Result<()> {
     let key = keys::Run::of(id).head();
     match transaction.recall::<Head>(&key, false)? {
@@ -105,17 +110,12 @@ pub(super) fn add_event(transaction: &mut Transaction<'_>, id: &str, event: &str
     transaction.put(&keys.head(), &head)
 }
 
-pub(super) fn set_status(
-    transaction: &mut Transaction<'_>,
-    id: &str,
-    status: RunStatus,
-    at: Timestamp,
-) -> Result<()> {
+pub(super) fn amend(transaction: &mut Transaction<'_>, id: &str, change: &Amendment) -> Result<()> {
     let (keys, head) = head(transaction, id)?;
     let key = keys::run(head.started, id);
     let mut run: RunRecord = transaction.recall(&key, false)?.ok_or_else(|| missing(id))?;
     listing::entries(&run).iter().for_each(|key| transaction.delete(key));
-    (run.status, run.updated) = (status, at);
+    change(&mut run);
     put(transaction, &run)?;
     transaction.put(&keys.head(), &head)
 }
@@ -154,7 +154,7 @@ pub(super) fn page(
 }
 
 pub(super) fn is_old(run: &RunRecord, before: Timestamp) -> bool {
-    run.status.is_over() && run.updated <= before
+    run.ended().is_some_and(|ended| ended <= before)
 }
 
 /// Deletes a run that was over by `before`, unless it is open or has a doubt. Returns whether it did.

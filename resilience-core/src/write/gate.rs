@@ -19,7 +19,7 @@ use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::id::Id;
 use crate::output::Verdict;
-use crate::policy::CallState;
+use crate::policy::{CallState, Shift};
 use crate::sync::BoxFuture;
 use crate::time::Timestamp;
 
@@ -98,6 +98,13 @@ pub(crate) async fn admit<A: Applicant>(
                 }
                 let key = write.map_or(wanted.id, |write| write.id);
                 let (ready, limit) = applicant.prepare(key, state).await.map_err(Halt::Declined)?;
+                // An attempt that settles a doubt or makes good for a write still goes ahead.
+                if state.shift.is_some_and(Shift::is_over)
+                    && wanted.purpose != Purpose::Undo
+                    && !write.is_some_and(Write::is_in_doubt)
+                {
+                    return Err(JournalError::shutdown().into());
+                }
                 if let Some(permit) = Permit::obtain(ledger, wanted, write, limit).await? {
                     (wanted.id, wanted.own) = (key, Some(key));
                     wanted.verified.clear();

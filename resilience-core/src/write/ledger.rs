@@ -123,6 +123,11 @@ impl JournalError {
     pub fn new(message: impl fmt::Display) -> Self {
         Self(message.to_string())
     }
+
+    /// Why the gate starts no write during a shutdown.
+    pub(crate) fn shutdown() -> Self {
+        Self::new("it takes no new write during a shutdown")
+    }
 }
 
 impl fmt::Display for JournalError {

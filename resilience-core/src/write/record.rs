@@ -295,6 +295,11 @@ impl Write {
         self.is_under_way() && self.ends.is_some_and(|ends| ends.after(GRACE) <= now)
     }
 
+    /// Whether no attempt at it is under way, or can still land.
+    pub(crate) fn has_come_to_rest(&self, now: Timestamp) -> bool {
+        (!self.is_under_way() || self.is_overdue(now)) && self.settles_at() <= now
+    }
+
     /// Whether the rollback of its run has reached it, so that any run may see to its compensation.
     pub(super) fn is_given_up(&self) -> bool {
         self.is_abandoned || self.previous == Some(WriteState::Done)

@@ -30,7 +30,7 @@ pub(crate) enum Command {
     Runs {
         #[command(flatten)]
         file: File,
-        /// Only those that are running, suspended, stopped, rolling-back, rolled-back or finished
+        /// Only those that are running, suspended, interrupted, stopped, closed, rolling-back, rolled-back or finished
         #[arg(long, value_parser = status, value_delimiter = ',')]
         status: Vec<RunStatus>,
         /// Only the first so many

@@ -190,7 +190,8 @@ async fn settle(
 
 async fn approvals(journal: &Journal) -> Result<Vec<ApprovalSummary>> {
     let mut approvals = Vec::new();
-    let open = [RunStatus::Running, RunStatus::Suspended, RunStatus::Stopped];
+    let open =
+        [RunStatus::Running, RunStatus::Suspended, RunStatus::Stopped, RunStatus::Interrupted];
     for run in open.into_iter().fold(journal.runs(), Runs::status).await? {
         let history = current_history(journal, &run.id).await?;
         approvals.extend(history.iter().flat_map(History::approvals).map(ApprovalSummary::of));

@@ -51,7 +51,7 @@ pub(crate) fn page(timeline: &Timeline<'_>) -> String {
 fn heading(Timeline { run, usage, steps, writes, approvals }: &Timeline<'_>) -> Markup {
     let tone = match run.status {
         RunStatus::Finished => "good",
-        RunStatus::Stopped => "bad",
+        RunStatus::Stopped | RunStatus::Interrupted => "bad",
         RunStatus::RollingBack | RunStatus::RolledBack => "undone",
         _ => "mixed",
     };

@@ -1,0 +1,10 @@
+//! Background recovery: resumes interrupted runs, and asks `verify` about what they left open.
+
+mod crew;
+mod notice;
+mod runs;
+mod setup;
+mod writes;
+
+pub use notice::Notice;
+pub use setup::Recovery;
