@@ -4,6 +4,7 @@ mod agent;
 mod approval;
 mod budgets;
 mod calls;
+mod combinations;
 mod doubt;
 mod fallback;
 mod hooks;

@@ -41,6 +41,10 @@ pub(super) struct Asker {
     pub(super) prompt: usize,
     /// The limit that has ended the work, so that only the closing turn is left.
     pub(super) ended_by: Option<Limit>,
+    /// The latest reply is a closing answer.
+    pub(super) has_closed: bool,
+    /// The models have refused the conversation, and the run goes on without their reply.
+    pub(super) has_given_up: bool,
     is_bare: bool,
     pub(super) route: Route,
     /// When the run was last started or resumed.
@@ -55,7 +59,17 @@ impl Asker {
         fit.summary.take_if(|summary| !summary.holds_for(earlier));
         let route = Route { current: None, windows: fit.windows.clone() };
         let (is_bare, last_reply) = (is_bare && !earlier.is_empty(), Default::default());
-        Self { fit, prompt: 0, ended_by: None, is_bare, route, began, last_reply }
+        Self {
+            fit,
+            prompt: 0,
+            ended_by: None,
+            has_closed: false,
+            has_given_up: false,
+            is_bare,
+            route,
+            began,
+            last_reply,
+        }
     }
 
     pub(super) async fn ask<H: Host>(
@@ -67,9 +81,12 @@ impl Asker {
         offers_pager: bool,
     ) -> Result<Asked, Stop> {
         let asked = self.next_reply(run, meter, messages, streamed, offers_pager).await;
+        self.has_closed = asked
+            .as_ref()
+            .is_ok_and(|asked| asked.closing.is_some() && asked.reply.calls.is_empty());
         let Some(limit) = self.ended_by.take() else { return asked };
         match asked {
-            Ok(asked) if asked.closing.is_some() && asked.reply.calls.is_empty() => Ok(asked),
+            Ok(asked) if self.has_closed => Ok(asked),
             Ok(Asked { replayed, .. }) => {
                 if streamed == Streamed::Shown && !replayed {
                     run.announce(EventKind::TextDropped);
@@ -100,6 +117,7 @@ impl Asker {
                 is_bare: self.is_bare,
                 summary: self.fit.summary.clone(),
                 closing: self.ended_by.or_else(near).map(|limit| Closing { limit, is_late }),
+                holds_up_work: !is_late && (run.has_open_request() || run.next_message().is_some()),
                 allowance: meter.allowance(),
             };
             let (completion, replayed) =
@@ -111,6 +129,7 @@ impl Asker {
                 continue;
             }
             meter.add_step(replayed);
+            self.has_given_up = completion.is_given_up;
             self.last_reply = (completion.usage, run.host.clock().since(now));
             let (reply, closing) = (completion.reply.map_err(Stop::Model)?, completion.closing);
             // Only a reply proves that it was the messages' size which overflowed.

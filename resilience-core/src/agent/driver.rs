@@ -9,6 +9,7 @@ use std::task::Poll;
 use serde::{Deserialize, Serialize};
 
 use super::asking::{Asked, Asker, Fit};
+use super::awaited::Awaited;
 use super::caps::within_cap;
 use super::conversation::{Transcript, failure};
 use super::cuts::Cuts;
@@ -19,6 +20,7 @@ use super::overrides::Overrides;
 use super::repeats::{Repeats, Sighting};
 use super::sub_agent::{Assignment, Ending};
 use super::task::{LastResort, Settings};
+use super::waiting::SET_ASIDE;
 use super::{Agent, Answer, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError};
@@ -47,6 +49,9 @@ pub struct Input {
     pub(super) earlier: Conversation,
     #[serde(default, skip_serializing_if = "Overrides::is_empty")]
     pub(super) overrides: Overrides,
+    /// The part of `overrides` that a resumed task has stated.
+    #[serde(skip)]
+    pub(super) amendments: Overrides,
 }
 
 impl Input {
@@ -73,10 +78,11 @@ pub(super) struct Driver<'a, T, H> {
     pub(super) originals: HashMap<usize, usize>,
     /// The calls that awaited approval when the user wrote again.
     pub(super) set_aside: Vec<ToolCall>,
+    pub(super) awaited: Awaited,
     cuts: Cuts,
     pub(super) meter: Arc<Meter>,
     pub(super) asker: Asker,
-    repeats: Repeats,
+    pub(super) repeats: Repeats,
 }
 
 pub(super) enum Slot {
@@ -107,7 +113,7 @@ impl<T> Agent<T> {
         streamed: Streamed,
         mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
-        let Input { prompt, images, earlier, overrides: Overrides { role, limits } } = input;
+        let Input { prompt, images, mut earlier, overrides: Overrides { role, limits }, .. } = input;
         let run = &match run.in_role(role) {
             Ok(run) => run,
             Err(stop) => {
@@ -115,6 +121,7 @@ impl<T> Agent<T> {
                 return Err(Stopped::at_once(stop, run.id().to_owned(), earlier));
             }
         };
+        earlier.note_lapse();
         let Conversation { messages, doubts, keys, cuts, fit, thread, .. } = earlier;
         let inherited = [doubts, keys].concat();
 
@@ -199,9 +206,17 @@ impl<T> Agent<T> {
     }
 
     async fn note_stop<H: Host>(&self, run: &Run<H>, stop: &Stop) {
+        let is_refusal = matches!(stop, Stop::Model(error) if !error.signal().stops_run());
         match self.last_resort_for(stop).map(|_| StopReason::LastResort).or_else(|| stop.reason()) {
             // A message that was turned away must not keep an approved call from running.
-            Some(StopReason::Guardrail | StopReason::LastResort) if run.has_open_request() => {
+            Some(reason)
+                if run.has_open_request()
+                    && match reason {
+                        StopReason::Guardrail | StopReason::LastResort | StopReason::Limit(_) => true,
+                        StopReason::Fault(_) => is_refusal,
+                        _ => false,
+                    } =>
+            {
                 _ = run.set_status(RunStatus::Suspended).await;
             }
             Some(reason) => run.note_reason(reason).await,
@@ -244,9 +259,10 @@ impl Agent {
         run: &Run<H>,
         meter: &Arc<Meter>,
         task: String,
+        awaited: Awaited,
         interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Ending {
-        let mut driver = Driver::new(&self.settings, run, Arc::clone(meter));
+        let mut driver = Driver { awaited, ..Driver::new(&self.settings, run, Arc::clone(meter)) };
         let result = unless(interrupt, async {
             driver.take_prompt(task, Vec::new()).await?;
             driver.answer().await
@@ -281,9 +297,10 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             open: None,
             originals: HashMap::new(),
             set_aside: Vec::new(),
+            awaited: Awaited::default(),
             cuts: Cuts::default(),
             asker: Asker::new(Fit::default(), &[], false, run.host.clock()),
-            repeats: Repeats::new(meter.max_repeats()),
+            repeats: Repeats::default(),
             meter,
         }
     }
@@ -409,7 +426,11 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                 next += 1;
                 continue;
             }
-            let joins = |call: &&ToolCall| self.tools.only_reads(&call.name) && !is_paging(call);
+            let is_asked =
+                |call: &ToolCall| self.run.request_of(&call.name, &call.arguments).is_some();
+            let joins = |call: &&ToolCall| {
+                self.tools.only_reads(&call.name) && !is_paging(call) && !is_asked(call)
+            };
             let waiting = reply.calls[next..whole].iter().take(allowed.min(PARALLEL_READS));
             let batch = next..next + waiting.take_while(joins).count().max(1);
             next = batch.end;
@@ -419,16 +440,17 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             let mut futures = Vec::with_capacity(calls.len());
             for (call, slot) in calls.iter().zip(slots.iter_mut()) {
                 self.meter.add_call();
-                let assignment =
-                    self.settings.assignment(self.tools, call).filter(|_| !is_duplicate);
-                futures.push(Box::pin(fill(
-                    self.run,
-                    &self.meter,
-                    call,
-                    assignment,
-                    is_duplicate,
-                    slot,
-                )));
+                let way = if is_duplicate {
+                    Way::Duplicate
+                } else if is_asked(call) {
+                    Way::Asked
+                } else if let Some(why) = self.awaited.object_to(self.tools, call) {
+                    Way::Refused(why)
+                } else {
+                    let assignment = self.settings.assignment(self.tools, call, &self.awaited);
+                    assignment.map_or(Way::Tool, Way::Assigned)
+                };
+                futures.push(Box::pin(fill(self.run, &self.meter, call, way, slot)));
             }
             self.run.host.join(futures).await;
 
@@ -464,12 +486,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
                         "The run stopped before this task ended. It {DOUBT} in part, so do not repeat it."
                     ));
                 }
-                Slot::SetAside => {
-                    return failure(
-                        "This call awaits approval, and has not been run. It runs by itself once it is \
-                         approved, so do not make it again. You cannot withdraw it.",
-                    );
-                }
+                Slot::SetAside => return failure(SET_ASIDE),
                 Slot::Stopped(Stop::Approval(_)) => {
                     return failure("This call awaits approval, and has not been run.");
                 }
@@ -505,7 +522,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         };
         let mut results: Vec<_> =
             reply.calls.iter_mut().zip(slots).enumerate().map(&mut result_of).collect();
-        let is_stuck = self.repeats.count(&sightings, &mut results) && is_new;
+        let is_stuck = self.repeats.count(&self.meter, &sightings, &mut results) && is_new;
         self.transcript.push_turn(reply, results);
         is_stuck
     }
@@ -530,23 +547,40 @@ fn duplicates(tools: &Toolbox, calls: &[ToolCall]) -> HashMap<usize, usize> {
     writes.filter_map(original_of).collect()
 }
 
+/// How a call gets its outcome.
+enum Way<'a> {
+    Tool,
+    /// The same write stands earlier in its reply.
+    Duplicate,
+    /// It has a request for approval, and runs alone.
+    Asked,
+    Refused(String),
+    Assigned(Assignment<'a>),
+}
+
 async fn fill<H: Host>(
     run: &Run<H>,
     meter: &Arc<Meter>,
     call: &ToolCall,
-    assignment: Option<Assignment<'_>>,
-    is_duplicate: bool,
+    way: Way<'_>,
     slot: &mut Slot,
 ) {
     *slot = Slot::Started;
-    let is_assignment = assignment.is_some();
+    let is_assignment = matches!(way, Way::Assigned(_));
+    let is_capped = !matches!(way, Way::Duplicate | Way::Refused(_));
     let make = async {
-        match assignment {
-            Some(assignment) => Box::pin(assignment.carry_out(run, meter, call)).await,
-            None => run.tool_step(&call.id, &call.name, &call.arguments, is_duplicate).await,
+        let step =
+            |is_duplicate| run.tool_step(&call.id, &call.name, &call.arguments, is_duplicate);
+        match way {
+            Way::Tool => step(false).await,
+            Way::Duplicate => step(true).await,
+            // A later message may have withheld a tool whose call was approved.
+            Way::Asked => Box::pin(run.in_own_role(step(false))).await,
+            Way::Refused(why) => Box::pin(run.refuse(call, why)).await,
+            Way::Assigned(assignment) => Box::pin(assignment.carry_out(run, meter, call)).await,
         }
     };
-    let step = if is_duplicate { make.await } else { within_cap(run, meter, call, make).await };
+    let step = if is_capped { within_cap(run, meter, call, make).await } else { make.await };
     if let Ok(ToolStep { outcome, replayed: true }) = &step {
         meter.take_back_call();
         if let Some(task) = outcome.delegated() {

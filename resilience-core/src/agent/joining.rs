@@ -63,6 +63,7 @@ impl<T> Agent<T> {
         }
         waiting.post(input.message(own.id())).await?;
         own.set_status(RunStatus::Finished).await?;
+        first.amend(std::mem::take(&mut input.amendments));
         *input = first;
         Ok(Some(waiting))
     }

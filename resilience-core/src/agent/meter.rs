@@ -1,10 +1,11 @@
 //! Counts a run, or a sub-agent's task, against its limits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::limits::RunLimits;
+use crate::id::Id;
 use crate::limit::{Allowance, Limit};
 use crate::model::Usage;
 use crate::sync::lock;
@@ -26,6 +27,10 @@ struct Spent {
     usage: Usage,
     /// How often the whole run has called each tool that has a cap.
     calls_of: BTreeMap<String, u32>,
+    /// How often it has sent, paid, created or deleted the same thing since the user last wrote.
+    acts: HashMap<Id, u32>,
+    /// One of those has been done too often.
+    is_looping: bool,
     /// What it has used since it was last started or resumed. The two counts below cover the same span.
     new_usage: Usage,
     steps: u32,
@@ -116,6 +121,21 @@ impl Meter {
         self.limits.repeats.unwrap_or(DEFAULT_REPEATS)
     }
 
+    /// Counts an act, of which `most` are allowed. Returns how often all agents of the run have done it.
+    pub(super) fn add_act(&self, act: Id, most: u32) -> u32 {
+        let mut times = 0;
+        for mut spent in self.line().map(|meter| lock(&meter.spent)) {
+            times = *spent.acts.entry(act).and_modify(|times| *times += 1).or_insert(1);
+            spent.is_looping |= times >= most;
+        }
+        times
+    }
+
+    pub(super) fn forget_acts(&self) {
+        let mut spent = lock(&self.spent);
+        (spent.acts, spent.is_looping) = Default::default();
+    }
+
     /// Whether `limit` is one that sub-agents share, and is reached here or above.
     pub(super) fn has_used_up(&self, limit: Limit) -> bool {
         self.line().any(|meter| match limit {
@@ -126,6 +146,7 @@ impl Meter {
             Limit::Cost => {
                 meter.limits.cost.is_some_and(|most| meter.usage().cost_billionths >= most)
             }
+            Limit::Repeats => lock(&meter.spent).is_looping,
             // The host has found that out.
             Limit::ScopeCost => meter.limits.scope_cost.is_some(),
             _ => false,

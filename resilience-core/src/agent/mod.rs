@@ -2,6 +2,7 @@
 
 mod answer;
 mod asking;
+mod awaited;
 mod builder;
 mod caps;
 mod conversation;

@@ -21,12 +21,6 @@ impl Overrides {
     pub(super) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
-
-    /// Puts what is stated on a resumed task over what the run was started with.
-    pub(super) fn amend(&mut self, later: Self) {
-        self.role.amend(later.role);
-        self.limits = later.limits.or(&self.limits);
-    }
 }
 
 /// The setters of a type with a field `overrides: Overrides`.
@@ -66,6 +60,14 @@ pub(super) use override_setters;
 
 impl Input {
     override_setters!();
+
+    /// Puts what is stated on a resumed task over what the run was started with.
+    pub(super) fn amend(&mut self, later: Overrides) {
+        let Overrides { role, limits } = later.clone();
+        self.overrides.role.amend(role);
+        self.overrides.limits = limits.or(&self.overrides.limits);
+        self.amendments = later;
+    }
 }
 
 impl<T> Agent<T> {

@@ -1,12 +1,14 @@
 //! Notices a model whose calls bring nothing new: one call, several in turn, or whole batches.
 //!
 //! A call is *news* the first time that it gives its result. Each call is counted from the last
-//! news on, so work that gets somewhere may repeat a call at will.
+//! news on, so work that gets somewhere may repeat a call at will. Only the very same email or
+//! payment has a bound that no news lifts.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::meter::Meter;
 use crate::call::Outcome;
 use crate::id::Id;
 use crate::model::{Image, ToolCall, ToolResult};
@@ -21,6 +23,8 @@ pub(super) struct Sighting {
     key: Id,
     kind: Kind,
     has_written: bool,
+    /// It is an act whose arguments say what it does, so that each repeat does that once more.
+    piles_up: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +61,8 @@ impl Sighting {
             _ => outcome.images().iter().map(content).fold(id.and(text), Id::and),
         };
         let has_written = outcome.is_success() && !tools.is_harmless(&call.name);
-        Self { index, call: id, key, kind, has_written }
+        let piles_up = kind == Kind::Act && gives_receipts && !tools.holds_nothing(&call.name);
+        Self { index, call: id, key, kind, has_written, piles_up }
     }
 }
 
@@ -73,8 +78,8 @@ fn content(image: &Image) -> &str {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Repeats {
-    limit: u32,
     known: HashSet<Id>,
     /// Failures and acts, which only a new write gives reason to repeat.
     since_write: HashMap<Id, u32>,
@@ -84,19 +89,23 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    pub(super) fn new(limit: u32) -> Self {
-        let (known, since_write, since_news) = Default::default();
-        Self { limit, known, since_write, since_news, idle_turns: 0 }
-    }
-
     /// Counts a turn, and adds a warning to the `results` of its repeats. Returns whether to stop.
-    pub(super) fn count(&mut self, turn: &[Sighting], results: &mut [ToolResult]) -> bool {
+    pub(super) fn count(
+        &mut self,
+        meter: &Meter,
+        turn: &[Sighting],
+        results: &mut [ToolResult],
+    ) -> bool {
+        let limit = meter.max_repeats();
+        // A write is no reason for the acts of its own reply, which were made without its result.
+        let beside: HashSet<_> =
+            turn.iter().filter(|seen| seen.piles_up).map(|seen| seen.key).collect();
         for seen in turn {
             if seen.kind == Kind::Poll || self.known.insert(seen.key) {
                 self.since_news.clear();
                 self.idle_turns = 0;
                 if seen.has_written && seen.kind != Kind::Poll {
-                    self.since_write.clear();
+                    self.since_write.retain(|key, _| beside.contains(key));
                 }
             }
             if seen.kind != Kind::Failure {
@@ -113,13 +122,19 @@ impl Repeats {
             };
             let times = counts.entry(seen.key).or_default();
             *times += 1;
-            let (warns, stops) = if seen.has_written || seen.kind == Kind::Failure {
-                (*times >= self.limit.div_ceil(2).max(2), *times >= self.limit)
+            let mut times = *times;
+            let (mut warns, mut stops) = if seen.has_written || seen.kind == Kind::Failure {
+                (times >= limit.div_ceil(2).max(2), times >= limit)
             } else {
                 // A read does no harm, so it gets twice the turns, however many reads take turns.
                 let idle = self.idle_turns;
-                (*times > 2 && idle >= self.limit, *times > 3 && idle / 2 >= self.limit)
+                (times > 2 && idle >= limit, times > 3 && idle / 2 >= limit)
             };
+            if seen.piles_up {
+                let most = limit.saturating_mul(2);
+                times = meter.add_act(seen.key, most);
+                (warns, stops) = (warns || times >= limit, stops || times >= most);
+            }
             is_stuck |= stops;
             if warns {
                 let what = match seen.kind {

@@ -5,13 +5,14 @@ use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 
+use super::awaited::Awaited;
 use super::meter::Meter;
 use super::task::Settings;
 use super::team::TASK;
 use super::{Agent, Conversation, Stopped, StoppedRun};
 use crate::call::{Degraded, Delegated, Handback};
 use crate::error::Signal;
-use crate::model::{DOUBT, Message, ToolCall};
+use crate::model::{DOUBT, MADE, Message, ToolCall};
 use crate::run::{Delegation, Host, Limit, Report, Run, Stop, ToolStep};
 use crate::secrets::{hide_secrets, scrub_secrets};
 use crate::toolbox::Toolbox;
@@ -25,6 +26,7 @@ pub(super) struct Assignment<'a> {
     name: &'a str,
     agent: &'a Agent,
     task: String,
+    awaited: Awaited,
 }
 
 /// How a sub-agent's loop ended, and its transcript.
@@ -40,7 +42,12 @@ impl<T> Settings<T> {
     }
 
     /// A call with bad arguments is no assignment. The toolbox refuses it like any other.
-    pub(super) fn assignment(&self, tools: &Toolbox, call: &ToolCall) -> Option<Assignment<'_>> {
+    pub(super) fn assignment(
+        &self,
+        tools: &Toolbox,
+        call: &ToolCall,
+        awaited: &Awaited,
+    ) -> Option<Assignment<'_>> {
         let (name, agent) = self.sub_agent(tools, &call.name)?;
         let accepted = tools.find(name)?.read(&call.arguments, tools.limits()).ok()?.ok()?;
         let arguments: serde_json::Value = serde_json::from_str(&accepted.text).ok()?;
@@ -48,6 +55,7 @@ impl<T> Settings<T> {
             name,
             agent,
             task: scrub_secrets(arguments[TASK].as_str()?).into_owned(),
+            awaited: awaited.below(),
         })
     }
 }
@@ -60,7 +68,7 @@ impl Assignment<'_> {
         parent: &Arc<Meter>,
         call: &ToolCall,
     ) -> Result<ToolStep, Stop> {
-        let Self { name, agent, task } = self;
+        let Self { name, agent, task, awaited } = self;
         let open = match run.delegate(name, call).await? {
             Delegation::Open(open) => open,
             Delegation::Ended(step) => return Ok(step),
@@ -73,7 +81,8 @@ impl Assignment<'_> {
             let Some(limit) = agent.settings.limits.time else { return pending().await };
             open.run.reach(open.since.after(limit)).await.err().unwrap_or(Stop::Limit(Limit::Time))
         });
-        let (result, messages) = Box::pin(agent.assist(&open.run, &meter, task, overdue)).await;
+        let (result, messages) =
+            Box::pin(agent.assist(&open.run, &meter, task, awaited, overdue)).await;
         super::trace::report_sub_agent(&open.run, meter.usage(), result.as_ref().err());
         let result = match result {
             Ok(answer) => Ok(answer),
@@ -140,11 +149,7 @@ fn word(
         Err((why, signal)) => (format!("`{name}` did not finish: {why}."), Some(signal), None),
     };
     if failure.is_some() || degraded.is_some() {
-        list(
-            &mut text,
-            "It has made these calls, so do not have them made again:",
-            &report.standing,
-        );
+        list(&mut text, MADE, &report.standing);
     }
     list(&mut text, &format!("These calls {DOUBT}. Do not have them made again:"), &report.doubts);
     Handback { text, failure, degraded, task }

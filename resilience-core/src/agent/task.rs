@@ -178,7 +178,7 @@ impl<T> Task<T> {
         if input.is_none() {
             let stored = record.input.as_deref().and_then(|json| serde_json::from_str(json).ok());
             let foreign = || Stop::Diverged(format!("`{}` is not an agent's run", record.id));
-            input.insert(stored.ok_or_else(foreign)?).overrides.amend(overrides);
+            input.insert(stored.ok_or_else(foreign)?).amend(overrides);
         }
         Ok(run)
     }

@@ -5,28 +5,54 @@
 
 use std::collections::HashSet;
 
+use super::Conversation;
+use super::awaited::Awaited;
 use super::caps::within_caps;
 use super::driver::{Driver, Slot};
+use super::repeats::Repeats;
 use crate::call::Degraded;
 use crate::error::Signal;
-use crate::model::{Reply, ToolCall};
+use crate::model::{Message, Reply, ToolCall};
 use crate::run::{Host, Stop};
 
 type Ending<T> = Result<(T, Option<Degraded>), Stop>;
+
+/// The result of a call that waits while the chat goes on.
+pub(super) const SET_ASIDE: &str = "This call awaits approval, and has not been run. It runs by itself \
+    once it is approved, so do not make it again. You cannot withdraw it.";
+
+impl Conversation {
+    /// Takes back the promise that a call will run. A conversation that waits begins a run of its
+    /// own only if the one that it waits in is rolled back or gone.
+    pub(super) fn note_lapse(&mut self) {
+        if self.waiting.is_none() {
+            return;
+        }
+        let promise = self.messages.iter_mut().rev().find_map(|message| match message {
+            Message::Tool(result) if result.text == SET_ASIDE => Some(&mut result.text),
+            _ => None,
+        });
+        if let Some(text) = promise {
+            text.push_str(
+                "\n[That task has since been given up, so no call awaits approval any more.]",
+            );
+        }
+    }
+}
 
 impl<T, H: Host> Driver<'_, T, H> {
     /// Answers the prompt, and then each later message and each decision on a call that was set aside.
     pub(super) async fn converse(&mut self) -> Ending<T> {
         self.run.replay_until_message();
         let mut ending = self.answer().await;
-        let (mut has_new_message, mut was_unreadable) = (false, false);
+        let mut has_new_message = false;
         loop {
             let has_replied = match &ending {
                 // A resumed run goes on with its work here, so a message has no lasting place.
-                Ok((_, Some(Degraded::Limit(_)))) => return ending,
+                _ if self.asker.has_closed => return ending,
                 Ok(_) => true,
                 // A message that is turned away must not keep an approved call from running.
-                Err(Stop::Model(_)) if std::mem::take(&mut was_unreadable) => true,
+                Err(Stop::Model(_)) if std::mem::take(&mut self.asker.has_given_up) => true,
                 Err(Stop::Guardrail(why)) if why.signal() == Signal::Rejected => true,
                 Err(Stop::Approval(_)) if self.can_set_aside() => false,
                 Err(_) => return ending,
@@ -47,6 +73,10 @@ impl<T, H: Host> Driver<'_, T, H> {
             let Some(message) = self.run.next_message() else { return ending };
             has_new_message = !self.run.take_message().await?;
             self.set_calls_aside();
+            // A user who asks again is no loop.
+            self.repeats = Repeats::default();
+            self.meter.forget_acts();
+            let prompt = self.asker.prompt;
             let taken = match self.run.take_role_of(&message) {
                 Ok(has_other_models) => {
                     self.asker.route.current.take_if(|_| has_other_models);
@@ -57,10 +87,14 @@ impl<T, H: Host> Driver<'_, T, H> {
             ending = match taken {
                 Ok(()) => Box::pin(self.answer()).await,
                 Err(stop) => {
-                    was_unreadable = matches!(stop, Stop::Model(_));
+                    self.asker.has_given_up = matches!(stop, Stop::Model(_));
                     Err(stop)
                 }
             };
+            if self.asker.has_given_up {
+                // A prompt is never shortened, and this one may be what did not fit.
+                self.asker.prompt = prompt;
+            }
         }
     }
 
@@ -83,6 +117,7 @@ impl<T, H: Host> Driver<'_, T, H> {
         {
             if !self.originals.contains_key(&index)
                 && within_caps[index]
+                && self.awaited.original_of(self.tools, call).is_none()
                 && self.tools.may_need_approval(&call.name)
                 && let Some(approval) = self.run.ask_ahead(call).await
             {
@@ -124,13 +159,15 @@ impl<T, H: Host> Driver<'_, T, H> {
             }
         }
         self.close_turn();
+        self.forget_calls_that_ran();
+        self.awaited = Awaited::new(self.set_aside.clone());
     }
 
     /// Makes the calls that were set aside as a turn of their own, and has the model go on from there.
     async fn take_up_calls(&mut self) -> Ending<T> {
         let calls = std::mem::take(&mut self.set_aside);
-        // A later message may have withheld a tool whose call was approved.
-        self.run.in_own_role(self.run_calls(Reply { calls, ..Reply::default() }, true)).await?;
+        self.awaited = Awaited::default();
+        self.run_calls(Reply { calls, ..Reply::default() }, true).await?;
         self.answer().await
     }
 }

@@ -16,6 +16,7 @@ use crate::event::EventKind;
 use crate::id::Id;
 use crate::image::{Image, Images};
 use crate::limit::Limit;
+use crate::model::EDITED;
 use crate::output::{self, Output};
 use crate::secrets::hide_secrets;
 use crate::time::spell;
@@ -134,7 +135,7 @@ impl Degraded {
                 )
             }
             Self::Edited(arguments) => format!(
-                "[The approver edited your arguments. The call was made with these instead: {arguments}]\n"
+                "{EDITED}{arguments}]\n"
             ),
             Self::Stored => {
                 "[An earlier call had done this, so it was not done again. This is its stored result.]\n"

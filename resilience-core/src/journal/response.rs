@@ -60,7 +60,7 @@ impl Response {
     pub fn is_final(&self) -> bool {
         match self {
             Self::Tool(outcome, _) => outcome.status() != Status::Stopped,
-            Self::Model(completion, _) => completion.reply.is_ok(),
+            Self::Model(completion, _) => completion.reply.is_ok() || completion.is_given_up,
             Self::Guard(objection) => !objection.as_ref().is_some_and(is_outage),
             Self::Approval(decision) => decision.is_some(),
             Self::Note(_) | Self::Time(_) | Self::Value(_) | Self::Failure(_) => true,

@@ -140,7 +140,8 @@ impl Chain {
             || (String::new(), ToolError::new(Signal::Bug, "there is no model")),
             |(link, error)| (link.label.clone(), error),
         );
-        Completion::new(Err(error), model, usage, route)
+        let is_given_up = question.brief.holds_up_work && is_about_conversation(error.signal());
+        Completion { is_given_up, ..Completion::new(Err(error), model, usage, route) }
     }
 }
 
@@ -149,14 +150,18 @@ fn falls_back(signal: Signal) -> bool {
     signal.falls_back() || signal == Signal::NotFound
 }
 
+/// Whether a failure depends on the conversation, and not on the model's availability.
+fn is_about_conversation(signal: Signal) -> bool {
+    use Signal::{BadGeneration, ContentFilter, ContextOverflow, InvalidInput};
+    matches!(signal, ContextOverflow | BadGeneration | ContentFilter | InvalidInput)
+}
+
 /// Whether the result of a call is a reason for other runs to avoid the model.
 fn health(gain: &Result<Gain, ToolError>) -> Health {
     match gain.as_ref().map_err(ToolError::signal) {
         Ok(Gain::Reply(_)) => Health::Good,
         Ok(Gain::Summary(_)) => Health::Unknown,
-        // These depend on the conversation, not on the model's availability.
-        Err(Signal::ContextOverflow | Signal::BadGeneration) => Health::Unknown,
-        Err(signal) if falls_back(signal) => Health::Faulty,
+        Err(signal) if falls_back(signal) && !is_about_conversation(signal) => Health::Faulty,
         Err(_) => Health::Unknown,
     }
 }

@@ -31,6 +31,9 @@ pub struct Brief {
     pub(crate) summary: Option<Summary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) closing: Option<Closing>,
+    /// A request for approval or a later message waits behind this reply.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) holds_up_work: bool,
     /// What a step that has to be performed may still cost.
     #[serde(skip)]
     pub(crate) allowance: Allowance,
@@ -55,8 +58,9 @@ pub(crate) struct Closing {
 impl Closing {
     pub(super) fn instruction(self) -> String {
         format!(
-            "This is your last turn, and you have no tools: {}. Give your final answer now. Say \
-             what was done, what was not done and what is unknown. Claim nothing that no result shows.",
+            "This is your last turn, and you have no tools: {}. Give your final answer now. If \
+             the task is not finished, say what was done, what was not done and what is unknown. \
+             Claim nothing that no result shows.",
             self.limit
         )
     }
@@ -78,6 +82,9 @@ pub struct Completion {
     pub(crate) summary: Option<Summary>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) closing: Option<Closing>,
+    /// The failure is final: another try would meet it again, and hold up the rest of the run for ever.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) is_given_up: bool,
 }
 
 impl Completion {
@@ -87,6 +94,15 @@ impl Completion {
         usage: Usage,
         route: Route,
     ) -> Self {
-        Self { reply, model, usage, is_fallback: false, route, summary: None, closing: None }
+        Self {
+            reply,
+            model,
+            usage,
+            is_fallback: false,
+            route,
+            summary: None,
+            closing: None,
+            is_given_up: false,
+        }
     }
 }

@@ -35,6 +35,8 @@ pub struct Worker {
     /// The names by which it is reached from the run's agent, if it works as a sub-agent.
     pub(crate) path: Option<String>,
     pub(crate) tools: Toolbox,
+    /// All of the agent's tools, if its task has narrowed them.
+    pub(crate) all_tools: Option<Toolbox>,
     pub(crate) models: Option<Arc<Chain>>,
     /// The chain for each model that a task may choose.
     pub(crate) choices: BTreeMap<String, Arc<Chain>>,
@@ -243,7 +245,8 @@ impl Worker {
                     data,
                     ..model::Request::new(messages)
                 };
-                let is_write = &|name: &str| !self.tools.is_harmless(name);
+                let is_write =
+                    &|name: &str| !self.all_tools.as_ref().unwrap_or(&self.tools).is_harmless(name);
                 let question = Question { request, brief, streamed: *streamed, is_write };
                 let completion =
                     Box::pin(models.complete(question, route.clone(), &mut state)).await;

@@ -12,6 +12,13 @@ pub(crate) const DOUBT: &str = "may have happened";
 /// The words that begin the line about a rollback, at the end of a result.
 pub(crate) const UNDONE: &str = "The task was rolled back.";
 
+/// The line after which a sub-agent that did not finish has its writes listed.
+pub(crate) const MADE: &str = "It has made these calls, so do not have them made again:";
+
+/// What the result of an edited call begins with, before the arguments that it ran with.
+pub(crate) const EDITED: &str =
+    "[The approver edited your arguments. The call was made with these instead: ";
+
 /// Whether a call by this name may change something.
 pub(crate) type IsWrite<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
@@ -36,12 +43,21 @@ pub(super) fn note(
         if let Some(undone) = rollback(result) {
             writes.add("rollback", || undone.to_owned());
         }
-        let asked = || format!("{} {}", call.name, start(&call.arguments, 200));
+        let edit = result.text.strip_prefix(EDITED).and_then(|rest| rest.split_once("]\n"));
+        let (arguments, gave) = edit.unwrap_or((&call.arguments, &result.text));
+        let asked = || format!("{} {}", call.name, start(arguments, 200));
+        let made =
+            Some(gave).filter(|_| is_write(&call.name)).and_then(|text| text.split_once(MADE));
+        if let Some((_, made)) = made {
+            writes.add(&call.name, || {
+                format!("{} did not finish, but made{}", call.name, start(made, 300))
+            });
+        }
         // A sub-agent's answer may tell of doubts too.
         if (result.is_error || is_write(&call.name)) && result.text.contains(DOUBT) {
             doubts.add(&call.name, asked);
-        } else if !result.is_error && is_write(&call.name) {
-            writes.add(&call.name, || format!("{} gave {:?}", asked(), start(&result.text, 80)));
+        } else if !result.is_error && is_write(&call.name) && made.is_none() {
+            writes.add(&call.name, || format!("{} gave {:?}", asked(), start(gave, 80)));
         }
     }
     writes.write_to(&mut text, "These calls were made, so do not repeat them unless asked:");

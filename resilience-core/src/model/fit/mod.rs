@@ -7,7 +7,7 @@ mod plan;
 mod shorten;
 mod summary;
 
-pub(crate) use gap::{DOUBT, IsWrite, UNDONE};
+pub(crate) use gap::{DOUBT, EDITED, IsWrite, MADE, UNDONE};
 pub(super) use plan::Plan;
 pub(crate) use plan::{Window, Windows};
 pub(super) use shorten::size;
