@@ -1,14 +1,19 @@
 //! Approvals and later messages, together with loops, limits, sub-agents, narrowed tools and long chats.
 
-use resilience::journal::RunStatus;
-use resilience::model::{Message, Reply, Request, ScriptedModel};
-use resilience::{
-    Agent, AgentBuilder, Answer, Conversation, Decision, Degraded, Guardrail, Limit, Signal, Stop,
-    Stopped, ToolBuilder, ToolError,
-};
-use serde_json::json;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
-use crate::service::{Service, error, toolbox};
+use resilience::journal::RunStatus;
+use resilience::model::{Message, Model, Reply, Request, ScriptedModel, Usage};
+use resilience::{
+    Agent, AgentBuilder, Answer, Conversation, Decision, Degraded, Effect, EventKind, Guardrail,
+    Limit, Signal, Stop, Stopped, Tool, ToolBuilder, ToolError,
+};
+use serde_json::{Value, json};
+
+use crate::service::{Service, error, ms, secs, toolbox};
+
+const SEEDS: u64 = 20;
 
 const PAY: &str = r#"charge {"id": "a-1", "amount": 250, "reason": "damaged"}"#;
 
@@ -35,14 +40,13 @@ fn charge(service: &Service) -> ToolBuilder {
     let text = json!({"type": "string"});
     let properties = json!({"id": text, "amount": {"type": "integer"}, "reason": text});
     let schema = json!({"type": "object", "properties": properties, "required": ["id"]});
-    let is_large = async |call: serde_json::Value, _| Ok(call["amount"].as_u64() > Some(100));
+    let is_large = async |call: Value, _| Ok(call["amount"].as_u64() > Some(100));
     service.write().schema(schema).approval_if(is_large)
 }
 
 fn desk(service: &Service) -> AgentBuilder {
-    let look =
-        resilience::Tool::builder("look", "Looks.", async |_: serde_json::Value, _| Ok("same"));
-    let look = look.schema(json!({"type": "object"})).effect(resilience::Effect::Read);
+    let look = Tool::builder("look", "Looks.", async |_: Value, _| Ok("same"));
+    let look = look.schema(json!({"type": "object"})).effect(Effect::Read);
     Agent::builder(ScriptedModel::from_fn(obey)).tools(toolbox([charge(service), look]))
 }
 
@@ -255,7 +259,7 @@ async fn fresh_writes_do_not_excuse_the_same_email() -> anyhow::Result<()> {
             Ok(if request.tools.is_empty() { Reply::text("Stuck.") } else { script(turns.count()) })
         });
         let (mail, notes) = (Service::default(), Service::default());
-        let tools = [mail.tool("send_email"), notes.tool("note").effect(resilience::Effect::Write)];
+        let tools = [mail.tool("send_email"), notes.tool("note").effect(Effect::Write)];
         let answer = Agent::builder(model).tools(toolbox(tools)).build()?.run("Go.").await?;
         assert_eq!(
             (answer.degraded, mail.effects()),
@@ -302,5 +306,164 @@ async fn a_long_chat_recalls_withheld_edited_and_delegated_writes() -> anyhow::R
         withheld.contains("w-7") && edited.contains("125") && delegated.contains("d-9"),
         "{withheld}\n{edited}\n{delegated}"
     );
+    Ok(())
+}
+
+/// Whether each call is followed by its result, and has an id of its own.
+fn is_paired(messages: &[Message]) -> bool {
+    let mut ids = std::collections::HashSet::new();
+    messages.chunk_by(|_, next| matches!(next, Message::Tool(_))).all(|turn| {
+        let calls = if let Message::Assistant(reply) = &turn[0] { &reply.calls[..] } else { &[] };
+        let answers = |(call, result): (&resilience::model::ToolCall, &Message)| {
+            matches!(result, Message::Tool(result) if result.id == call.id)
+                && ids.insert(call.id.clone())
+        };
+        !matches!(turn[0], Message::Tool(_))
+            && calls.len() == turn.len() - 1
+            && calls.iter().zip(&turn[1..]).all(answers)
+    })
+}
+
+/// Takes a second over each reply, says something blocked beside its calls, and checks what it is sent.
+struct Chatty(Arc<AtomicU64>);
+
+impl Model for Chatty {
+    fn name(&self) -> &str {
+        "chatty"
+    }
+
+    async fn complete(&self, request: Request<'_>) -> Result<Reply, ToolError> {
+        tokio::time::sleep(secs(1)).await;
+        assert!(is_paired(request.messages));
+        let mut reply = obey(request)?;
+        if request.tools.is_empty() && !reply.calls.is_empty() {
+            reply = Reply::text("I cannot.");
+        } else if !reply.calls.is_empty() {
+            reply.text = "Between us.".to_owned();
+        }
+        self.0.fetch_add(100, SeqCst);
+        Ok(Reply { usage: Usage::new(90, 10), ..reply })
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_mix_of_it_all_keeps_each_message_and_pays_and_bills_once() -> anyhow::Result<()> {
+    for seed in 0..SEEDS {
+        let (mut random, paid) = (fastrand::Rng::with_seed(seed), Arc::new(Mutex::new(Vec::new())));
+        let (billed, used) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicU64::new(0)));
+        let ledger = Arc::clone(&paid);
+        let pay = Tool::builder("charge", "Pays.", move |call: Value, _| {
+            ledger
+                .lock()
+                .unwrap()
+                .push(call.get("note").unwrap_or(&call["id"]).as_str().unwrap().to_owned());
+            async { Ok("Paid") }
+        });
+        let pay = pay.schema(json!({"type": "object"})).effect(Effect::Write);
+        let tools = toolbox([pay.approval_if(async |call: Value, _| Ok(call["amount"] == 250))]);
+        let member = || Agent::builder(Chatty(Arc::clone(&billed))).tools(tools.clone());
+        let mut agent = member().sub_agent("billing", "Pays.", member().build()?);
+        agent = agent.output_guardrail(Guardrail::blocked_phrases(["between us"]));
+        agent = match random.u8(..6) {
+            0 => agent.max_steps(random.u32(1..4)),
+            1 => agent.max_tool_calls(random.u32(2..4)),
+            2 => agent.max_tokens(random.u64(100..500)),
+            3 => agent.summarise_with(ScriptedModel::from_fn(|_| Ok(Reply::text("So far.")))),
+            _ => agent,
+        };
+        let agent = agent.build()?;
+        let call =
+            |id: &str, amount: u32| format!("charge {}", json!({"id": id, "amount": amount}));
+
+        // The first request stays open to the last, so every message joins its run.
+        let mut written = vec![call("first", 250)];
+        let mut chat = saved(&agent.run(&written[0]).id("r").await);
+        billed.store(0, SeqCst);
+        let (mut approved, mut denied) = (Vec::new(), Vec::new());
+        for turn in 0..60 {
+            let (id, is_late) = (format!("t{turn}"), turn >= 10);
+            let open = agent.journal().history("r").await?.approvals();
+            for request in open.iter().skip(usize::from(!is_late)) {
+                let id = serde_json::from_str::<Value>(&request.arguments)?["id"]
+                    .as_str()
+                    .unwrap()
+                    .to_owned();
+                let (decision, list) = match random.u8(..4) {
+                    0 => (Decision::Approve, &mut approved),
+                    1 => {
+                        (Decision::Edit(json!({"id": id, "amount": 2}).to_string()), &mut approved)
+                    }
+                    2 => (Decision::Deny(String::new()), &mut denied),
+                    _ => continue,
+                };
+                agent.journal().decide(request, decision).await?;
+                list.push(id);
+            }
+            let message = match random.u8(..8) {
+                _ if is_late => None,
+                0 => Some(call(&id, 250)),
+                1 => Some(call(&id, 1)),
+                2 => Some(call(&id, 250) + "\n" + &call(&format!("{id}b"), 250)),
+                3 => Some(format!(
+                    "billing {}",
+                    json!({"task": call(&id, [1, 250][random.usize(..2)])})
+                )),
+                4 => Some(format!("{id} {}", "x".repeat([12_000, 40_000][random.usize(..2)]))),
+                5 => Some(format!(
+                    "charge {}",
+                    json!({"id": "first", "amount": 1, "note": format!("reworded {id}")})
+                )),
+                _ => None,
+            };
+            let mut task = match &message {
+                Some(message) => agent.run(message).continuing(chat.clone()),
+                None => agent.resume("r"),
+            };
+            written.extend(message);
+            let counter = Arc::clone(&used);
+            task = task.on_event(move |event| {
+                if let EventKind::Used(usage) = &event.kind {
+                    counter.fetch_add(usage.total(), SeqCst);
+                }
+            });
+            let _events = task.events();
+            let patience = if !is_late && random.u8(..4) == 0 {
+                ms(500 + 1000 * random.u64(..3))
+            } else {
+                secs(999)
+            };
+            let Ok(ending) = tokio::time::timeout(patience, task.into_future()).await else {
+                continue;
+            };
+            if let Err(stopped) = &ending {
+                let is_fair =
+                    matches!(stopped.reason, Stop::Approval(_) | Stop::Limit(_) | Stop::Model(_));
+                assert!(is_fair, "seed {seed}: {stopped}");
+            }
+            chat = saved(&ending);
+            assert!(is_paired(&chat.messages), "seed {seed}");
+            assert!(is_late || !paid.lock().unwrap().concat().contains("reworded"), "seed {seed}");
+            if agent.journal().history("r").await?.run.status == RunStatus::Finished {
+                break;
+            }
+        }
+        let said = chat.messages.iter().filter_map(|message| match message {
+            Message::User { text, .. } => Some(text),
+            _ => None,
+        });
+        assert!(said.eq(&written), "seed {seed}");
+        let paid = paid.lock().unwrap().clone();
+        let times = |id: &String| paid.iter().filter(|paid| *paid == id).count();
+        assert!(
+            paid.iter().chain(&approved).all(|id| times(id) == 1),
+            "seed {seed}: {paid:?} {approved:?}"
+        );
+        assert!(denied.iter().all(|id| times(id) == 0), "seed {seed}: {paid:?} {denied:?}");
+        assert_eq!(used.load(SeqCst), billed.load(SeqCst), "seed {seed}");
+        let mut events = agent.journal().events("r");
+        while let Some(event) = events.next().await {
+            assert!(!event?.to_sse().contains("Between us"), "seed {seed}");
+        }
+    }
     Ok(())
 }

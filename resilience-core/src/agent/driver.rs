@@ -113,7 +113,8 @@ impl<T> Agent<T> {
         streamed: Streamed,
         mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
-        let Input { prompt, images, mut earlier, overrides: Overrides { role, limits }, .. } = input;
+        let Input { prompt, images, mut earlier, overrides: Overrides { role, limits }, .. } =
+            input;
         let run = &match run.in_role(role) {
             Ok(run) => run,
             Err(stop) => {
@@ -212,7 +213,9 @@ impl<T> Agent<T> {
             Some(reason)
                 if run.has_open_request()
                     && match reason {
-                        StopReason::Guardrail | StopReason::LastResort | StopReason::Limit(_) => true,
+                        StopReason::Guardrail | StopReason::LastResort | StopReason::Limit(_) => {
+                            true
+                        }
                         StopReason::Fault(_) => is_refusal,
                         _ => false,
                     } =>
