@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use resilience_core::journal::{
     Amendment, Filter, Opening, RunRecord, ShelfAccess, ShelfWork, StepKind, StepRecord, Store,
+    has_recorded,
 };
 use resilience_core::write::{Ledger, Stored, Write};
 use rusqlite::Connection;
@@ -112,6 +113,10 @@ impl Drop for Lease {
 }
 
 impl Ledger for SqliteStore {
+    fn has_recorded<'a>(&'a self, write: &'a Write) -> Stored<'a, bool> {
+        has_recorded(self, write)
+    }
+
     fn find(&self, id: Option<Id>, claims: &[Id]) -> Stored<'_, Vec<Write>> {
         let claims = claims.to_vec();
         self.ask(Access::Read, move |db| writes::find(db, id, &claims))

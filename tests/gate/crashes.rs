@@ -135,3 +135,20 @@ async fn a_chat_that_is_cancelled_as_its_doubt_is_verified_does_not_send_again()
     })
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_success_that_was_recorded_holds_nothing_back_if_its_last_put_is_lost() {
+    let (world, disk) = (World::default(), Disk::new());
+    let runner = disk.runner(shop(&world)).await;
+    let first = runner.start().scope("team").await.unwrap();
+    let file = rusqlite::Connection::open(disk.path()).unwrap();
+    let fault =
+        "CREATE TRIGGER fault BEFORE DELETE ON holds BEGIN SELECT RAISE(ABORT, 'disk'); END";
+    file.execute_batch(fault).unwrap();
+    assert_eq!(result(&first, "send", ALICE).await, "receipt 1");
+    first.report().await.unwrap();
+    file.execute_batch("DROP TRIGGER fault").unwrap();
+
+    let second = runner.start().scope("team").await.unwrap();
+    assert_eq!(result(&second, "send", ALICE).await, "receipt 2");
+}

@@ -36,7 +36,7 @@ pub use self::shelf::{Shelf, ShelfAccess, ShelfWork};
 pub use self::spending::Charge;
 pub(crate) use self::standing::Outline;
 pub use self::standing::{Amendment, StopReason};
-pub use self::store::{EVENTS_AT_ONCE, Opening, Store};
+pub use self::store::{EVENTS_AT_ONCE, Opening, Store, has_recorded};
 pub(crate) use self::store::{missing, spent_within};
 use crate::id::Id;
 use crate::output::Verdict;

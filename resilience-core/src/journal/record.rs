@@ -12,7 +12,7 @@ use crate::id::Id;
 use crate::model::{Reply, Usage};
 use crate::secrets::hide_secrets;
 use crate::time::Timestamp;
-use crate::write::Step;
+use crate::write::{Step, Write};
 
 /// A run in a journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,6 +225,12 @@ impl StepRecord {
             Response::Tool(outcome, _) => Some(outcome),
             _ => None,
         }
+    }
+
+    /// Whether the last step of `write` has ended as a success in these `records`.
+    pub(crate) fn show_success_of(records: &[Self], write: &Write) -> bool {
+        let last = records.iter().rfind(|record| write.steps.last() == Some(&record.step));
+        last.and_then(Self::outcome).is_some_and(Outcome::is_success)
     }
 
     /// A model call's reply, or why there was none.

@@ -93,6 +93,14 @@ pub enum Opening {
     Missing,
 }
 
+/// Does what [`Ledger::has_recorded`] promises, for any store.
+pub fn has_recorded<'a>(store: &'a dyn Store, write: &'a Write) -> Stored<'a, bool> {
+    Box::pin(async move {
+        let run = store.steps(write.run.as_deref().unwrap_or_default()).await?;
+        Ok(run.is_some_and(|(_, steps)| StepRecord::show_success_of(&steps, write)))
+    })
+}
+
 /// What `scope` has spent within the last `period`, in billionths.
 pub(crate) fn spent_within<'a>(
     store: &'a dyn Store,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::options::{Aim, RunOptions};
 use super::stop::{Report, Stop};
 use super::worker::Worker;
-use crate::call::Outcome;
 use crate::event::EventKind;
 use crate::journal::{
     Feed, Journal, Opening, RunRecord, RunStatus, StepKind, StepRecord, StopReason, Store,
@@ -124,8 +123,7 @@ impl Held {
     pub(super) async fn writes(&self) -> Result<Vec<Write>, JournalError> {
         let mut writes = self.store.writes(&self.record.id).await?;
         for write in writes.iter_mut().filter(|write| write.is_under_way()) {
-            let last = self.steps.iter().rfind(|record| write.steps.last() == Some(&record.step));
-            if last.and_then(StepRecord::outcome).is_some_and(Outcome::is_success) {
+            if StepRecord::show_success_of(&self.steps, write) {
                 *write = write.clone().delivered(Timestamp::now());
             }
             *write = write.clone().interrupted(Timestamp::now());

@@ -20,7 +20,7 @@ use crate::event::Event;
 use crate::id::Id;
 use crate::journal::{
     self, Amendment, Charge, EVENTS_AT_ONCE, Filter, Opening, RunRecord, ShelfAccess, ShelfWork,
-    StepRecord, missing, parts,
+    StepRecord, has_recorded, missing, parts,
 };
 use crate::time::Timestamp;
 use crate::write::{Ledger, Stored, Write};
@@ -252,6 +252,10 @@ fn delete_orphans(transaction: &mut Transaction<'_>, entries: &[Arc<Record>]) ->
 }
 
 impl Ledger for Adapter {
+    fn has_recorded<'a>(&'a self, write: &'a Write) -> Stored<'a, bool> {
+        has_recorded(self, write)
+    }
+
     fn find(&self, id: Option<Id>, claims: &[Id]) -> Stored<'_, Vec<Write>> {
         let claims = claims.to_vec();
         self.ask(move |transaction| writes::find(transaction, id, &claims))

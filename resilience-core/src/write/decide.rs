@@ -29,6 +29,8 @@ pub(super) enum Decision<'w> {
     Undo(&'w Write),
     /// Store this event, and then ask again.
     Record(&'w Write, Event<'static>),
+    /// Its delivery is overdue. Store whether its run has recorded the result, and then ask again.
+    EndDelivery(&'w Write),
     /// Repeat this idempotent write by the tool and with the arguments that it ran with.
     Redirect(&'w Write),
     /// Make an attempt at this write, or at a new one.
@@ -185,7 +187,9 @@ fn for_rollback<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Op
 }
 
 fn under_way<'w>(wanted: &Intent<'_>, write: &'w Write, now: Timestamp) -> Decision<'w> {
-    if write.is_overdue(now) {
+    if write.is_overdue(now) && write.phase() == Phase::Delivering {
+        Decision::EndDelivery(write)
+    } else if write.is_overdue(now) {
         Decision::Record(write, Event::INTERRUPTED)
     } else if wanted.can_wait {
         Decision::Wait(write, None)
@@ -202,7 +206,7 @@ impl Decision<'_> {
             Self::Verify { .. } => 2,
             Self::Refuse(_, refusal) => 3 + *refusal as u8,
             Self::Undo(_) => 8,
-            Self::Record(..) => 9,
+            Self::Record(..) | Self::EndDelivery(_) => 9,
             Self::Redirect(_) => 10,
             // A doubt has to be repeated under its own key, whatever else could be taken up.
             Self::Start(Some(write)) if write.is_in_doubt() => 11,

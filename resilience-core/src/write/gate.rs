@@ -121,6 +121,11 @@ pub(crate) async fn admit<A: Applicant>(
                 stored
             }
             Decision::Record(write, event) => record(write, event, ledger).await?,
+            Decision::EndDelivery(write) => {
+                let is_recorded = ledger.has_recorded(write).await?;
+                let event = if is_recorded { Event::Delivered } else { Event::INTERRUPTED };
+                record(write, event, ledger).await?
+            }
             Decision::Wait(write, Some(until)) => {
                 state.wait(&write.tool, until.remaining(), WaitReason::Settling).await;
                 true

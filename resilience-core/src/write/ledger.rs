@@ -33,6 +33,11 @@ pub trait Ledger: Send + Sync + 'static {
     /// calls, before any later read, and also if the future is dropped.
     fn put(&self, write: Write, replaces: u64) -> Stored<'static, bool>;
 
+    /// Whether the last step of `write` has been recorded as a success.
+    fn has_recorded<'a>(&'a self, _write: &'a Write) -> Stored<'a, bool> {
+        Box::pin(std::future::ready(Ok(false)))
+    }
+
     /// Whether its host notices a lost process by itself, and interrupts that one's writes.
     /// A running write is then never overdue.
     fn notices_losses(&self) -> bool {

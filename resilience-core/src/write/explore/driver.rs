@@ -63,6 +63,10 @@ impl Driver<'_> {
                 }
             }
             Choice::Store(record) => self.hold(Stage::Swap(Sequel::Read), record),
+            Choice::EndDelivery(read) => {
+                let ended = self.interrupt(read)?;
+                self.hold(Stage::Swap(Sequel::Read), ended);
+            }
             _ if ask.is_rollback() => self.end_chore(),
             Choice::Answer { read, taken, delivered } if read == taken => {
                 self.hold(Stage::Read, taken);
@@ -305,11 +309,7 @@ impl Driver<'_> {
         let spared = other.held.filter(|_| is_alive).map(|held| held.id);
         for record in self.writes_of_run() {
             if self.rules[record].write.is_under_way() && spared != Some(self.rules[record].id) {
-                let id = self.rules[record].id;
-                let is_recorded = self.state.deed(id).is_some_and(|deed| deed.is_recorded);
-                let change = if is_recorded { Change::Deliver } else { Change::Interrupt };
-                let changed = self.rules.change(Some(record), change)?;
-                let changed = self.rules.change(Some(changed), Change::Interrupt)?;
+                let changed = self.interrupt(record)?;
                 self.state.put(changed, self.rules);
             }
         }
@@ -325,6 +325,14 @@ impl Driver<'_> {
         self.caller().ask = Ask { own: own.map(|facts| facts.id), ..ask };
         self.caller().turn_to(Stage::Read);
         Ok(())
+    }
+
+    /// Ends what was under way. A success whose step has been recorded counts as delivered.
+    fn interrupt(&mut self, mut record: Record) -> Checked<Record> {
+        if self.state.deed(self.rules[record].id).is_some_and(|deed| deed.is_recorded) {
+            record = self.rules.change(Some(record), Change::Deliver)?;
+        }
+        self.rules.change(Some(record), Change::Interrupt)
     }
 
     fn writes_of_run(&self) -> Vec<Record> {

@@ -52,6 +52,7 @@ pub(super) enum Choice {
     Refuse { read: Record, refusal: Refusal, delivered: Option<Record> },
     Undo(Record),
     Store(Record),
+    EndDelivery(Record),
     Redirect(Record),
     Start(Option<Record>),
     Nothing,
@@ -164,6 +165,7 @@ impl Rules {
             }
             Decision::Undo(write) => Choice::Undo(read(write)),
             Decision::Record(write, event) => Choice::Store(self.apply(write, event)?),
+            Decision::EndDelivery(write) => Choice::EndDelivery(read(write)),
             Decision::Redirect(write) => Choice::Redirect(read(write)),
             Decision::Start(write) => Choice::Start(write.map(read)),
             Decision::Nothing => Choice::Nothing,
