@@ -123,6 +123,26 @@ pub enum Verdict<T> {
     DidNotHappen,
     /// There is no telling, so the doubt stays.
     CannotTell,
+    /// A lookup lists several effects, oldest first. The last counts as the write's, and
+    /// [recovery](crate::recovery) looks among the others for a duplicate.
+    Several(Vec<T>),
+}
+
+impl<T> Verdict<T> {
+    /// The same without a list.
+    pub(crate) fn single(self) -> Self {
+        match self {
+            Self::Several(mut results) => results.pop().into(),
+            verdict => verdict,
+        }
+    }
+}
+
+/// The answer of a lookup that lists all that it finds: an empty list means that the write did not happen.
+impl<T> From<Vec<T>> for Verdict<T> {
+    fn from(mut found: Vec<T>) -> Self {
+        if found.len() > 1 { Self::Several(found) } else { found.pop().into() }
+    }
 }
 
 /// The answer of a lookup that is sure either way: `None` means that the write did not happen.
@@ -139,6 +159,9 @@ impl<T: Serialize + 'static> Verdict<T> {
             Self::Happened(result) => Verdict::Happened(Output::new(result)?),
             Self::DidNotHappen => Verdict::DidNotHappen,
             Self::CannotTell => Verdict::CannotTell,
+            Self::Several(results) => {
+                results.into_iter().map(Output::new).collect::<Result<Vec<_>, _>>()?.into()
+            }
         })
     }
 }

@@ -181,6 +181,12 @@ impl Rules<'_> {
                 "`compensate`",
                 options.compensate,
             ),
+            (
+                "compensate_duplicates",
+                options.compensate_duplicates,
+                "both `verify` and `compensate`",
+                options.verify && options.compensate,
+            ),
         ] {
             if stated && !accompanied {
                 let message =

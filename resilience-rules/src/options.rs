@@ -33,6 +33,7 @@ pub struct Options {
     pub verify: bool,
     pub compensate: bool,
     pub verify_compensation: bool,
+    pub compensate_duplicates: bool,
     pub approval: bool,
     /// A function decides which calls need the `approval`.
     pub approval_if: bool,

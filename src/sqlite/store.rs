@@ -224,8 +224,8 @@ impl Store for SqliteStore {
         })
     }
 
-    fn doubts(&self) -> Stored<'_, Vec<Write>> {
-        self.ask(Access::Read, writes::doubts)
+    fn unsettled(&self) -> Stored<'_, Vec<Write>> {
+        self.ask(Access::Read, writes::unsettled)
     }
 
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {

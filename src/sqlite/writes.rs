@@ -42,7 +42,8 @@ pub(super) fn of_family(db: &Connection, family: Id, limit: u16) -> Result<Vec<W
     all(db, sql, (family.to_string(), limit), decode)
 }
 
-pub(super) fn doubts(db: &Connection) -> Result<Vec<Write>> {
+/// The column `in_doubt` also marks the writes that are to be looked at again.
+pub(super) fn unsettled(db: &Connection) -> Result<Vec<Write>> {
     all(db, "SELECT record, checksum FROM writes WHERE in_doubt ORDER BY position", [], decode)
 }
 
@@ -76,7 +77,7 @@ pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool>
         let sql = "INSERT INTO writes VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id)
                    DO UPDATE SET run = ?2, in_doubt = ?3, record = ?4, checksum = ?5, family = ?6";
         let family = write.family.map(|family| family.to_string());
-        execute(db, sql, (&id, &write.run, write.is_in_doubt(), record, checksum, family))?;
+        execute(db, sql, (&id, &write.run, write.is_unsettled(), record, checksum, family))?;
     }
     Ok(true)
 }

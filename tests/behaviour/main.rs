@@ -6,6 +6,7 @@ mod budgets;
 mod calls;
 mod combinations;
 mod doubt;
+mod duplicates;
 mod fallback;
 mod hooks;
 mod images;

@@ -69,7 +69,7 @@ impl Desk {
         Agent::builder(model).retry(0).tools(toolbox(tools)).journal(self.journal.clone())
     }
 
-    fn builder(&self, tool: ToolBuilder) -> AgentBuilder {
+    pub(crate) fn builder(&self, tool: ToolBuilder) -> AgentBuilder {
         self.unnamed([tool]).name("desk")
     }
 

@@ -146,3 +146,15 @@ async fn prune_deletes_only_old_runs_that_are_over() {
     assert_eq!(fixture.text(&["prune", "--older-than", "0s"]), "Deleted 1 run.\n");
     assert_eq!(column(&fixture.json(&["runs"]), "id"), json!(["r1"]));
 }
+
+#[tokio::test]
+async fn close_ends_a_run_so_that_it_can_be_pruned() {
+    let (fixture, runner, _) = doubt().await;
+    let run = runner.start().id("r2").await.unwrap();
+    fixture.fails(&["close", "r2"], 1, "driven elsewhere");
+    drop(run);
+    runner.journal().flush().await.unwrap();
+    assert_eq!(fixture.json(&["close", "r2"]), json!({"closed": "r2", "standing": 0, "doubts": 0}));
+    assert_eq!(column(&fixture.json(&["runs", "--status", "closed"]), "id"), json!(["r2"]));
+    assert_eq!(fixture.text(&["prune", "--older-than", "0s"]), "Deleted 1 run.\n");
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{Fixture, column};
 
-const EVERY_COMMAND: [&[&str]; 9] = [
+const EVERY_COMMAND: [&[&str]; 10] = [
     &["runs"],
     &["show", "r1"],
     &["doubts"],
@@ -13,6 +13,7 @@ const EVERY_COMMAND: [&[&str]; 9] = [
     &["approve", "r1", "1"],
     &["deny", "r1", "1"],
     &["prune", "--older-than", "1d"],
+    &["close", "r1"],
     &["stats"],
 ];
 

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use resilience::journal::RunStatus;
 use resilience::model::{Message, Reply, ScriptedModel};
-use resilience::{Agent, Backoff, Decision, Effect, Stop, Verdict};
+use resilience::recovery::Notice;
+use resilience::{
+    Agent, Backoff, Decision, Effect, Run, Signal, Stop, Tool, ToolError, Undo, Verdict,
+};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::time::sleep;
 
-use crate::shop::{Order, Shop, order, toolbox};
+use crate::shop::{Order, Shop, call, order, toolbox};
 
 const DIRECTORY: &str = "SQLITE_REPLICA_DIRECTORY";
 const FIRST_RUN: &str = "SQLITE_REPLICA_FIRST_RUN";
@@ -147,4 +150,41 @@ async fn reasons_outlast_the_process_and_decide_what_is_pruned() {
     assert_eq!(journal.prune(Duration::ZERO).await, Ok(1));
     journal.close("handed over").await.unwrap();
     assert_eq!(journal.prune(Duration::ZERO).await, Ok(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_process_finds_and_undoes_a_late_duplicate() {
+    let shop = Shop::new();
+    let runner = async |listed: &'static [&'static str]| {
+        let list = move |_: Order, _| async move { Ok(Verdict::from(listed.to_vec())) };
+        let (books, refunder) = (shop.clone(), shop.clone());
+        let pay = Tool::builder("pay", "Pays.", move |_: Order, _| {
+            let is_first = books.calls().is_empty();
+            books.note("pay");
+            async move { if is_first { Err(ToolError::new(Signal::Timeout, "lost")) } else { Ok("p1") } }
+        });
+        let pay = pay.effect(Effect::Write).retry(1).verify(list).compensate_duplicates();
+        let pay = pay.compensate(move |_: Order, _, undo: Undo<String>| {
+            refunder.note(&format!("undo {}", undo.result().unwrap()));
+            async { Ok(()) }
+        });
+        shop.runner_with([pay]).await.with_name("billing")
+    };
+    let run = runner(&[]).await.start().await.unwrap();
+    call(&run, "pay", "a").await;
+    run.finish().await.unwrap();
+
+    let (later, (sender, mut notices)) =
+        (runner(&["p1", "p2"]).await, tokio::sync::mpsc::unbounded_channel());
+    assert_eq!(later.journal().doubts().await, Ok(Vec::new()));
+    let recovery = later.recover(Run::finish).interval(Duration::from_secs(30));
+    recovery
+        .on_notice(move |notice| {
+            sender.send(notice).unwrap();
+            async {}
+        })
+        .start()
+        .unwrap();
+    assert!(matches!(notices.recv().await, Some(Notice::Duplicate(write)) if !write.stands()));
+    assert_eq!(shop.calls(), ["pay", "pay", "undo p2"]);
 }

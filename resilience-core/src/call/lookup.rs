@@ -10,8 +10,25 @@ use crate::output::{Output, Verdict};
 use crate::policy::{Attempts, CallState};
 use crate::sync::lock;
 use crate::tool::{Caller, Context};
-use crate::toolbox::Candidate;
-use crate::write::{Finding, Write, WriteState};
+use crate::toolbox::{Candidate, Toolbox};
+use crate::write::{Finding, JournalError, Write, WriteState};
+
+impl Toolbox {
+    /// Asks `verify` about a write that was once taken not to have happened, and stores what is new.
+    /// `false` says that it could not tell.
+    pub(crate) async fn look_again(
+        &self,
+        write: &Write,
+        caller: &Caller,
+        state: &mut CallState<'_>,
+    ) -> Result<bool, JournalError> {
+        let Some(tool) = self.maker_of(write) else { return Ok(true) };
+        let Some(finding) = look_up(tool, caller, write, state).await else { return Ok(true) };
+        let can_tell = finding.verdict != Verdict::CannotTell;
+        caller.ledger.reconcile(write, finding, tool.options.compensate_duplicates).await?;
+        Ok(can_tell)
+    }
+}
 
 /// Asks the tool that made `write` whether it happened, or its compensation if that is in doubt.
 pub(super) async fn look_up(
@@ -40,7 +57,7 @@ pub(super) async fn look_up(
     let verdict = Attempts::new(&policies, &name).run(state, start).await;
     let verdict = verdict.unwrap_or(Verdict::CannotTell);
     state.attempts = attempts;
-    let objection = match &verdict {
+    let objection = match &verdict.clone().single() {
         Verdict::Happened(result) if !is_undo => check(tool, result, state).await.err(),
         _ => None,
     };

@@ -353,8 +353,8 @@ impl Store for MemoryStore {
             .map(|kept| (kept.record.clone(), kept.steps.clone())))))
     }
 
-    fn doubts(&self) -> Stored<'_, Vec<Write>> {
-        Box::pin(ready(Ok(self.ledger.doubts())))
+    fn unsettled(&self) -> Stored<'_, Vec<Write>> {
+        Box::pin(ready(Ok(self.ledger.unsettled())))
     }
 
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64> {

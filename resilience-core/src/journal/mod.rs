@@ -86,7 +86,7 @@ impl Journal {
 
     /// The writes of all runs that may have happened, those still running included.
     pub async fn doubts(&self) -> Result<Vec<Write>, JournalError> {
-        self.0.doubts().await
+        Ok(self.0.unsettled().await?.into_iter().filter(Write::is_in_doubt).collect())
     }
 
     /// Says whether a write in doubt happened, or its compensation if that is what is in doubt.

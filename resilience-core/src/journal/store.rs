@@ -53,8 +53,8 @@ pub trait Store: Ledger {
     /// A run, and its steps in the order in which they were appended.
     fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>>;
 
-    /// Every write that [`is_in_doubt`](Write::is_in_doubt).
-    fn doubts(&self) -> Stored<'_, Vec<Write>>;
+    /// Every write that [`is_unsettled`](Write::is_unsettled).
+    fn unsettled(&self) -> Stored<'_, Vec<Write>>;
 
     /// The sum of the [`Charge`]s to `account` from `minute` on. Pruning leaves it as it is.
     fn spent(&self, account: Id, minute: i64) -> Stored<'_, u64>;

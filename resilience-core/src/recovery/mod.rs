@@ -1,6 +1,7 @@
 //! Background recovery: resumes interrupted runs, and asks `verify` about what they left open.
 
 mod crew;
+mod late;
 mod notice;
 mod runs;
 mod setup;

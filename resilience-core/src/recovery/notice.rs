@@ -19,10 +19,13 @@ pub enum Notice<R> {
     GaveUp(RunRecord),
     /// An interrupted run does not name its agent, so no recovery resumes it.
     Unclaimed(RunRecord),
-    /// `verify` has settled a doubt. The write's state says how.
+    /// `verify` has settled a doubt, or found that a write has landed late. The write's state says how.
     Settled(Write),
     /// A doubt needs a person, because its tool has no `verify` or that cannot tell.
     Doubt(Write),
+    /// A write has taken effect twice, because an attempt landed after it had been repeated. This is
+    /// the record of the [second](Write::duplicate_of) effect, and it needs a person if it [`stands`](Write::stands).
+    Duplicate(Write),
 }
 
 impl<R> Notice<R> {
@@ -39,6 +42,9 @@ impl<R> Notice<R> {
             }
             Self::Settled(Write { id, tool, run, state, .. }) => {
                 tracing::info!(target: "resilience", run, tool, write = %id, ?state, "recovery settled a doubt");
+            }
+            Self::Duplicate(Write { id, tool, run, state, .. }) => {
+                tracing::error!(target: "resilience", run, tool, write = %id, ?state, "a write took effect twice");
             }
             Self::Doubt(Write { id, tool, run, .. }) => {
                 tracing::warn!(target: "resilience", run, tool, write = %id, "a doubt needs a person");

@@ -36,6 +36,7 @@ pub struct Recovery<R> {
     pub(super) tries: u32,
     backoff: Backoff,
     interval: Duration,
+    pub(super) second_looks: Vec<Duration>,
 }
 
 impl<T: Send + 'static> Agent<T> {
@@ -78,7 +79,18 @@ impl<R> Recovery<R> {
         let interval = Duration::from_secs(1);
         let backoff = Backoff { start: interval, cap: Duration::from_secs(300), jitter: true };
         let (data, listener) = (None, None);
-        Self { runner, resume, data, listener, concurrency: 16, tries: 20, backoff, interval }
+        let second_looks = [60, 600, 3600].map(Duration::from_secs).into();
+        Self {
+            runner,
+            resume,
+            data,
+            listener,
+            concurrency: 16,
+            tries: 20,
+            backoff,
+            interval,
+            second_looks,
+        }
     }
 
     /// Gives a run the [data](crate::agent::Task::data) that it was started with, for example by its
@@ -133,6 +145,12 @@ impl<R> Recovery<R> {
     /// The pause between two looks at the journal: a second by default.
     pub fn interval(self, interval: Duration) -> Self {
         Self { interval, ..self }
+    }
+
+    /// When `verify` is asked again about a write of which it said "did not happen", counted from that
+    /// write's last attempt: after a minute, ten minutes and an hour by default.
+    pub fn second_looks(self, delays: impl IntoIterator<Item = Duration>) -> Self {
+        Self { second_looks: delays.into_iter().collect(), ..self }
     }
 
     fn problems(&self) -> Vec<String> {

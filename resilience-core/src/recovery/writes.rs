@@ -1,4 +1,4 @@
-//! Asks `verify` about the doubts that no run is going to settle.
+//! Asks `verify` about the doubts that no run is going to settle, and finds the writes to look at again.
 //!
 //! It takes no lease. Each change passes the gate, so of several processes only one makes it.
 
@@ -16,7 +16,7 @@ use crate::policy::Shift;
 use crate::run::{Request, RunContext};
 use crate::sync::lock;
 use crate::time::Timestamp;
-use crate::write::{JournalError, Ledger, Step, Write};
+use crate::write::{JournalError, Ledger, Step, Write, WriteState};
 
 /// After this many lookups in vain a doubt is reported, though `verify` is asked on.
 const QUIET_TRIES: u32 = 3;
@@ -38,7 +38,7 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
     let (mut crew, cases) = (Crew::new(recovery.concurrency), Arc::<Cases>::default());
     loop {
         let began = Instant::now();
-        let Some(open) = shift.during(recovery.runner.journal().0.doubts()).await else { break };
+        let Some(open) = shift.during(recovery.runner.journal().0.unsettled()).await else { break };
         let listing = open.as_ref().map(|_| began.elapsed()).unwrap_or_default();
         if let Ok(open) = &open {
             let open: HashSet<_> = open.iter().map(|write| (write.id, write.version)).collect();
@@ -51,7 +51,7 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
             if is_at_work
                 || case.is_closed
                 || case.not_before > Some(now)
-                || !write.has_come_to_rest(now)
+                || !recovery.is_ripe(&write, now)
             {
                 continue;
             }
@@ -78,6 +78,11 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
 }
 
 impl<R> Recovery<R> {
+    fn is_ripe(&self, write: &Write, now: Timestamp) -> bool {
+        write.has_come_to_rest(now)
+            && (write.is_in_doubt() || write.is_due_a_look(&self.second_looks, now))
+    }
+
     async fn visit(
         &self,
         write: Write,
@@ -87,11 +92,19 @@ impl<R> Recovery<R> {
         let Some(run) = run.filter(|run| run.agent.is_some()) else {
             // A tool of the same name may be another agent's, whose `verify` looks elsewhere.
             case.is_closed = true;
-            return Ok(Some(Notice::Doubt(write)));
+            return Ok(write.is_in_doubt().then_some(Notice::Doubt(write)));
         };
         case.is_closed = !self.owns(&run);
-        if case.is_closed || goes_on(&run) {
+        let is_done_with = matches!(write.state, WriteState::Done | WriteState::Undone);
+        if case.is_closed || goes_on(&run) && !is_done_with && write.duplicate_of.is_none() {
             return Ok(None);
+        }
+        case.tries = case.tries.saturating_add(1);
+        let is_last_try = case.tries >= self.tries;
+        match write.duplicate_of {
+            _ if write.is_in_doubt() => {}
+            Some(_) => return self.report_duplicate(&run, write, is_last_try).await,
+            None => return self.look_again(&run, write, is_last_try).await,
         }
         let can_ask = self.runner.worker.can_verify(&write);
         let latest = if can_ask { self.resolve(&run, &write).await? } else { Some(write) };
@@ -99,15 +112,18 @@ impl<R> Recovery<R> {
         if !write.is_in_doubt() {
             return Ok(Some(Notice::Settled(write)));
         }
-        case.tries += 1;
-        case.is_closed = !can_ask || case.tries >= self.tries;
+        case.is_closed = !can_ask || is_last_try;
         let is_news = !case.is_reported && (case.is_closed || case.tries >= QUIET_TRIES);
         case.is_reported |= is_news;
         Ok(is_news.then_some(Notice::Doubt(write)))
     }
 
     /// Asks `verify`, and completes a rollback that had to leave the write. Returns it as it then is.
-    async fn resolve(&self, run: &RunRecord, write: &Write) -> Result<Option<Write>, JournalError> {
+    pub(super) async fn resolve(
+        &self,
+        run: &RunRecord,
+        write: &Write,
+    ) -> Result<Option<Write>, JournalError> {
         let (worker, ledger) = (&self.runner.worker, self.ledger());
         if let Some(context) = self.context(run).await {
             let undo = run.status.is_aborted().then_some(Request::Undo(write.id));
@@ -118,14 +134,14 @@ impl<R> Recovery<R> {
         ledger.get(write.id).await
     }
 
-    async fn context(&self, run: &RunRecord) -> Option<RunContext> {
+    pub(super) async fn context(&self, run: &RunRecord) -> Option<RunContext> {
         let data = self.data_for(run).await.inspect_err(|error| {
             tracing::warn!(target: "resilience", run = run.id, signal = %error.signal(), "recovery got no data for a run");
         });
         Some(RunContext::new(run, self.ledger(), data.ok()?, None))
     }
 
-    fn ledger(&self) -> Arc<dyn Ledger> {
+    pub(super) fn ledger(&self) -> Arc<dyn Ledger> {
         Arc::clone(&self.runner.journal().0) as Arc<dyn Ledger>
     }
 }

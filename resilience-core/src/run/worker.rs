@@ -322,6 +322,16 @@ impl Worker {
         })
     }
 
+    /// See [`Toolbox::look_again`].
+    pub(crate) async fn look_again(
+        &self,
+        write: &Write,
+        context: &RunContext,
+    ) -> Result<bool, JournalError> {
+        let mut state = context.call_state(self, 0, &Waits::default());
+        self.tools_for(write).look_again(write, &context.caller, &mut state).await
+    }
+
     /// The toolbox of the agent that made `write`, or else any that has its tool.
     fn tools_for(&self, write: &Write) -> &Toolbox {
         let has_tool = |worker: &&Self| worker.tools.maker_of(write).is_some();

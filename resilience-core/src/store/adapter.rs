@@ -346,7 +346,7 @@ impl journal::Store for Adapter {
         Box::pin(self.history(run))
     }
 
-    fn doubts(&self) -> Stored<'_, Vec<Write>> {
+    fn unsettled(&self) -> Stored<'_, Vec<Write>> {
         Box::pin(self.listed_writes(keys::DOUBTS))
     }
 

@@ -12,7 +12,7 @@ pub(super) const DRIVERS: &str = "driver/";
 /// Each run without its input, oldest first.
 pub(super) const RUNS: &str = "run/";
 
-/// The ids of the writes in doubt.
+/// The ids of the writes that are in doubt, or are to be looked at again.
 pub(super) const DOUBTS: &str = "doubt/";
 
 /// The ids of the writes that conversations brought along.

@@ -27,7 +27,7 @@ impl StoredWrite {
         let lists = [
             run.as_deref().map(|run| keys::Run::of(run).writes()),
             family.map(|family| keys::numbered(&keys::family(family), !self.order)),
-            self.write.is_in_doubt().then(|| keys::DOUBTS.to_owned()),
+            self.write.is_unsettled().then(|| keys::DOUBTS.to_owned()),
             self.is_import.then(|| keys::IMPORTS.to_owned()),
         ];
         let entries = lists.into_iter().flatten().map(|list| format!("{list}{id}"));

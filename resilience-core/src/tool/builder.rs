@@ -234,6 +234,13 @@ impl ToolBuilder {
         self
     }
 
+    /// Lets recovery compensate a late duplicate that `verify` lists. That has to list only the effects
+    /// of this very request, and the compensation has to undo the one in [`Undo::result`].
+    pub fn compensate_duplicates(mut self) -> Self {
+        self.options.compensate_duplicates = true;
+        self
+    }
+
     /// States that the tool is called again and again until something changes, so that is no loop.
     pub fn polled(mut self) -> Self {
         self.options.polled = true;

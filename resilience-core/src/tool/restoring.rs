@@ -42,6 +42,9 @@ impl Conceal for Verdict<Output> {
     fn conceal(self, values: &[String]) -> Self {
         match self {
             Self::Happened(output) => Self::Happened(output.conceal(values)),
+            Self::Several(outputs) => {
+                Self::Several(outputs.into_iter().map(|output| output.conceal(values)).collect())
+            }
             other => other,
         }
     }

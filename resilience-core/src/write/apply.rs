@@ -7,6 +7,7 @@ use resilience_rules::Effect;
 
 use super::intent::{Intent, Requester};
 use super::record::{Claim, Phase, Write, WriteState};
+use super::watch::Watch;
 use crate::error::{Ending, Signal, ToolError};
 use crate::id::Id;
 use crate::output::Output;
@@ -135,7 +136,10 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
                 write.return_to_previous();
             } else {
                 (write.was_settled, write.result) = (true, None);
-                write.was_unseen |= looked.is_some();
+                if looked.is_some() {
+                    let lost = write.watch.unwrap_or_default().lost.saturating_add(1);
+                    (write.was_unseen, write.watch) = (true, Some(Watch { lost, looks: 0 }));
+                }
                 write.become_not_done();
             }
         }
@@ -182,6 +186,7 @@ impl Write {
         }
         self.claims.retain(|claim| !claim.reserved_for.is_some_and(|to| intent.requester.is(to)));
         self.add(intent.claims.iter().copied());
+        self.watch.iter_mut().for_each(|watch| watch.looks = 0);
         (self.started, self.family, self.digest) = (now, intent.family, Some(intent.digest));
         self.begin_attempt(WriteState::Running, intent, ends);
     }

@@ -212,7 +212,9 @@ async fn verify(
         let looked = Timestamp::now();
         let Some(finding) = applicant.look_up(write, state).await else { return Ok(true) };
         let (family, saw_nothing) = match (&finding.verdict, write.family) {
-            (Verdict::Happened(_), Some(family)) => (ledger.family(family, COMPARED).await?, false),
+            (Verdict::Happened(_) | Verdict::Several(_), Some(family)) => {
+                (ledger.family(family, COMPARED).await?, false)
+            }
             (verdict, _) => (Vec::new(), *verdict == Verdict::DidNotHappen),
         };
         match weigh(write, finding, &family, looked)

@@ -153,6 +153,8 @@ impl<'a> Intent<'a> {
             result: None,
             error: None,
             snapshot: None,
+            duplicate_of: None,
+            watch: None,
             version: 0,
             claims: Vec::new(),
             steps: Vec::new(),

@@ -62,7 +62,7 @@ impl dyn Ledger {
             return Ok(Some(known));
         }
         // Its own journal may still compensate it, so this copy must not be compensated too.
-        let copy = Write { version: 0, is_abandoned: false, ..write.clone() };
+        let copy = Write { version: 0, is_abandoned: false, watch: None, ..write.clone() };
         self.replace(copy.interrupted(Timestamp::now())).await?;
         self.get(write.id).await
     }
@@ -101,7 +101,7 @@ impl Write {
     #[doc(hidden)]
     pub fn settled(self, verdict: Verdict<Output>, now: Timestamp) -> Result<Self, JournalError> {
         let write = if self.is_overdue(now) { self.interrupted(now) } else { self };
-        let event = match verdict {
+        let event = match verdict.single() {
             _ if !write.is_in_doubt() => return Err(refusal(write.id, "is not in doubt")),
             _ if write.is_under_way() => {
                 let why = "may still be running; wait for its timeout, or resume its run";
@@ -109,7 +109,7 @@ impl Write {
             }
             Verdict::Happened(result) => Event::Found(result),
             Verdict::DidNotHappen => Event::NotFound(None),
-            Verdict::CannotTell => return Ok(write),
+            Verdict::CannotTell | Verdict::Several(_) => return Ok(write),
         };
         apply(write, event, now).map_err(JournalError::new)
     }

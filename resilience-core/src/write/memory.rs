@@ -148,9 +148,9 @@ impl MemoryLedger {
         lock(&self.state).of(run).any(|slot| slot.write.is_in_doubt())
     }
 
-    pub(crate) fn doubts(&self) -> Vec<Write> {
+    pub(crate) fn unsettled(&self) -> Vec<Write> {
         let state = lock(&self.state);
-        in_order(state.slots.values().map(Box::as_ref).filter(|slot| slot.write.is_in_doubt()))
+        in_order(state.slots.values().map(Box::as_ref).filter(|slot| slot.write.is_unsettled()))
     }
 }
 
@@ -204,7 +204,7 @@ impl State {
         }
         if !holds_back(&write) && !write.is_under_way() {
             // A pin serves a rollback, a report or a repeat, and a write may be of use to none of them.
-            let is_needed = write.is_in_doubt()
+            let is_needed = write.is_unsettled()
                 || write.stands() && write.is_compensable()
                 || write.state == WriteState::Done && !write.claims.is_empty();
             let pin =

@@ -16,6 +16,7 @@ mod permit;
 mod queue;
 mod record;
 mod verify;
+mod watch;
 
 pub(crate) use decide::Refusal;
 pub(crate) use gate::{Applicant, Halt, admit};

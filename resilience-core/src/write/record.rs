@@ -6,6 +6,7 @@ use std::time::Duration;
 use resilience_rules::Effect;
 use serde::{Deserialize, Serialize};
 
+use super::watch::Watch;
 use crate::error::ToolError;
 use crate::id::Id;
 use crate::output::Output;
@@ -45,6 +46,11 @@ pub struct Write {
     pub error: Option<ToolError>,
     /// What the tool saved before it changed anything, as JSON.
     pub snapshot: Option<String>,
+    /// The write that this is a second effect of, because an attempt at that landed late.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duplicate_of: Option<Id>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) watch: Option<Watch>,
     /// New with each put, so that of two callers that read one version only one can act on it.
     #[doc(hidden)]
     pub version: u64,

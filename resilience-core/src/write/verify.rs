@@ -41,8 +41,8 @@ impl Proof {
 /// Judges a lookup that began at `looked`, beside the other writes of the `family`.
 pub(super) fn weigh(write: &Write, finding: Finding, family: &[Write], looked: Timestamp) -> Proof {
     let is_early = looked < write.settles_at();
-    match (finding.verdict, finding.objection) {
-        (Verdict::CannotTell, _) => Proof::Nothing,
+    match (finding.verdict.single(), finding.objection) {
+        (Verdict::CannotTell | Verdict::Several(_), _) => Proof::Nothing,
         // A lookup that finds an earlier write may find it first even if this one happened too.
         (Verdict::Happened(found), _)
             if !finding.is_exact && is_anothers(write, &found, family, looked) =>
@@ -93,7 +93,7 @@ fn is_anothers(write: &Write, found: &Output, family: &[Write], looked: Timestam
 }
 
 /// The words of `text` that hold a digit, as ids and receipt numbers do.
-fn serials(text: &str) -> HashSet<&str> {
+pub(super) fn serials(text: &str) -> HashSet<&str> {
     let words = text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
     words.filter(|word| word.contains(|letter: char| letter.is_ascii_digit())).collect()
 }

@@ -85,6 +85,13 @@ pub(crate) enum Command {
         #[arg(long)]
         reason: Option<String>,
     },
+    /// End a run for good, and undo nothing
+    Close {
+        #[command(flatten)]
+        file: File,
+        /// The run's id, or the beginning of a generated one
+        run: String,
+    },
     /// Delete the runs that are over and left no doubt. Their keys go with them
     Prune {
         #[command(flatten)]
@@ -145,6 +152,7 @@ impl Command {
             | Self::Approvals(file)
             | Self::Approve { call: Call { file, .. }, .. }
             | Self::Deny { call: Call { file, .. }, .. }
+            | Self::Close { file, .. }
             | Self::Prune { file, .. }
             | Self::Stats { file, .. } => file,
         }

@@ -65,6 +65,13 @@ pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<St
         Command::Deny { call, reason } => {
             decide(&journal, &call, Decision::Deny(reason.unwrap_or_default()), format).await
         }
+        Command::Close { run: typed, .. } => {
+            let id = run(&journal, &typed).await?.id;
+            let report = journal.close(&id).await?;
+            let (standing, doubts) = (report.standing.len(), report.doubts.len());
+            let summary = json!({"closed": id, "standing": standing, "doubts": doubts});
+            format.print(&summary, |_| format!("Closed; {report}.\n"))
+        }
         Command::Prune { older_than, .. } => {
             let pruned = journal.prune(older_than).await?;
             format.print(&json!({"pruned": pruned}), |_| {

@@ -34,6 +34,7 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("approval_expires", options.approval_expires.map(duration)),
         ("max_output", options.max_output.map(bytes)),
         ("repair", options.repair.map(|repair| quote!(#repair))),
+        ("compensate_duplicates", options.compensate_duplicates.then(TokenStream::new)),
         ("polled", options.polled.then(TokenStream::new)),
     ];
     let call = |(method, argument): (&str, Option<TokenStream>)| {

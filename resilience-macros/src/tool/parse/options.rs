@@ -43,6 +43,7 @@ const TOOL: Grammar = &[
     r#"settle = "2s""#,
     "compensate = my_function",
     "verify_compensation = my_function",
+    "compensate_duplicates",
     "approval = my_function",
     r#"approval_expires = "24h""#,
     "max_output = 8000",
@@ -203,6 +204,7 @@ impl Stated {
                 options.max_output = Some(usize::MAX)
             }
             "max_output" => options.max_output = Some(value.number()?),
+            "compensate_duplicates" => options.compensate_duplicates = value.flag()?,
             "polled" => options.polled = value.flag()?,
             "repair" => options.repair = Some(value.flag()?),
             _ => unreachable!("`{option}` is in the grammar, so it has an arm"),
