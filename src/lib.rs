@@ -65,6 +65,7 @@ pub mod model {
 
 /// What a [`Journal`] holds.
 pub mod journal {
+    pub use resilience_core::agent::StoredConversation;
     pub use resilience_core::journal::{
         Events, History, RunRecord, RunStatus, Runs, StepKind, StepRecord, StopReason,
     };
@@ -119,6 +120,8 @@ mod pages {
     mod approval {}
     #[doc = include_str!("../docs/arguments.md")]
     mod arguments {}
+    #[doc = include_str!("../docs/conversations.md")]
+    mod conversations {}
     #[doc = include_str!("../docs/errors.md")]
     mod errors {}
     #[doc = include_str!("../docs/limits.md")]

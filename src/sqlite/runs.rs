@@ -90,11 +90,12 @@ pub(super) fn append(db: &Connection, run: &str, step: &StepRecord) -> Result<()
     execute(db, sql, (number, position, record, checksum)).map(drop)
 }
 
-pub(super) fn steps(db: &Connection, run: &str) -> Result<Vec<StepRecord>> {
+pub(super) fn steps(db: &Connection, run: &str, skipped: u64) -> Result<Vec<StepRecord>> {
     let sql = "SELECT record, checksum, position FROM steps
-               WHERE run = (SELECT number FROM runs WHERE id = ?) ORDER BY position";
-    let mut expected = 0;
-    all(db, sql, [run], |row| {
+               WHERE run = (SELECT number FROM runs WHERE id = ?) AND position > ?
+               ORDER BY position";
+    let mut expected = skipped.cast_signed();
+    all(db, sql, (run, expected), |row| {
         expected += 1;
         if row.get::<_, i64>(2)? != expected {
             return Err(Error::Damaged(format!("record {expected} of `{run}` is missing")));

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use resilience_core::journal::{
-    Amendment, Filter, Opening, RunRecord, ShelfAccess, ShelfWork, StepKind, StepRecord, Store,
-    has_recorded,
+    Amendment, Filter, Opening, RecentRuns, RunRecord, ShelfAccess, ShelfWork, StepKind,
+    StepRecord, Store, has_recorded,
 };
 use resilience_core::write::{Ledger, Stored, Write};
 use rusqlite::Connection;
@@ -32,6 +32,8 @@ pub(super) struct SqliteStore(Arc<Shared>);
 struct Shared {
     writer: Writer,
     leases: Mutex<Leases>,
+    recent: RecentRuns,
+    writes: Arc<writes::Decoded>,
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ struct Lease {
 }
 
 enum Found {
-    Run(RunRecord, Vec<StepRecord>),
+    Run(Box<RunRecord>),
     Busy,
     Missing,
 }
@@ -58,7 +60,8 @@ impl SqliteStore {
     pub(super) fn start(path: &Path, if_missing: IfMissing) -> Result<Self> {
         let (connection, path) = file::connect(path, if_missing)?;
         let writer = Writer::start(connection, path)?;
-        Ok(Self(Arc::new(Shared { writer, leases: Mutex::default() })))
+        let (leases, recent, writes) = Default::default();
+        Ok(Self(Arc::new(Shared { writer, leases, recent, writes })))
     }
 
     fn ask<T: Send + 'static>(
@@ -99,7 +102,7 @@ impl Lease {
             if !driver.acquire(db, &id, serial)? {
                 return Ok(Found::Busy);
             }
-            Ok(Found::Run(record, runs::steps(db, &id)?))
+            Ok(Found::Run(Box::new(record)))
         })
     }
 }
@@ -127,8 +130,8 @@ impl Ledger for SqliteStore {
     }
 
     fn writes<'a>(&'a self, run: &'a str) -> Stored<'a, Vec<Write>> {
-        let run = run.to_owned();
-        self.ask(Access::Read, move |db| writes::of_run(db, &run))
+        let (run, decoded) = (run.to_owned(), Arc::clone(&self.0.writes));
+        self.ask(Access::Read, move |db| writes::of_run(db, &run, &decoded))
     }
 
     fn put(&self, write: Write, replaces: u64) -> Stored<'static, bool> {
@@ -146,9 +149,9 @@ impl Store for SqliteStore {
             let mut pauses = HANDOVER.into_iter().map(Duration::from_millis);
             loop {
                 let pause = match (pending.wait().await?, pauses.next()) {
-                    (Found::Run(record, steps), _) => {
+                    (Found::Run(record), _) => {
                         let lease = Box::new(lease);
-                        return Ok(Opening::Opened { record, steps, lease, fenced: None });
+                        return Ok(Opening::Opened { record: *record, lease, fenced: None });
                     }
                     (Found::Missing, _) => return Ok(Opening::Missing),
                     (Found::Busy, None) => return Ok(Opening::Busy),
@@ -217,11 +220,21 @@ impl Store for SqliteStore {
         self.ask(access, move |db| shelf::with(db, &work))
     }
 
-    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
+    fn steps<'a>(
+        &'a self,
+        run: &'a str,
+        skipped: u64,
+    ) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
         let run = run.to_owned();
         self.ask(Access::Read, move |db| {
-            runs::get(db, &run)?.map(|record| Ok((record, runs::steps(db, &run)?))).transpose()
+            runs::get(db, &run)?
+                .map(|record| Ok((record, runs::steps(db, &run, skipped)?)))
+                .transpose()
         })
+    }
+
+    fn recent(&self) -> &RecentRuns {
+        &self.0.recent
     }
 
     fn unsettled(&self) -> Stored<'_, Vec<Write>> {

@@ -1,11 +1,17 @@
 //! The tables `writes`, and `holds` for their claims.
 
+use std::collections::HashMap;
+
+use resilience_core::journal::Recent;
 use resilience_core::write::{Write, WriteState};
 use rusqlite::Connection;
 
 use super::error::{Error, Result};
 use super::record::{all, decode, encode, execute, one};
 use crate::Id;
+
+/// A run with fewer writes has them decoded each time.
+const MANY: usize = 8;
 
 fn get(db: &Connection, id: Id) -> Result<Option<Write>> {
     one(db, "SELECT record, checksum FROM writes WHERE id = ?", [id.to_string()], decode)
@@ -33,8 +39,23 @@ fn holder(db: &Connection, hold: Id) -> Result<Option<Write>> {
     }
 }
 
-pub(super) fn of_run(db: &Connection, run: &str) -> Result<Vec<Write>> {
-    all(db, "SELECT record, checksum FROM writes WHERE run = ? ORDER BY position", [run], decode)
+/// The writes of long runs, by their checksums.
+pub(super) type Decoded = Recent<HashMap<i64, Write>>;
+
+/// Only the writes that have changed since the last time are decoded.
+pub(super) fn of_run(db: &Connection, run: &str, recent: &Decoded) -> Result<Vec<Write>> {
+    let key = Id::of(&[run]);
+    let mut known = recent.take(key).unwrap_or_default();
+    let sql = "SELECT record, checksum FROM writes WHERE run = ? ORDER BY position";
+    let found = all(db, sql, [run], |row| {
+        let checksum = row.get(1).unwrap_or_default();
+        Ok((checksum, known.remove(&checksum).map_or_else(|| decode(row), Ok)?))
+    })?;
+    if found.len() >= MANY {
+        let bytes = found.iter().map(|(_, write)| write.size()).sum();
+        recent.put(key, found.iter().cloned().collect(), bytes);
+    }
+    Ok(found.into_iter().map(|(_, write)| write).collect())
 }
 
 pub(super) fn of_family(db: &Connection, family: Id, limit: u16) -> Result<Vec<Write>> {
@@ -84,7 +105,8 @@ pub(super) fn put(db: &Connection, write: &Write, replaces: u64) -> Result<bool>
 
 /// Deletes the writes of a run unless one is in doubt, and returns whether it did.
 pub(super) fn delete_settled(db: &Connection, run: &str) -> Result<bool> {
-    if of_run(db, run)?.iter().any(Write::is_in_doubt) {
+    let sql = "SELECT record, checksum FROM writes WHERE run = ?";
+    if all(db, sql, [run], decode)?.iter().any(Write::is_in_doubt) {
         return Ok(false);
     }
     execute(db, "DELETE FROM holds WHERE write IN (SELECT id FROM writes WHERE run = ?)", [run])?;

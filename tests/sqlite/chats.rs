@@ -42,3 +42,40 @@ async fn a_late_turn_stores_no_more_than_an_early_one_and_outlasts_their_pruning
     assert!(second.resume("open").await.unwrap_err().to_string().contains("damaged"));
     assert_eq!((second.journal().prune(Duration::ZERO).await, stored(&shop)), (Ok(1), 0));
 }
+
+/// Charges the order that the user names, and then answers.
+#[cfg(unix)]
+pub(crate) async fn cashier(shop: &Shop) -> Agent {
+    use resilience::model::Message;
+
+    let model = ScriptedModel::from_fn(|request| match request.messages.last() {
+        Some(Message::User { text, .. }) => Ok(Reply::call("charge", crate::shop::order(text))),
+        _ => Ok(Reply::text("Done.")),
+    });
+    let agent = Agent::builder(model).tools(crate::shop::toolbox(shop.tools()));
+    agent.journal(shop.journal().await).build().unwrap()
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_kill_in_mid_turn_loses_no_message_and_repeats_no_write() {
+    use crate::processes::Process;
+
+    let shop = Shop::new();
+    let (mut working, mut waiting) = (Process::new(&shop), Process::new(&shop));
+    assert_eq!(working.ask("say first").await, "Done.");
+    working.tell("say stuck").await;
+    shop.until_called("charge stuck").await;
+    waiting.tell("say queued").await;
+    let sql = r#"SELECT count(*) FROM shelf WHERE record LIKE '%"stuck","queued"%'"#;
+    while shop.sql("").query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap() == 0 {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    waiting.kill().await;
+    working.kill().await;
+
+    let answer = cashier(&shop).await.run("last").conversation("chat").await.unwrap();
+    assert_eq!(shop.calls(), ["charge first", "charge stuck", "charge queued", "charge last"]);
+    assert_eq!(answer.conversation.messages.len(), 16);
+    assert!(format!("{:?}", answer.conversation.messages[6]).contains("may have"));
+}

@@ -15,7 +15,8 @@ use resilience::{
 
 use crate::shop::{Order, Shop, call, order, toolbox};
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/journal-1.db");
+pub(crate) const FIXTURE: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/journal-1.db");
 
 fn tools(shop: &Shop) -> impl Iterator<Item = ToolBuilder> {
     let halfway = |_: Order, context: Context| async move {

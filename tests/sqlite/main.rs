@@ -5,6 +5,7 @@ mod chats;
 mod failures;
 mod files;
 mod fixture;
+mod migration;
 #[cfg(unix)]
 mod processes;
 mod pruning;

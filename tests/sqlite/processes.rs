@@ -16,7 +16,8 @@ const ANSWER: &str = "answer: ";
 #[ignore = "the other tests start this as their child process"]
 async fn child() {
     let Some(directory) = std::env::var_os(DIRECTORY) else { return };
-    let runner = Shop::at(directory.into()).runner().await;
+    let shop = Shop::at(directory.into());
+    let runner = shop.runner().await;
     let (mut commands, mut run) = (BufReader::new(tokio::io::stdin()).lines(), None);
     while let Some(command) = commands.next_line().await.unwrap() {
         let answer = match command.split_once(' ').unwrap() {
@@ -29,6 +30,10 @@ async fn child() {
                 runner.journal().decide(approval, Decision::Approve).await.unwrap();
                 Ok("approved".to_owned())
             }
+            ("say", text) => {
+                let task = crate::chats::cashier(&shop).await.run(text).id(text);
+                Ok(task.conversation("chat").await.unwrap().output)
+            }
             (tool, name) => {
                 let outcome = run.as_ref().unwrap().call(tool, &order(name)).await;
                 outcome.map(|outcome| outcome.text().replace('\n', " "))
@@ -38,13 +43,13 @@ async fn child() {
     }
 }
 
-struct Process {
+pub(crate) struct Process {
     child: Child,
     answers: Lines<BufReader<ChildStdout>>,
 }
 
 impl Process {
-    fn new(shop: &Shop) -> Self {
+    pub(crate) fn new(shop: &Shop) -> Self {
         Self::after(shop, "true")
     }
 
@@ -63,7 +68,7 @@ impl Process {
         Self { answers: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
-    async fn tell(&mut self, command: &str) {
+    pub(crate) async fn tell(&mut self, command: &str) {
         let input = self.child.stdin.as_mut().unwrap();
         input.write_all(format!("{command}\n").as_bytes()).await.unwrap();
     }
@@ -77,12 +82,12 @@ impl Process {
         }
     }
 
-    async fn ask(&mut self, command: &str) -> String {
+    pub(crate) async fn ask(&mut self, command: &str) -> String {
         self.tell(command).await;
         self.answer().await
     }
 
-    async fn kill(mut self) {
+    pub(crate) async fn kill(mut self) {
         self.child.kill().await.unwrap();
     }
 }

@@ -1,6 +1,9 @@
 //! Fault injection and replay, on a paused clock.
 
+mod conversations;
+mod desk;
 mod faults;
+mod growth;
 mod map;
 mod replay;
 mod stores;

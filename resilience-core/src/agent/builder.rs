@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::chat::Stories;
 use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
 use super::task::{LastResort, Settings};
@@ -234,6 +235,7 @@ impl<T> AgentBuilder<T> {
             sub_agents: BTreeMap::new(),
             reader,
             last_resort,
+            stories: Stories::default(),
         };
         let mut worker = Worker {
             name: parts.name,

@@ -44,6 +44,24 @@ pub struct Conversation {
 }
 
 impl Conversation {
+    /// The id of the run that awaits approval in it, if one does.
+    pub fn waiting_run(&self) -> Option<&str> {
+        self.waiting.as_deref()
+    }
+
+    /// All but its messages, and what its own journal knows anyway.
+    pub(super) fn state(&self) -> Self {
+        Self {
+            thread: self.thread,
+            doubts: self.doubts.clone(),
+            unrestored: self.unrestored.clone(),
+            cuts: self.cuts.clone(),
+            waiting: self.waiting.clone(),
+            fit: self.fit.clone(),
+            ..Self::default()
+        }
+    }
+
     /// Takes in what a later `report` of its last run, such as that of a rollback, shows to have
     /// been settled or undone. Without this it learns of that only from a journal that still has the run.
     pub fn update(&mut self, report: &Report) {

@@ -26,7 +26,7 @@ use crate::call::{Degraded, Outcome, pager};
 use crate::error::{Signal, ToolError};
 use crate::event::EventKind;
 use crate::id::Id;
-use crate::journal::{RunStatus, StopReason};
+use crate::journal::{RunRecord, RunStatus, StopReason};
 use crate::model::{DOUBT, Image, Message, Reply, Streamed, ToolCall, ToolResult, showable};
 use crate::run::{Host, Limit, Run, Stop, ToolStep};
 use crate::secrets::scrub_secrets;
@@ -58,6 +58,12 @@ impl Input {
     /// A prompt with its images, after an earlier conversation that may be empty.
     pub fn new(prompt: &str, images: Vec<Image>, earlier: Conversation) -> Self {
         Self { prompt: scrub_secrets(prompt).into_owned(), images, earlier, ..Self::default() }
+    }
+
+    /// That of a stored run.
+    pub(super) fn of(run: &RunRecord) -> Result<Self, Stop> {
+        let stored = run.input.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        stored.ok_or_else(|| Stop::Diverged(format!("`{}` is not an agent's run", run.id)))
     }
 
     /// The [`RunRecord::thread`](crate::journal::RunRecord::thread) of the conversation that it continues.
@@ -111,6 +117,18 @@ impl<T> Agent<T> {
         run: &Run<H>,
         input: Input,
         streamed: Streamed,
+        interrupt: Pin<&mut impl Future<Output = Stop>>,
+    ) -> Result<Answer<T>, Stopped> {
+        self.drive_to(RunStatus::Finished, run, input, streamed, interrupt).await
+    }
+
+    /// Like [`drive`](Self::drive), and gives the run the status `end` once it has its answer.
+    pub(super) async fn drive_to<H: Host>(
+        &self,
+        end: RunStatus,
+        run: &Run<H>,
+        input: Input,
+        streamed: Streamed,
         mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Result<Answer<T>, Stopped> {
         let Input { prompt, images, mut earlier, overrides: Overrides { role, limits }, .. } =
@@ -155,12 +173,13 @@ impl<T> Agent<T> {
         driver.close_turn();
 
         let is_waiting = driver.is_waiting(result.as_ref().err());
-        let status = if is_waiting { RunStatus::Suspended } else { RunStatus::Finished };
+        let status = if is_waiting { RunStatus::Suspended } else { end };
         let result = match result {
             Ok(answer @ (_, Some(Degraded::Limit(limit)))) if !is_waiting => {
                 run.note(&Stop::Limit(limit)).await;
                 Ok(answer)
             }
+            Ok(answer) if status == RunStatus::Running => Ok(answer),
             Ok(answer) => run.set_status(status).await.map(|()| answer),
             Err(stop) => {
                 self.note_stop(run, &stop).await;
@@ -277,7 +296,7 @@ impl Agent {
     }
 }
 
-async fn unless<T>(
+pub(super) async fn unless<T>(
     mut interrupt: Pin<&mut impl Future<Output = Stop>>,
     work: impl Future<Output = Result<T, Stop>>,
 ) -> Result<T, Stop> {

@@ -45,6 +45,12 @@ impl<T> Agent<T> {
         let record = self.journal().0.run(id).await?;
         let record = record.filter(|run| run.thread == own.thread && !run.status.is_aborted());
         let Some(record) = record else { return Ok(None) };
+        if record.conversation.is_some() {
+            let why = format!(
+                "`{id}` belongs to a conversation in the journal; continue that with `conversation`"
+            );
+            return Err(Stop::Diverged(why));
+        }
         let json = with_input(&*self.journal().0, record).await?.input.unwrap_or_default();
         // What the journal no longer holds can no longer be approved either.
         let Ok(mut first) = serde_json::from_str::<Input>(&json) else { return Ok(None) };

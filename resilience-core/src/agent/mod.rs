@@ -5,6 +5,7 @@ mod asking;
 mod awaited;
 mod builder;
 mod caps;
+mod chat;
 mod conversation;
 mod cuts;
 mod driver;
@@ -25,6 +26,7 @@ mod waiting;
 
 pub use answer::{Answer, Stopped, StoppedRun};
 pub use builder::AgentBuilder;
+pub use chat::StoredConversation;
 pub use conversation::Conversation;
 pub use driver::Input;
 pub use guardrail::Guardrail;

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::chat::{Seat, Stories, note_rollback, thread_of};
+use super::driver::unless;
 use super::guardrail::Condition;
 use super::limits::{RunLimits, limit_setters};
 use super::output::Reader;
@@ -16,7 +18,7 @@ use super::overrides::{Overrides, override_setters};
 use super::succession::Interruption;
 use super::{AgentBuilder, Answer, Conversation, Input, Stopped, ending};
 use crate::id::Id;
-use crate::journal::{Events, Journal, RunStatus};
+use crate::journal::{Events, Journal, RunRecord, RunStatus};
 use crate::model::{Image, Model, Streamed};
 use crate::run::{Aim, Limit, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options};
 use crate::sync::{BoxFuture, until};
@@ -39,6 +41,7 @@ pub(super) struct Settings<T> {
     pub(super) sub_agents: BTreeMap<String, Agent>,
     pub(super) reader: Reader<T>,
     pub(super) last_resort: Option<LastResort<T>>,
+    pub(super) stories: Stories,
 }
 
 impl Agent {
@@ -140,6 +143,15 @@ impl<T> Task<T> {
         self
     }
 
+    /// Makes the prompt the next message of the conversation that the journal holds under `id`, in the
+    /// task's scope. Messages that come at once, in whichever process, are answered one after the other.
+    ///
+    /// A resumed run keeps the conversation that it had.
+    pub fn conversation(mut self, id: impl Into<String>) -> Self {
+        self.options.conversation = Some(id.into());
+        self
+    }
+
     /// Streams the model's text as [`EventKind::Text`](crate::event::EventKind::Text). Where there are
     /// output guardrails, each reply comes in one piece once it has passed them.
     pub fn stream(mut self) -> Self {
@@ -166,24 +178,29 @@ impl<T> Task<T> {
         input: &mut Option<Input>,
         mut options: RunOptions,
         mut overrides: Overrides,
-    ) -> Result<Run, Stop> {
+    ) -> Result<(Run, RunRecord), Stop> {
         agent.check_names(&overrides)?;
         if let Some(input) = input {
             input.overrides = std::mem::take(&mut overrides);
             options.follows = input.follows().map(str::to_owned);
         }
-        let thread = |input: &Input| input.thread().unwrap_or_else(Id::random);
+        let held = options.conversation.as_ref().map(|id| thread_of(options.scope.as_deref(), id));
+        if held.is_some() && input.as_ref().is_some_and(|it| it.earlier != Conversation::default())
+        {
+            return Err(Stop::Diverged(
+                "a task takes `conversation` or `continuing`, not both".into(),
+            ));
+        }
+        let thread = |input: &Input| held.or(input.thread()).unwrap_or_else(Id::random);
         let new = input.as_ref().map(|input| (serde_json::to_string(input).ok(), thread(input)));
         let (run, record) = agent.runner.open(options, new).await?;
         if input.is_none() {
-            let stored = record.input.as_deref().and_then(|json| serde_json::from_str(json).ok());
-            let foreign = || Stop::Diverged(format!("`{}` is not an agent's run", record.id));
-            input.insert(stored.ok_or_else(foreign)?).amend(overrides);
+            input.insert(Input::of(&record)?).amend(overrides);
         }
-        Ok(run)
+        Ok((run, record))
     }
 
-    async fn perform(mut self) -> Result<Answer<T>, Stopped> {
+    pub(super) async fn perform(mut self) -> Result<Answer<T>, Stopped> {
         let (mut input, mut options) = (self.input.take(), std::mem::take(&mut self.options));
         let id = options.id.get_or_insert_with(|| Id::random().to_string()).clone();
         let (followers, overrides) =
@@ -191,8 +208,8 @@ impl<T> Task<T> {
         let opened = Box::pin(Self::open(&self.agent, &mut input, options, overrides)).await;
         let input = input.unwrap_or_default();
         match opened {
-            Ok(run) => {
-                let result = self.work_in(&run, input).await;
+            Ok((run, record)) => {
+                let result = self.work_in(&run, record, input).await;
                 run.host.end_events(|| ending(&result));
                 result
             }
@@ -204,10 +221,28 @@ impl<T> Task<T> {
         }
     }
 
-    async fn work_in(self, own: &Run, mut input: Input) -> Result<Answer<T>, Stopped> {
-        let Self { agent, stream, cancel, .. } = self;
-        let joined = match Box::pin(agent.join_waiting_run(own, &mut input)).await {
-            Ok(joined) => joined,
+    async fn work_in(
+        self,
+        own: &Run,
+        record: RunRecord,
+        mut input: Input,
+    ) -> Result<Answer<T>, Stopped> {
+        let Self { agent, stream, mut cancel, .. } = self;
+        let began = Instant::now();
+        let limit = |input: &Input| agent.time_limit(input).map(|limit| later(began, limit));
+        let placed = if record.conversation.is_some() {
+            let interrupt = pin!(interruption(limit(&input), &mut cancel));
+            let seated =
+                unless(interrupt, Box::pin(agent.take_seat(own, record, &mut input))).await;
+            if let Err(stop) = &seated {
+                Box::pin(agent.leave_queue(own, stop)).await;
+            }
+            seated.map(|(joined, seat)| (joined, Some(seat)))
+        } else {
+            Box::pin(agent.join_waiting_run(own, &mut input)).await.map(|joined| (joined, None))
+        };
+        let (joined, seat) = match placed {
+            Ok(placed) => placed,
             Err(reason) => {
                 own.note(&reason).await;
                 return Err(Stopped::at_once(reason, own.id().to_owned(), input.earlier));
@@ -221,14 +256,15 @@ impl<T> Task<T> {
             (true, true) => Streamed::Shown,
             (true, false) => Streamed::Withheld,
         };
-        let limit = agent.time_limit(&input).map(|limit| later(Instant::now(), limit));
-        let interrupt = pin!(async {
-            let cancelled = pin!(async {
-                if let Some(signal) = cancel { signal.await } else { pending().await }
-            });
-            until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
-        });
-        let mut result = agent.drive(run, input, streamed, interrupt).await;
+        let interrupt = pin!(interruption(limit(&input), &mut cancel));
+        if let Some(earlier) = seat.as_ref().map(Seat::earlier) {
+            input.earlier = earlier;
+        }
+        let end = if seat.is_some() { RunStatus::Running } else { RunStatus::Finished };
+        let mut result = agent.drive_to(end, run, input, streamed, interrupt).await;
+        if let Some(seat) = seat {
+            result = Box::pin(seat.leave(run, &agent.settings.stories, result)).await;
+        }
         if let Err(Stopped(stopped)) = &mut result
             && stopped.reason.reason().is_some_and(|why| why.status() == RunStatus::Interrupted)
             && stopped.conversation.waiting.is_none()
@@ -240,6 +276,12 @@ impl<T> Task<T> {
         joined.inspect(|joined| joined.host.end_events(|| ending(&result)));
         result
     }
+}
+
+async fn interruption(limit: Option<Instant>, cancel: &mut Option<BoxFuture<'static, ()>>) -> Stop {
+    let cancelled =
+        pin!(async { if let Some(signal) = cancel { signal.await } else { pending().await } });
+    until(limit, cancelled).await.map_or(Stop::Limit(Limit::Time), |()| Stop::Cancelled)
 }
 
 impl<T: Send + 'static> Task<T> {
@@ -275,8 +317,12 @@ impl IntoFuture for Rollback {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let (run, _) = self.runner.open(self.options, None).await?;
-            run.in_role(Role::default())?.rollback().await
+            let (run, record) = self.runner.open(self.options, None).await?;
+            let report = run.in_role(Role::default())?.rollback().await?;
+            if record.conversation.is_some() {
+                note_rollback(&run, record, &report).await?;
+            }
+            Ok(report)
         })
     }
 }

@@ -122,6 +122,7 @@ impl<T: Serialize + 'static> Agent<T> {
             output.and_then(Result::ok).unwrap_or_default()
         });
         let settings = Settings {
+            stories: Default::default(),
             limits: settings.limits.clone(),
             input_guardrails: settings.input_guardrails.clone(),
             output_guardrails: settings.output_guardrails.clone(),

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{StepKind, StepRecord};
+use super::record::{RunRecord, StepKind, StepRecord};
 use super::response::Response;
+use super::steps::steps_of;
 use super::store::{Store, missing};
 use super::{History, Journal};
 use crate::approval::{Approval, Decision};
@@ -15,17 +16,19 @@ use crate::write::JournalError;
 impl History {
     /// The calls that await a decision, in the order in which they were asked about.
     pub fn approvals(&self) -> Vec<Approval> {
-        let asked = self.undecided().map(|asked| asked.approval(&self.run.id));
+        let asked = undecided(&self.run, &self.steps).map(|asked| asked.approval(&self.run.id));
         asked.filter(|approval| !approval.has_expired(Timestamp::now())).collect()
     }
+}
 
-    fn undecided(&self) -> impl Iterator<Item = &StepRecord> {
-        let is_open = !self.run.status.is_final();
-        let approvals =
-            self.steps.iter().filter(|record| is_open && record.kind == StepKind::Approval);
-        let latest: BTreeMap<_, _> = approvals.map(|record| (record.step.number, record)).collect();
-        latest.into_values().filter(|record| record.decision().is_none())
-    }
+fn undecided<'a>(
+    run: &RunRecord,
+    steps: &'a [StepRecord],
+) -> impl Iterator<Item = &'a StepRecord> + use<'a> {
+    let is_open = !run.status.is_final();
+    let approvals = steps.iter().filter(|record| is_open && record.kind == StepKind::Approval);
+    let latest: BTreeMap<_, _> = approvals.map(|record| (record.step.number, record)).collect();
+    latest.into_values().filter(|record| record.decision().is_none())
 }
 
 impl StepRecord {
@@ -78,9 +81,11 @@ impl Journal {
     ) -> Result<(), JournalError> {
         let (run, not_awaited) = (&shown.run, || JournalError::new(shown.not_awaited()));
         let decision = decision.without_secrets().map_err(JournalError::new)?;
-        let history = self.history(run).await?;
-        let asked = history.undecided().find(|asked| asked.approval(run).is_call_of(shown));
-        let asked = asked.ok_or_else(not_awaited)?;
+        let asked = &{
+            let (record, steps) = steps_of(&*self.0, run).await?.ok_or_else(|| missing(run))?;
+            let asked = undecided(&record, &steps).find(|it| it.approval(run).is_call_of(shown));
+            asked.cloned().ok_or_else(not_awaited)?
+        };
         if let Some(objection) = asked.approval(run).objection(&decision, Timestamp::now()) {
             return Err(JournalError::new(objection));
         }
@@ -102,7 +107,7 @@ pub(crate) async fn record_decision(
         Event::new(ended, asked.step.number, &asked.name, EventKind::Decided { decision, by });
     event.sub_agent = asked.events.first().and_then(|asked| asked.sub_agent.clone());
     store.append(run, StepRecord { ended, response, events: vec![event], ..asked.clone() }).await?;
-    let (_, records) = store.steps(run).await?.ok_or_else(|| missing(run))?;
-    let stands = |record: &StepRecord| record.step == asked.step && record.decision().is_some();
-    records.into_iter().find(stands).ok_or_else(|| missing(run))
+    let (_, records) = steps_of(store, run).await?.ok_or_else(|| missing(run))?;
+    let stands = |record: &&StepRecord| record.step == asked.step && record.decision().is_some();
+    records.iter().find(stands).cloned().ok_or_else(|| missing(run))
 }

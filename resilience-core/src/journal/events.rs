@@ -119,7 +119,7 @@ async fn look(
     // The event that the reader has last had is read again, since it may be the end.
     let mut events = store.events(&run, after).await?;
     let Some(last) = events.last() else {
-        store.steps(&run).await?.ok_or_else(|| missing(&run))?;
+        store.run(&run).await?.ok_or_else(|| missing(&run))?;
         return Err(JournalError::new(match after {
             0 => format!("`{run}` has no events; start it with `Task::events`"),
             _ => format!("`{run}` has no event {after}"),

@@ -11,8 +11,10 @@ use tokio::sync::watch;
 use super::Journal;
 use super::events::Events;
 use super::record::StepRecord;
+use super::steps::asks_approval;
 use super::store::Store;
 use crate::event::{Event, EventKind};
+use crate::id::Id;
 use crate::policy::Observer;
 use crate::secrets::scrub_secrets;
 use crate::sync::lock;
@@ -89,9 +91,10 @@ struct State {
 }
 
 /// What the run's events held before this task.
-#[derive(Default)]
-struct Earlier {
+#[derive(Clone, Default)]
+pub(super) struct Earlier {
     count: u64,
+    last: Option<Event>,
     last_start: u64,
     /// Absent if the process died.
     ending: Option<EventKind>,
@@ -102,12 +105,19 @@ struct Earlier {
 
 impl Earlier {
     async fn read(store: &dyn Store, run: &str) -> Result<Self, JournalError> {
-        let mut earlier = Self::default();
+        let mut earlier = store.recent().events.take(Id::digest(run)).unwrap_or_default();
+        // The last known event is read again, to notice a run that was pruned and started anew.
+        if let Some(last) = &earlier.last
+            && store.events(run, last.number).await?.first() != Some(last)
+        {
+            earlier = Self::default();
+        }
         loop {
             let page = store.events(run, earlier.count + 1).await?;
             if page.is_empty() {
                 return Ok(earlier);
             }
+            earlier.last = page.last().cloned();
             for Event { number, step, kind, .. } in page {
                 match kind {
                     EventKind::Started => (earlier.last_start, earlier.text) = (number, None),
@@ -133,6 +143,10 @@ impl Feed {
         let earlier = Earlier::read(&**store, run).await?;
         if earlier.count == 0 && followers.is_none() {
             return Ok(None);
+        }
+        if asks_approval(steps) {
+            let bytes = 4096 + 16 * earlier.decided.len();
+            store.recent().events.put(Id::digest(run), earlier.clone(), bytes);
         }
         let (store, followers) = (Arc::clone(store), followers.unwrap_or_default());
         let feed = Self { store, run: run.into(), followers, earlier, state: Mutex::default() };

@@ -15,6 +15,7 @@ use super::response::Response;
 use super::shelf::{MemoryShelf, ShelfAccess, ShelfWork};
 use super::spending::{Charge, Spending};
 use super::standing::Amendment;
+use super::steps::RecentRuns;
 use super::store::{EVENTS_AT_ONCE, Opening, Store, missing};
 use crate::event::{Event, EventKind};
 use crate::id::Id;
@@ -34,6 +35,7 @@ const REMEMBERED_NAMES: usize = 200_000;
 pub(super) struct MemoryStore {
     budget: usize,
     ledger: MemoryLedger,
+    recent: RecentRuns,
     state: Arc<Mutex<State>>,
 }
 
@@ -46,6 +48,8 @@ struct State {
     forgotten: [HashSet<Id>; 2],
     listed: BTreeSet<Entry>,
     shelf: MemoryShelf,
+    /// The bytes of the conversations on the shelf. They are never forgotten, so they have a budget of their own.
+    conversations: usize,
     spending: Spending,
     closings: u64,
     bytes: usize,
@@ -122,7 +126,12 @@ impl Drop for Lease {
 
 impl MemoryStore {
     pub(super) fn new(budget: usize) -> Self {
-        Self { budget, ledger: MemoryLedger::new(budget), state: Arc::default() }
+        Self {
+            budget,
+            ledger: MemoryLedger::new(budget),
+            recent: RecentRuns::default(),
+            state: Arc::default(),
+        }
     }
 
     /// Forgets the closed run that is worth least, if that is `worth` at most. Returns whether it did.
@@ -161,17 +170,24 @@ impl MemoryStore {
                 "the memory journal had no room to keep the steps of `{id}`"
             ))
         };
-        let (record, steps) = match (state.runs.get_mut(id), new) {
+        let record = match (state.runs.get_mut(id), new) {
             (Some(kept), _) if kept.place.is_none() => return Ok(Opening::Busy),
             (Some(kept), _) if !kept.is_whole => return Err(no_room()),
             (Some(kept), _) => {
                 kept.place.take().and_then(|place| state.closed.remove(&place));
-                (kept.record.clone(), kept.steps.clone())
+                kept.record.clone()
             }
             _ if state.forgotten.iter().any(|names| names.contains(&Id::digest(id))) => {
                 return Err(no_room());
             }
             (None, None) => return Ok(Opening::Missing),
+            (None, Some(new))
+                if new.conversation.is_some() && state.conversations > self.budget =>
+            {
+                return Err(JournalError::new(
+                    "the memory journal has no room for more messages; delete conversations, or keep the journal on disk",
+                ));
+            }
             (None, Some(record)) => {
                 self.ledger.pin(record.thread);
                 let before = state.shelf.bytes;
@@ -193,11 +209,11 @@ impl MemoryStore {
                 };
                 state.runs.insert(id.to_owned(), Box::new(kept));
                 self.charge(state, id, RUN_OVERHEAD)?;
-                (record, Vec::new())
+                record
             }
         };
         let lease = Box::new(Lease { state: Arc::clone(&self.state), run: id.to_owned() });
-        Ok(Opening::Opened { record, steps, lease, fenced: None })
+        Ok(Opening::Opened { record, lease, fenced: None })
     }
 
     /// Counts `bytes` more for a run. If it is large and there is no room, it goes on without its
@@ -343,14 +359,28 @@ impl Store for MemoryStore {
     }
 
     fn shelve(&self, _: ShelfAccess, work: ShelfWork) -> Stored<'_, Box<dyn Any + Send>> {
-        Box::pin(ready(work(&mut lock(&self.state).shelf)))
+        let State { shelf, conversations, .. } = &mut *lock(&self.state);
+        let (before, output) = (shelf.bytes, work(shelf));
+        *conversations = (*conversations + shelf.bytes).saturating_sub(before);
+        Box::pin(ready(output))
     }
 
-    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
-        Box::pin(ready(Ok(lock(&self.state)
+    fn steps<'a>(
+        &'a self,
+        run: &'a str,
+        skipped: u64,
+    ) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
+        let later =
+            |steps: &[StepRecord]| steps.get(skipped as usize..).unwrap_or_default().to_vec();
+        let state = lock(&self.state);
+        Box::pin(ready(Ok(state
             .runs
             .get(run)
-            .map(|kept| (kept.record.clone(), kept.steps.clone())))))
+            .map(|kept| (kept.record.clone(), later(&kept.steps))))))
+    }
+
+    fn recent(&self) -> &RecentRuns {
+        &self.recent
     }
 
     fn unsettled(&self) -> Stored<'_, Vec<Write>> {
@@ -384,7 +414,7 @@ impl Store for MemoryStore {
     }
 }
 
-fn size(step: &StepRecord) -> usize {
+pub(super) fn size(step: &StepRecord) -> usize {
     let response = match &step.response {
         Response::Tool(outcome, _) => outcome.size(),
         Response::Model(completion, _) => completion.reply.as_ref().map_or(512, |reply| {

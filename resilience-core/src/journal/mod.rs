@@ -8,11 +8,13 @@ mod listing;
 mod memory;
 mod note;
 pub(crate) mod parts;
+mod recent;
 mod record;
 mod response;
 pub(crate) mod shelf;
 mod spending;
 mod standing;
+mod steps;
 mod store;
 
 use std::fmt;
@@ -29,6 +31,7 @@ pub(crate) use self::inputs::{last_turn, with_input};
 pub use self::listing::{Filter, Runs};
 use self::memory::MemoryStore;
 pub use self::note::{Note, Posted, Taken};
+pub use self::recent::Recent;
 pub use self::record::{RunRecord, RunStatus, StepKind, StepRecord};
 pub use self::response::Response;
 pub(crate) use self::response::is_outage;
@@ -36,6 +39,8 @@ pub use self::shelf::{Shelf, ShelfAccess, ShelfWork};
 pub use self::spending::Charge;
 pub(crate) use self::standing::Outline;
 pub use self::standing::{Amendment, StopReason};
+pub use self::steps::RecentRuns;
+pub(crate) use self::steps::steps_of;
 pub use self::store::{EVENTS_AT_ONCE, Opening, Store, has_recorded};
 pub(crate) use self::store::{missing, spent_within};
 use crate::id::Id;
@@ -66,7 +71,7 @@ impl Default for Journal {
 }
 
 impl Journal {
-    /// A journal in memory that keeps about `bytes` of steps and as much of writes.
+    /// A journal in memory that keeps about `bytes` of steps, and as much of writes and of conversations.
     /// The default is one of 64 MiB.
     pub fn memory(bytes: usize) -> Self {
         Self::new(MemoryStore::new(bytes))
@@ -79,8 +84,9 @@ impl Journal {
 
     /// All that is held about one run.
     pub async fn history(&self, run: &str) -> Result<History, JournalError> {
-        let (record, steps) = self.0.steps(run).await?.ok_or_else(|| missing(run))?;
+        let (record, steps) = steps_of(&*self.0, run).await?.ok_or_else(|| missing(run))?;
         let record = with_input(&*self.0, record).await?;
+        let steps = Arc::unwrap_or_clone(steps);
         Ok(History { run: record, steps, writes: self.0.writes(run).await? })
     }
 

@@ -22,6 +22,9 @@ pub struct RunRecord {
     pub id: String,
     /// The scope that the application named.
     pub scope: Option<String>,
+    /// The id of its [conversation](super::Journal::conversation), if the journal holds that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<String>,
     /// Where it stands.
     pub status: RunStatus,
     /// The name of the agent or the runner that drives it, if that has one.
@@ -58,10 +61,11 @@ impl RunRecord {
         now: Timestamp,
     ) -> Self {
         let (status, prompt) = (RunStatus::Running, input.as_deref().map(beginning_of_prompt));
-        let (agent, reason, origin, agenda) = Default::default();
+        let (conversation, agent, reason, origin, agenda) = Default::default();
         Self {
             id,
             scope,
+            conversation,
             status,
             agent,
             reason,

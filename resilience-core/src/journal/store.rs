@@ -10,6 +10,7 @@ use super::record::{RunRecord, StepRecord};
 use super::shelf::{ShelfAccess, ShelfWork};
 use super::spending::Charge;
 use super::standing::Amendment;
+use super::steps::{RecentRuns, steps_of};
 use crate::event::Event;
 use crate::id::Id;
 use crate::time::Timestamp;
@@ -50,8 +51,15 @@ pub trait Store: Ledger {
     /// Runs `work` on the shelf, as one change.
     fn shelve(&self, access: ShelfAccess, work: ShelfWork) -> Stored<'_, Box<dyn Any + Send>>;
 
-    /// A run, and its steps in the order in which they were appended.
-    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>>;
+    /// A run, and its steps but the first `skipped`, in the order in which they were appended.
+    fn steps<'a>(
+        &'a self,
+        run: &'a str,
+        skipped: u64,
+    ) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>>;
+
+    /// Where its readers keep what they have read. A store only has to hold it.
+    fn recent(&self) -> &RecentRuns;
 
     /// Every write that [`is_unsettled`](Write::is_unsettled).
     fn unsettled(&self) -> Stored<'_, Vec<Write>>;
@@ -78,10 +86,8 @@ impl fmt::Debug for dyn Store {
 pub enum Opening {
     /// The run is the caller's until `lease` is dropped.
     Opened {
-        /// The run as it is stored.
+        /// The run as it is stored, which is `new` itself only if it has just been created.
         record: RunRecord,
-        /// Its steps, in the order in which they were appended.
-        steps: Vec<StepRecord>,
         /// Whoever opens the run after this is dropped sees every change that was made before.
         lease: Box<dyn Any + Send + Sync>,
         /// What the run has to use, where a lease can be lost. It takes no change from then on.
@@ -96,7 +102,7 @@ pub enum Opening {
 /// Does what [`Ledger::has_recorded`] promises, for any store.
 pub fn has_recorded<'a>(store: &'a dyn Store, write: &'a Write) -> Stored<'a, bool> {
     Box::pin(async move {
-        let run = store.steps(write.run.as_deref().unwrap_or_default()).await?;
+        let run = steps_of(store, write.run.as_deref().unwrap_or_default()).await?;
         Ok(run.is_some_and(|(_, steps)| StepRecord::show_success_of(&steps, write)))
     })
 }

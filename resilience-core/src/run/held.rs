@@ -9,14 +9,14 @@ use super::worker::Worker;
 use crate::event::EventKind;
 use crate::journal::{
     Feed, Journal, Opening, RunRecord, RunStatus, StepKind, StepRecord, StopReason, Store,
-    last_turn, missing,
+    last_turn, missing, steps_of,
 };
 use crate::time::Timestamp;
 use crate::write::{JournalError, Ledger, Write};
 
 pub(crate) struct Held {
     pub(crate) record: RunRecord,
-    pub(crate) steps: Vec<StepRecord>,
+    pub(crate) steps: Arc<Vec<StepRecord>>,
     /// It refuses changes once the lease is lost.
     pub(super) store: Arc<dyn Store>,
     pub(super) lease: Box<dyn Any + Send + Sync>,
@@ -29,9 +29,13 @@ impl Held {
         id: &str,
         new: Option<RunRecord>,
     ) -> Result<Option<Self>, Stop> {
-        match journal.0.open(id, new).await? {
-            Opening::Opened { record, steps, lease, fenced } => {
+        match journal.0.open(id, new.clone()).await? {
+            Opening::Opened { record, lease, fenced } => {
                 let store = fenced.unwrap_or_else(|| Arc::clone(&journal.0));
+                let steps = match new.as_ref() == Some(&record) {
+                    true => Arc::default(),
+                    false => steps_of(&*store, id).await?.ok_or_else(|| missing(id))?.1,
+                };
                 Ok(Some(Self { record, steps, store, lease }))
             }
             Opening::Busy => Err(Stop::Busy),
@@ -59,7 +63,8 @@ impl Held {
         if (new.is_some() || options.scope.is_some()) && options.scope != run.scope {
             return refuse("was started in another scope");
         }
-        if new.is_some_and(|new| new.input != run.input) {
+        if new.is_some_and(|new| (&new.input, &new.conversation) != (&run.input, &run.conversation))
+        {
             return refuse("was started for another task");
         }
         // Another agent may go on with the conversation, and has to catch up on it for that.
@@ -106,6 +111,10 @@ impl Held {
     /// The later turn that has gone on with the conversation, and may have been asked for the same.
     async fn successor(&self) -> Result<Option<String>, JournalError> {
         let run = &self.record;
+        // A conversation that the journal holds knows the order of its turns itself.
+        if run.conversation.is_some() {
+            return Ok(None);
+        }
         // An approval is a person's word that the call is still wanted.
         if run.input.is_none() || run.status.is_final() || run.status == RunStatus::Suspended {
             return Ok(None);

@@ -15,7 +15,7 @@ impl Worker {
     }
 
     /// Refuses a run of another agent. One that format 1 stored does not say whose it is.
-    pub(super) fn recognise(&self, run: &RunRecord) -> Result<(), Stop> {
+    pub(crate) fn recognise(&self, run: &RunRecord) -> Result<(), Stop> {
         let whose = match (&run.agent, &run.origin.outline) {
             (Some(agent), _) if run.agent != self.name => format!("`{agent}`"),
             (None, Some(then)) if self.outline().is_some_and(|now| !resembles(&now, then)) => {

@@ -28,7 +28,7 @@ use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
     Amendment, Feed, Note, Response, RunRecord, RunStatus, StepKind, StepRecord, StopReason, Store,
-    missing, record_decision, spent_within, with_input,
+    missing, record_decision, spent_within, steps_of, with_input,
 };
 use crate::policy::Shift;
 use crate::secrets::scrub_secrets;
@@ -80,6 +80,7 @@ impl Local {
             let (scope, now) = (options.scope.clone(), Timestamp::now());
             let mut new = RunRecord::new(id.clone(), scope, input, thread, now);
             worker.sign(&mut new);
+            new.conversation = options.conversation.take();
             (new.origin.has_data, new.origin.follows) =
                 (options.data.is_some(), options.follows.take());
             new
@@ -113,19 +114,18 @@ impl Local {
         let mut context = RunContext::new(&record, ledger, data, Feed::before(&feed, observer));
         context.shift = Some(shift.clone());
         unshown_decisions(&steps, feed.as_deref()).for_each(|event| context.tell(event));
-        let (notes, steps): (Vec<_>, Vec<_>) =
-            steps.into_iter().partition(|record| record.kind == StepKind::Message);
-        let notes = notes.into_iter().filter_map(|record| match record.response {
-            Response::Note(note) => Some(note),
+        let notes = steps.iter().filter_map(|record| match &record.response {
+            Response::Note(note) => Some(note.clone()),
             _ => None,
         });
-        let records =
-            steps.into_iter().map(|StepRecord { step, started, ended, response, .. }| Recorded {
+        let records = steps.iter().filter(|record| record.kind != StepKind::Message).map(
+            |&StepRecord { step, started, ended, ref response, .. }| Recorded {
                 step,
                 started,
                 ended,
-                response,
-            });
+                response: response.clone(),
+            },
+        );
         let replay = Replay::new(records.collect(), &writes, record.status, record.input.is_some());
         context.recall_waits(replay.waits());
         let host = Self {
@@ -152,8 +152,18 @@ impl Local {
         Ok((host, record))
     }
 
-    pub(super) fn is_shutting_down(&self) -> bool {
+    pub(crate) fn is_shutting_down(&self) -> bool {
         self.shift.is_over()
+    }
+
+    /// Its journal, which refuses changes once the lease is lost.
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    /// Closes it, because the run `later` has gone on with its conversation.
+    pub(crate) async fn close_for(&self, later: &str) -> Result<(), Stop> {
+        self.set_status(RunStatus::Closed, Some(StopReason::TakenOver(later.to_owned()))).await
     }
 
     /// Whether the journal keeps its events.
@@ -265,10 +275,10 @@ impl Durable for Local {
 
     async fn decision(&self, begun: &Begun<'_>, approval: Approval) -> Result<Response, Stop> {
         let records = match begun.is_new {
-            true => Vec::new(),
-            false => self.store.steps(&self.id).await?.ok_or_else(|| missing(&self.id))?.1,
+            true => Arc::default(),
+            false => steps_of(&*self.store, &self.id).await?.ok_or_else(|| missing(&self.id))?.1,
         };
-        let mut records = records.into_iter().filter(|record| record.step == begun.step);
+        let mut records = records.iter().filter(|record| record.step == begun.step);
         let Some(asked) = records.next() else {
             let kind = EventKind::Asked(approval.clone().into());
             let mut event = Event::new(begun.started, begun.step.number, begun.name, kind);
@@ -280,9 +290,9 @@ impl Durable for Local {
         };
         let approval = asked.approval(&self.id);
         let decided = match records.find(|record| record.decision().is_some()) {
-            Some(decided) => decided,
+            Some(decided) => decided.clone(),
             None if approval.has_expired(Timestamp::now()) => {
-                record_decision(&*self.store, &self.id, &asked, Decision::Expired, None).await?
+                record_decision(&*self.store, &self.id, asked, Decision::Expired, None).await?
             }
             None => return Err(Stop::Approval(approval)),
         };

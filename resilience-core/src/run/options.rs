@@ -9,6 +9,7 @@ use crate::tool::CallerData;
 pub(crate) struct RunOptions {
     pub(crate) id: Option<String>,
     pub(crate) scope: Option<String>,
+    pub(crate) conversation: Option<String>,
     pub(crate) data: Option<CallerData>,
     pub(crate) observer: Option<Observer>,
     pub(crate) followers: Option<Followers>,

@@ -258,20 +258,15 @@ impl Worker {
             Request::Writes(others) => {
                 let run = caller.requester.run.as_deref().unwrap_or_default();
                 let mut writes = caller.ledger.writes(run).await?;
-                for id in others {
-                    writes.extend(
-                        caller
-                            .ledger
-                            .get(*id)
-                            .await?
-                            .filter(|write| write.run.as_deref() != Some(run)),
-                    );
-                }
+                let others =
+                    caller.ledger.get_all(others.iter().copied()).await?.into_iter().flatten();
+                writes.extend(others.filter(|write| write.run.as_deref() != Some(run)));
                 Response::Writes(writes)
             }
             Request::Restore(writes) => {
                 let mut foreign = Vec::new();
-                for write in writes {
+                let known = caller.ledger.get_all(writes.iter().map(|write| write.id)).await?;
+                for (write, known) in writes.iter().zip(known) {
                     let is_foreign = |write: &Write| {
                         write.is_in_doubt()
                             && write.scope.as_deref() != caller.requester.scope.as_deref()
@@ -281,8 +276,11 @@ impl Worker {
                                 .maker_of(write)
                                 .is_none_or(|tool| !tool.is_harmless)
                     };
-                    foreign
-                        .extend(Box::pin(caller.ledger.restore(write)).await?.filter(is_foreign));
+                    let stored = match known {
+                        None => Box::pin(caller.ledger.restore(write)).await?,
+                        known => known,
+                    };
+                    foreign.extend(stored.filter(is_foreign));
                 }
                 Response::Writes(foreign)
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
+use super::changes::{Changes, Mark};
 use super::contract::{Record, Scan};
 use super::driver::oust;
 use super::job::Fence;
@@ -19,8 +20,8 @@ use super::{keys, listing, spending};
 use crate::event::Event;
 use crate::id::Id;
 use crate::journal::{
-    self, Amendment, Charge, EVENTS_AT_ONCE, Filter, Opening, RunRecord, ShelfAccess, ShelfWork,
-    StepRecord, has_recorded, missing, parts,
+    self, Amendment, Charge, EVENTS_AT_ONCE, Filter, Opening, Recent, RecentRuns, RunRecord,
+    ShelfAccess, ShelfWork, StepRecord, has_recorded, missing, parts,
 };
 use crate::time::Timestamp;
 use crate::write::{Ledger, Stored, Write};
@@ -41,6 +42,9 @@ pub(super) struct Adapter {
     fence: Option<Arc<Fence>>,
     /// The run that it has the lease of.
     run: Option<Arc<str>>,
+    /// Whether that lease has created the run.
+    is_creator: bool,
+    recent: Arc<(RecentRuns, Recent<(Mark, Vec<StoredWrite>)>)>,
 }
 
 struct Lease {
@@ -64,7 +68,13 @@ impl Drop for Lease {
 
 impl Adapter {
     pub(super) fn new(link: Link) -> Self {
-        Self { link: Arc::new(link), fence: None, run: None }
+        Self {
+            link: Arc::new(link),
+            fence: None,
+            run: None,
+            is_creator: false,
+            recent: Arc::default(),
+        }
     }
 
     fn ask<T: Send + 'static>(
@@ -98,11 +108,51 @@ impl Adapter {
     }
 
     async fn listed_writes(&self, prefix: &str) -> Result<Vec<Write>> {
-        let mut found = self.list(prefix, writes::named).await?;
+        Ok(self.in_order(&mut self.list(prefix, writes::named).await?))
+    }
+
+    /// Of a run that has been resumed, only the writes that have changed since the last time are read.
+    async fn writes_of(&self, run: &str) -> Result<Vec<Write>> {
+        let (keys, key) = (keys::Run::of(run), Id::digest(run));
+        if self.is_creator && self.run.as_deref() == Some(run) {
+            return self.listed_writes(&keys.writes()).await;
+        }
+        let (mark, found) = self.recent.1.take(key).unzip();
+        let changed = self.ask(move |transaction| {
+            let Some(log) = transaction.get::<Changes>(&keys.changes())? else {
+                return Ok((None, None));
+            };
+            let read = |id| Ok((id, transaction.get::<StoredWrite>(&keys::write(id))?));
+            let ids = mark.and_then(|mark| log.since(mark));
+            let changed = ids.map(|ids| ids.into_iter().map(read).collect::<Result<Vec<_>>>());
+            Ok((Some(log.mark()), changed.transpose()?))
+        });
+        let (mark, changed) = changed.await?;
+        let mut found = match found.zip(changed) {
+            Some((mut found, changed)) => {
+                found.retain(|stored| changed.iter().all(|(id, _)| *id != stored.write.id));
+                let changed = changed.into_iter().filter_map(|(_, stored)| stored);
+                found.extend(changed.filter(|stored| stored.write.run.as_deref() == Some(run)));
+                found
+            }
+            None => self.list(&keys.writes(), writes::named).await?,
+        };
+        let writes = self.in_order(&mut found);
+        if let Some(mark) = mark {
+            self.recent.1.put(
+                key,
+                (mark, found),
+                256 + writes.iter().map(Write::size).sum::<usize>(),
+            );
+        }
+        Ok(writes)
+    }
+
+    fn in_order(&self, found: &mut [StoredWrite]) -> Vec<Write> {
         found.sort_by_key(|stored| stored.order);
         // The writes that a run goes on to make come after these, whatever this machine's clock says.
         found.last().inspect(|last| _ = self.link.order.fetch_max(last.order, Relaxed));
-        Ok(found.into_iter().map(|stored| stored.write).collect())
+        found.iter().map(|stored| stored.write.clone()).collect()
     }
 
     fn next_order(&self) -> u64 {
@@ -132,24 +182,25 @@ impl Adapter {
             }
         };
         let (fence, run) = (Some(Arc::clone(&lease.fence)), Some(Arc::clone(&lease.run)));
-        let fenced = Self { link: Arc::clone(&self.link), fence, run };
-        let (record, steps) = match (taken, new) {
-            (Taken::Created, Some(new)) => (new, Vec::new()),
-            (Taken::Found, _) => fenced.history(id).await?.ok_or_else(|| missing(id))?,
+        let fenced = Self { fence, run, is_creator: taken == Taken::Created, ..self.clone() };
+        let record = match (taken, new) {
+            (Taken::Created, Some(new)) => new,
+            (Taken::Found, _) => {
+                journal::Store::run(&fenced, id).await?.ok_or_else(|| missing(id))?
+            }
             _ => {
                 lease.may_be_stored = false;
                 return Ok(if taken == Taken::Missing { Opening::Missing } else { Opening::Busy });
             }
         };
-        Ok(Opening::Opened {
-            record,
-            steps,
-            lease: Box::new(lease),
-            fenced: Some(Arc::new(fenced)),
-        })
+        Ok(Opening::Opened { record, lease: Box::new(lease), fenced: Some(Arc::new(fenced)) })
     }
 
-    async fn history(&self, id: &str) -> Result<Option<(RunRecord, Vec<StepRecord>)>> {
+    async fn history(
+        &self,
+        id: &str,
+        skipped: u64,
+    ) -> Result<Option<(RunRecord, Vec<StepRecord>)>> {
         let (keys, id, mut steps) = (keys::Run::of(id), id.to_owned(), Vec::new());
         let page = |first| {
             self.ask(move |transaction| {
@@ -160,11 +211,13 @@ impl Adapter {
         let run = self.ask(move |transaction| runs::get(transaction, &id));
         let Some(run) = run.await? else { return Ok(None) };
         let is_same = |(head, _): &(Head, _)| head.started == run.started.as_micros();
-        while let Some((head, records)) = page(steps.len() as u64 + 1).await?.filter(is_same) {
+        while let Some((head, records)) =
+            page(skipped + steps.len() as u64 + 1).await?.filter(is_same)
+        {
             for record in records {
                 steps.push(decode(&record)?);
             }
-            if steps.len() as u64 >= head.steps {
+            if skipped + steps.len() as u64 >= head.steps {
                 return Ok(Some((run, steps)));
             }
         }
@@ -262,7 +315,7 @@ impl Ledger for Adapter {
     }
 
     fn writes<'a>(&'a self, run: &'a str) -> Stored<'a, Vec<Write>> {
-        Box::pin(async { self.listed_writes(&keys::Run::of(run).writes()).await })
+        Box::pin(self.writes_of(run))
     }
 
     fn family(&self, family: Id, limit: u16) -> Stored<'_, Vec<Write>> {
@@ -272,7 +325,10 @@ impl Ledger for Adapter {
     fn put(&self, write: Write, replaces: u64) -> Stored<'static, bool> {
         let is_import = write.run.as_deref() != self.run.as_deref();
         let stored = StoredWrite { order: self.next_order(), is_import, write };
-        self.ask(move |transaction| writes::put(transaction, &stored, replaces))
+        let unlogged = self.run.clone().filter(|_| self.is_creator);
+        self.ask(move |transaction| {
+            writes::put(transaction, &stored, replaces, unlogged.as_deref())
+        })
     }
 }
 
@@ -342,8 +398,16 @@ impl journal::Store for Adapter {
         })
     }
 
-    fn steps<'a>(&'a self, run: &'a str) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
-        Box::pin(self.history(run))
+    fn steps<'a>(
+        &'a self,
+        run: &'a str,
+        skipped: u64,
+    ) -> Stored<'a, Option<(RunRecord, Vec<StepRecord>)>> {
+        Box::pin(self.history(run, skipped))
+    }
+
+    fn recent(&self) -> &RecentRuns {
+        &self.recent.0
     }
 
     fn unsettled(&self) -> Stored<'_, Vec<Write>> {

@@ -76,6 +76,10 @@ impl Run {
         format!("event/{}/", self.0)
     }
 
+    pub(super) fn changes(self) -> String {
+        format!("changed/{}", self.0)
+    }
+
     /// The ids of its writes.
     pub(super) fn writes(self) -> String {
         format!("made/{}/", self.0)

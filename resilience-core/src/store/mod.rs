@@ -5,6 +5,7 @@
 
 mod adapter;
 mod cache;
+mod changes;
 mod committer;
 mod contract;
 mod driver;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes;
 use super::contract::{Record, Scan};
 use super::driver::{is_alive, oust};
 use super::keys;
@@ -56,7 +57,10 @@ pub(super) fn take_lease(
         return match head.holder {
             Some(other) if other.driver == driver => Ok(Taken::BusyHere),
             Some(other) if !oust(transaction, other.driver)? => Ok(Taken::BusyElsewhere),
-            _ => transaction.put(&keys.head(), &Head { holder, ..head }).map(|()| Taken::Found),
+            _ => {
+                changes::begin(transaction, keys, lease)?;
+                transaction.put(&keys.head(), &Head { holder, ..head }).map(|()| Taken::Found)
+            }
         };
     }
     let Some(new) = new else { return Ok(Taken::Missing) };
@@ -183,6 +187,7 @@ pub(super) fn prune(
     {
         transaction.delete(&key);
     }
+    transaction.delete(&keys.changes());
     delete_input(&mut Records::new(transaction), id)?;
     Ok(true)
 }

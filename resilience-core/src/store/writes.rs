@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes;
 use super::contract::{Record, Scan};
 use super::keys;
 use super::transaction::Transaction;
@@ -91,20 +92,30 @@ pub(super) fn of_family(
     Ok(named(transaction, &entries)?.into_iter().map(|stored| stored.write).collect())
 }
 
-/// Does what `Ledger::put` promises.
+/// Does what `Ledger::put` promises. The run `unlogged` is known to have no log of its changes.
 pub(super) fn put(
     transaction: &mut Transaction<'_>,
     new: &StoredWrite,
     replaces: u64,
+    unlogged: Option<&str>,
 ) -> Result<bool> {
     let (id, key) = (new.write.id, keys::write(new.write.id));
     let old: Option<StoredWrite> = transaction.recall(&key, replaces == 0)?;
     if old.as_ref().map_or(0, |old| old.write.version) != replaces {
         return Ok(false);
     }
+    let earlier_run = old
+        .as_ref()
+        .and_then(|old| old.write.run.clone())
+        .filter(|run| new.write.run.as_ref() != Some(run));
+    let runs = Vec::from_iter(earlier_run.into_iter().chain(new.write.run.clone()));
+    let log = |transaction: &mut Transaction<'_>| {
+        let mut logged = runs.iter().filter(|run| unlogged != Some(run));
+        logged.try_for_each(|run| changes::note(transaction, run, id)).map(|()| true)
+    };
     if new.write.is_void() {
         old.inspect(|old| old.delete(transaction));
-        return Ok(true);
+        return log(transaction);
     }
     let mut new = new.clone();
     if let Some(old) = &old {
@@ -122,5 +133,6 @@ pub(super) fn put(
     }
     gained().try_for_each(|key| transaction.put(key, &id))?;
     had.iter().filter(|key| !has.contains(key)).for_each(|key| transaction.delete(key));
-    transaction.put(&key, &new).map(|()| true)
+    transaction.put(&key, &new)?;
+    log(transaction)
 }

@@ -50,6 +50,18 @@ impl dyn Ledger {
         Ok(self.find(Some(id), &[]).await?.pop())
     }
 
+    /// Asks for all at once, so that a store can read them together.
+    pub(crate) async fn get_all(
+        &self,
+        ids: impl Iterator<Item = Id>,
+    ) -> Result<Vec<Option<Write>>, JournalError> {
+        let mut writes = Vec::new();
+        for found in Vec::from_iter(ids.map(|id| self.find(Some(id), &[]))) {
+            writes.push(found.await?.pop());
+        }
+        Ok(writes)
+    }
+
     /// Stores `write` in place of the version that it was read as.
     pub(crate) fn replace(&self, mut write: Write) -> Stored<'static, bool> {
         let replaces = write.renew();

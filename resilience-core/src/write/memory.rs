@@ -81,7 +81,7 @@ impl MemoryLedger {
             return Ok(false);
         }
         // One huge result must not push out the writes of everyone else.
-        let bytes = size(&write).min(self.budget / 4);
+        let bytes = write.size().min(self.budget / 4);
         // The outcome of a write that has started is always taken, so only a new one can be refused.
         while stored.is_none() && state.bytes + bytes > self.budget {
             match state.spare.values().next() {
@@ -272,12 +272,16 @@ fn doubting_scope(write: &Write) -> Option<&String> {
     write.scope.as_ref().filter(|_| holds_back(write) && !write.is_under_way())
 }
 
-fn size(write: &Write) -> usize {
-    let result = write.result.as_ref().map_or(0, |result| result.size());
-    let error = if write.error.is_some() { 512 } else { 0 };
-    2 * size_of::<Slot>()
-        + write.arguments.len()
-        + result
-        + error
-        + write.snapshot.as_ref().map_or(0, String::len)
+impl Write {
+    /// About how many bytes it takes in memory.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        let result = self.result.as_ref().map_or(0, |result| result.size());
+        let error = if self.error.is_some() { 512 } else { 0 };
+        2 * size_of::<Slot>()
+            + self.arguments.len()
+            + result
+            + error
+            + self.snapshot.as_ref().map_or(0, String::len)
+    }
 }

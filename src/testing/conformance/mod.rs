@@ -23,6 +23,7 @@ macro_rules! run {
 }
 
 mod faults;
+mod growth;
 mod journals;
 mod records;
 mod shop;
@@ -68,8 +69,8 @@ pub async fn check_store<S: Store>(connect: impl AsyncFn() -> S) -> Result<(), V
     check_journal([open().await?, open().await?]).await
 }
 
-/// Checks what runs count on: replay, leases, keys, doubts, approvals, rollbacks, events, spending and
-/// pruning. The two are the same empty journal, as two processes would have it.
+/// Checks what runs count on: replay, leases, keys, doubts, approvals, rollbacks, events, spending,
+/// pruning, listing and conversations. The two are the same empty journal, as two processes would have it.
 pub async fn check_journal(journals: [Journal; 2]) -> Result<(), Violation> {
     run!(journals(&journals):
         a_resumed_run_repeats_nothing,
@@ -82,6 +83,11 @@ pub async fn check_journal(journals: [Journal; 2]) -> Result<(), Violation> {
         spending_adds_up,
         a_chat_keeps_its_messages,
         only_runs_that_nobody_needs_are_pruned,
+    );
+    run!(growth(&journals):
+        runs_are_filtered_and_paged,
+        messages_sent_at_once_form_one_conversation,
+        a_long_run_sees_what_others_change,
     );
     Ok(())
 }
