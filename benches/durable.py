@@ -16,6 +16,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from subprocess import PIPE
 from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
@@ -33,6 +34,7 @@ CONTENDERS = {
     "dbos-asyncio": "DBOS, asyncio",
     "langgraph-threads": "LangGraph, threads",
     "langgraph-asyncio": "LangGraph, asyncio",
+    "insert-threads": "A bare `INSERT`, from psycopg",
 }
 
 
@@ -140,6 +142,24 @@ async def langgraph(url: str, is_async: bool, runs: int) -> None:
     await measure(run, runs)
 
 
+async def insert(url: str, _: bool, runs: int) -> None:
+    """One commit for a step and nothing else, which shows what the disk allows one run."""
+    from psycopg_pool import ConnectionPool
+
+    pool = ConnectionPool(
+        url, open=True, min_size=min(runs, CONNECTIONS), kwargs={"autocommit": True}
+    )
+    with pool.connection() as connection:
+        connection.execute("CREATE TABLE steps (id serial PRIMARY KEY, count int)")
+
+    def run() -> int:
+        with pool.connection() as connection:
+            sql = "INSERT INTO steps (count) VALUES (%s)"
+            return sum(connection.execute(sql, [count]).rowcount for count in range(STEPS))
+
+    await measure(lambda: asyncio.to_thread(run), runs)
+
+
 class Proxy:
     """Counts how often a client speaks after the server has."""
 
@@ -177,7 +197,7 @@ async def contend(binary: str, name: str, runs: int, is_counted: bool) -> float:
         command = [binary, url, name, runs, STEPS, SECONDS]
     with psycopg.connect(server.geturl(), autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {database}")
-        child = await asyncio.create_subprocess_exec(*map(str, command), stdout=-1)
+        child = await asyncio.create_subprocess_exec(*map(str, command), stdout=PIPE)
         if child.stdout is None or await child.stdout.readline() != b"ready\n":
             raise RuntimeError(f"{name} did not start")
         proxy.round_trips = 0
@@ -205,7 +225,8 @@ async def compare(binary: str) -> None:
 
 async def serve(url: str, name: str, runs: str) -> None:
     peer, style = name.split("-")
-    await {"dbos": dbos, "langgraph": langgraph}[peer](url, style == "asyncio", int(runs))
+    peers = {"dbos": dbos, "langgraph": langgraph, "insert": insert}
+    await peers[peer](url, style == "asyncio", int(runs))
     # The peers' background threads would delay the exit.
     os._exit(0)
 

@@ -1,6 +1,7 @@
 //! What each command does. It gives the whole of its output, or an error and none.
 
 use std::path::Path;
+use std::time::Duration;
 
 use std::time::{Duration, SystemTime};
 
@@ -20,13 +21,16 @@ use crate::{Result, html, terminal};
 /// How many digits of a generated id are enough to name it.
 const SHORTEST_PREFIX: usize = 6;
 
+/// How long a database may fail before the command gives up.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 async fn open(place: &Path) -> Result<Journal, JournalError> {
     let is_url = |text: &&str| {
         let scheme = text.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
         scheme.is_some_and(|scheme| scheme.starts_with("postgres"))
     };
     match place.to_str().filter(is_url) {
-        Some(url) => postgres::Options::new().existing().connect(url).await,
+        Some(url) => postgres::Options::new().existing().patience(PATIENCE).connect(url).await,
         None => sqlite::open_existing(place).await,
     }
 }
