@@ -79,7 +79,7 @@ async fn replicas_that_start_together_create_one_journal() {
 async fn a_role_needs_no_right_to_create_what_is_there() {
     let (name, pool) =
         (format!("r{}", Id::random()), PgPool::connect(&setting("POSTGRES_URL")).await.unwrap());
-    let sql = async |sql: String| drop(raw_sql(AssertSqlSafe(sql)).execute(&pool).await.unwrap());
+    let sql = async |sql: String| raw_sql(AssertSqlSafe(sql)).execute(&pool).await.unwrap();
     sql(format!("CREATE ROLE {name} LOGIN PASSWORD '{name}'")).await;
     let url = format!("{}?schema={name}", setting("POSTGRES_URL"));
     let limited = format!("{url}&user={name}&password={name}");

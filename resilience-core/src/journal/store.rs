@@ -83,6 +83,7 @@ impl fmt::Debug for dyn Store {
 
 /// The result of [`Store::open`].
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "it is returned once, and nearly always holds a run")]
 pub enum Opening {
     /// The run is the caller's until `lease` is dropped.
     Opened {

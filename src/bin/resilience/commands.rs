@@ -1,8 +1,6 @@
 //! What each command does. It gives the whole of its output, or an error and none.
 
 use std::path::Path;
-use std::time::Duration;
-
 use std::time::{Duration, SystemTime};
 
 use resilience::journal::{History, RunRecord, RunStatus, Runs, Write, WriteState};

@@ -98,7 +98,7 @@ pub(super) async fn of_two_decisions_one_stands(journals: &[Journal; 2]) -> Chec
         return Err("no approval was asked for".into());
     };
     let listed = journals[1].history("approval").await?.approvals();
-    ensure_eq!(listed, [approval.clone()], "the requests");
+    ensure_eq!(Vec::from_iter(&listed), [&approval], "the requests");
     let mut decisions = JoinSet::new();
     for (journal, edit) in journals.iter().cloned().zip(["b", "c"]) {
         let (approval, decision) = (approval.clone(), Decision::Edit(order(edit)));
