@@ -50,7 +50,6 @@ struct Lease {
     serial: i64,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is returned once, and nearly always holds a run")]
 enum Found {
     Run(Box<RunRecord>),
     Busy,
