@@ -110,4 +110,13 @@ impl Decision {
             decision => Ok(decision),
         }
     }
+
+    /// The decision as an event shows it. Only the tool needs the credentials in an edit.
+    #[doc(hidden)]
+    pub fn shown(&self) -> Self {
+        match self {
+            Self::Edit(arguments) => Self::Edit(hide_secrets(arguments).into_owned()),
+            decision => decision.clone(),
+        }
+    }
 }

@@ -273,7 +273,7 @@ impl State {
         now: Timestamp,
     ) -> Option<Wish> {
         let (step, approval) = self.approvals.remove(&step)?;
-        let decided = EventKind::Decided { decision: decision.clone(), by };
+        let decided = EventKind::Decided { decision: decision.shown(), by };
         self.feed.add(Event::new(now, step.number, &approval.tool, decided));
         if let Some(asked) = self.responses.iter_mut().rfind(|record| record.step == step) {
             asked.response = Response::Approval(Some(decision));

@@ -269,6 +269,24 @@ async fn fresh_writes_do_not_excuse_the_same_email() -> anyhow::Result<()> {
     Ok(())
 }
 
+#[tokio::test(start_paused = true)]
+async fn no_event_shows_a_credential_in_an_edit() -> anyhow::Result<()> {
+    let agent = desk(&Service::default()).build()?;
+    let mut task = agent.run(PAY).id("r");
+    let _events = task.events();
+    task.await.unwrap_err();
+    let token = format!("ghp_{}", "16C7e42F292c6912E7710c838347Ae178B4a");
+    let edit = Decision::Edit(json!({"id": "a-1", "reason": token}).to_string());
+    agent.journal().decide(&agent.journal().history("r").await?.approvals()[0], edit).await?;
+    assert!(agent.resume("r").await?.report.standing[0].arguments.contains(&token));
+    let (mut events, mut stream) = (agent.journal().events("r"), String::new());
+    while let Some(event) = events.next().await {
+        stream += &event?.to_sse();
+    }
+    assert!(stream.contains("decided") && !stream.contains(&token));
+    Ok(())
+}
+
 /// The note that stands in for the turns of `first` once the chat has outgrown them.
 async fn note_after(agent: AgentBuilder, first: &str, tools: &[&str]) -> anyhow::Result<String> {
     let agent = agent.build()?;

@@ -103,8 +103,12 @@ pub(crate) async fn record_decision(
     by: Option<String>,
 ) -> Result<StepRecord, JournalError> {
     let (ended, response) = (Timestamp::now(), Response::Approval(Some(decision.clone())));
-    let mut event =
-        Event::new(ended, asked.step.number, &asked.name, EventKind::Decided { decision, by });
+    let mut event = Event::new(
+        ended,
+        asked.step.number,
+        &asked.name,
+        EventKind::Decided { decision: decision.shown(), by },
+    );
     event.sub_agent = asked.events.first().and_then(|asked| asked.sub_agent.clone());
     store.append(run, StepRecord { ended, response, events: vec![event], ..asked.clone() }).await?;
     let (_, records) = steps_of(store, run).await?.ok_or_else(|| missing(run))?;
