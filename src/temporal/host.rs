@@ -286,7 +286,10 @@ impl Sealed for Temporal {
                 Response::Done
             }
             Request::Status(status) => self.set_status(*status).await.map(|()| Response::Done)?,
-            Request::Stopped(_) => {
+            Request::Stopped(RunStatus::Suspended, _) => {
+                self.set_status(RunStatus::Suspended).await.map(|()| Response::Done)?
+            }
+            Request::Stopped(..) => {
                 self.set_status(RunStatus::Stopped).await.map(|()| Response::Done)?
             }
             Request::Note(note) => {

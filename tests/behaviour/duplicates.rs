@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use resilience::journal::{Write, WriteState};
 use resilience::recovery::Notice;
-use resilience::{Effect, Tool, ToolBuilder, ToolError, Undo, Verdict, tool};
+use resilience::{Agent, Effect, Tool, ToolBuilder, ToolError, Undo, Verdict, tool};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::recovery::{Desk, Notices, recover};
+use crate::recovery::{Desk, Notices};
 use crate::service::*;
 
 /// Its first request gets no answer, and lands `delay` seconds later.
@@ -76,6 +76,12 @@ impl Bank {
     }
 }
 
+fn recover(agent: &Agent) -> Notices {
+    let notices = Notices::default();
+    agent.recover().interval(secs(30)).on_notice(notices.listener()).start().unwrap();
+    notices
+}
+
 async fn duplicates(notices: &Notices) -> Vec<Write> {
     sleep(secs(2 * 3600)).await;
     let duplicate = |notice| match notice {
@@ -92,7 +98,7 @@ async fn one_replica_of_three_compensates_and_reports_it() -> anyhow::Result<()>
         bank.books().lists_refunded = lists_refunded;
         let agent = || desk.agent(bank.tool().compensate_duplicates());
         for _ in 0..3 {
-            agent().recover().on_notice(notices.listener()).start()?;
+            agent().recover().interval(secs(30)).on_notice(notices.listener()).start()?;
         }
         let first = agent().run("a").id("r").await?.report.standing.remove(0);
         assert!(desk.journal.doubts().await?.is_empty());

@@ -69,7 +69,7 @@ impl Desk {
         Agent::builder(model).retry(0).tools(toolbox(tools)).journal(self.journal.clone())
     }
 
-    pub(crate) fn builder(&self, tool: ToolBuilder) -> AgentBuilder {
+    fn builder(&self, tool: ToolBuilder) -> AgentBuilder {
         self.unnamed([tool]).name("desk")
     }
 
@@ -91,7 +91,7 @@ impl Desk {
     }
 }
 
-pub(crate) fn recover(agent: &Agent) -> Notices {
+fn recover(agent: &Agent) -> Notices {
     let notices = Notices::default();
     agent.recover().on_notice(notices.listener()).start().unwrap();
     notices
@@ -359,6 +359,24 @@ async fn a_decision_or_an_expiry_wakes_a_run_and_nothing_else_does() -> anyhow::
         (service.effects(), notices.take().len(), desk.status("r").await),
         (1, 1, RunStatus::Finished)
     );
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_approval_given_during_an_outage_outlasts_the_last_resort() -> anyhow::Result<()> {
+    let (desk, service) = (Desk::default(), Service::default());
+    let agent = desk.builder(service.write().approval()).last_resort(|_| "sorry".into()).build()?;
+    let (notices, stopped) = (recover(&agent), agent.run("a").await.unwrap_err());
+    desk.set_down(true);
+    assert_eq!(agent.run("").continuing(stopped.conversation.clone()).await?.output, "sorry");
+    sleep(secs(60)).await;
+    assert!(notices.take().is_empty());
+    let Stop::Approval(approval) = &stopped.reason else { panic!("{stopped}") };
+    desk.journal.decide(approval, Decision::Approve).await?;
+    sleep(secs(60)).await;
+    desk.set_down(false);
+    sleep(secs(600)).await;
+    assert_eq!(service.effects(), 1);
     Ok(())
 }
 

@@ -239,9 +239,14 @@ impl<T> Agent<T> {
                         _ => false,
                     } =>
             {
-                _ = run.set_status(RunStatus::Suspended).await;
+                match stop.reason() {
+                    Some(outage @ StopReason::Outage(_)) => {
+                        run.note_reason(RunStatus::Suspended, outage).await
+                    }
+                    _ => _ = run.set_status(RunStatus::Suspended).await,
+                }
             }
-            Some(reason) => run.note_reason(reason).await,
+            Some(reason) => run.note_reason(reason.status(), reason).await,
             None => run.note(stop).await,
         }
     }

@@ -199,10 +199,13 @@ impl Local {
         let (at, seen, expires) = (Timestamp::now(), self.decisions_seen, *lock(&self.expires));
         let change: Amendment = Arc::new(move |run| {
             (run.status, run.reason, run.updated) = (status, reason.clone(), at);
-            if status == RunStatus::Suspended {
-                (run.agenda.decisions_seen, run.agenda.expires) = (seen, expires);
+            // An outage may have kept it from getting as far as its decisions.
+            let is_up_to_date = status == RunStatus::Suspended && reason.is_none();
+            if is_up_to_date {
+                let known = run.agenda.expires.filter(|expires| *expires > at);
+                (run.agenda.decisions_seen, run.agenda.expires) = (seen, expires.or(known));
             }
-            if status == RunStatus::Suspended || reason == Some(StopReason::Shutdown) {
+            if is_up_to_date || reason == Some(StopReason::Shutdown) {
                 run.agenda.tries = 0;
             }
         });
@@ -421,8 +424,8 @@ impl Sealed for Local {
                     .ok_or(Stop::Shutdown)?;
                 Response::Done
             }
-            Request::Stopped(reason) => {
-                Box::pin(self.set_status(reason.status(), Some(reason.clone()))).await?;
+            Request::Stopped(status, reason) => {
+                Box::pin(self.set_status(*status, Some(reason.clone()))).await?;
                 Response::Done
             }
             Request::Note(note) => {

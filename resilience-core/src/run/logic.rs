@@ -255,13 +255,13 @@ impl<H: Host> Run<H> {
     pub(crate) async fn note(&self, stop: &Stop) {
         match (stop, stop.reason()) {
             (Stop::Approval(_), _) => _ = self.set_status(RunStatus::Suspended).await,
-            (_, Some(reason)) => self.note_reason(reason).await,
+            (_, Some(reason)) => self.note_reason(reason.status(), reason).await,
             _ => {}
         }
     }
 
-    pub(crate) async fn note_reason(&self, reason: StopReason) {
-        _ = self.host.perform(Request::Stopped(reason)).await;
+    pub(crate) async fn note_reason(&self, status: RunStatus, reason: StopReason) {
+        _ = self.host.perform(Request::Stopped(status, reason)).await;
     }
 
     /// Takes over the doubts and the keys that earlier runs of the conversation left.

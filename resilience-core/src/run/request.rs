@@ -118,7 +118,7 @@ pub enum Request<'a> {
     /// Record where the run stands. [`RunStatus::RollingBack`] first waits for the calls under way.
     Status(RunStatus),
     /// Record that the run has stopped, and why.
-    Stopped(StopReason),
+    Stopped(RunStatus, StopReason),
     /// List the run's writes, and then those with these ids. Answered by [`Response::Writes`].
     Writes(Vec<Id>),
     /// Put the doubts and keys of an earlier conversation into the ledger, unless they are there.
@@ -170,7 +170,7 @@ impl Request<'_> {
             Self::Note(_)
             | Self::Sleep(_)
             | Self::Status(_)
-            | Self::Stopped(_)
+            | Self::Stopped(..)
             | Self::Writes(_)
             | Self::Restore(_) => return None,
         };

@@ -302,7 +302,7 @@ impl Worker {
             | Request::Now
             | Request::Sleep(_)
             | Request::Status(_)
-            | Request::Stopped(_) => {
+            | Request::Stopped(..) => {
                 return Err(JournalError::new(
                     "the host passed one of its own requests to a worker",
                 ));

@@ -26,6 +26,7 @@ mod faults;
 mod growth;
 mod journals;
 mod records;
+mod recovery;
 mod shop;
 
 use std::fmt;
@@ -70,7 +71,7 @@ pub async fn check_store<S: Store>(connect: impl AsyncFn() -> S) -> Result<(), V
 }
 
 /// Checks what runs count on: replay, leases, keys, doubts, approvals, rollbacks, events, spending,
-/// pruning, listing and conversations. The two are the same empty journal, as two processes would have it.
+/// pruning, listing, conversations and recovery. The two are the same empty journal, as two processes would have it.
 pub async fn check_journal(journals: [Journal; 2]) -> Result<(), Violation> {
     run!(journals(&journals):
         a_resumed_run_repeats_nothing,
@@ -89,6 +90,7 @@ pub async fn check_journal(journals: [Journal; 2]) -> Result<(), Violation> {
         messages_sent_at_once_form_one_conversation,
         a_long_run_sees_what_others_change,
     );
+    run!(recovery(&journals): only_runs_that_are_left_or_approved_are_resumed, a_later_turn_takes_over);
     Ok(())
 }
 
