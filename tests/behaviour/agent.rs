@@ -184,10 +184,10 @@ async fn each_limit_stops_the_run_and_a_resume_counts_afresh() {
         let agent = set(looping("get", service.read("get"))).build().unwrap();
         let stopped = agent.run("Go.").await.unwrap_err();
         assert_eq!((&stopped.reason, service.effects()), (&Stop::Limit(limit), calls));
-        assert_eq!(
-            stopped.usage.total(),
-            100 * results(&stopped.conversation.messages).len() as u64
-        );
+        // A call beyond the limit is followed by a closing turn, which this model ignores.
+        let replies =
+            results(&stopped.conversation.messages).len() + usize::from(limit == Limit::ToolCalls);
+        assert_eq!(stopped.usage.total(), 100 * replies as u64);
         let _ = agent.resume(&stopped.run_id).await;
         assert_eq!(service.effects(), 2 * calls, "{limit:?}");
     }

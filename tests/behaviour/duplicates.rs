@@ -106,7 +106,8 @@ async fn one_replica_of_three_compensates_and_reports_it() -> anyhow::Result<()>
         assert_eq!((second.duplicate_of, second.state), (Some(first.id), WriteState::Undone));
         assert_eq!(bank.books().refunds, ["ch_2"]);
 
-        let (lookups, report) = (bank.books().lookups, agent().resume("r").await?.report);
+        let lookups = bank.books().lookups;
+        let report = agent().resume("r").await?.report;
         assert_eq!(
             (report.standing[0].id, report.standing.len(), report.undone.len()),
             (first.id, 1, 1)

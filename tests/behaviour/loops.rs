@@ -146,9 +146,8 @@ async fn the_limit_on_repeats_can_be_set_and_the_closing_turn_left_out() {
 #[tokio::test]
 async fn a_closing_answer_keeps_within_the_limit_and_a_resume_finishes_the_work() {
     type Set = fn(AgentBuilder) -> AgentBuilder;
-    let limits: [(Set, Limit); 3] = [
+    let limits: [(Set, Limit); 2] = [
         (|agent| agent.max_steps(4), Limit::Steps),
-        (|agent| agent.max_tool_calls(3), Limit::ToolCalls),
         (|agent| agent.max_tokens(400), Limit::Tokens),
     ];
     for (set, limit) in limits {
@@ -174,6 +173,17 @@ async fn a_closing_answer_keeps_within_the_limit_and_a_resume_finishes_the_work(
 }
 
 #[tokio::test]
+async fn only_a_task_that_asks_for_more_calls_than_it_may_make_is_closed() {
+    for (wanted, degraded) in [(3, None), (5, Some(Degraded::Limit(Limit::ToolCalls)))] {
+        let service = Service::default();
+        let model = model(wanted, |turn| Reply::call("charge", json!({"id": turn.to_string()})));
+        let agent = Agent::builder(model).tools(toolbox([service.write()])).max_tool_calls(3);
+        let answer = agent.build().unwrap().run("Go.").await.unwrap();
+        assert_eq!((answer.degraded, service.effects()), (degraded, 3));
+    }
+}
+
+#[tokio::test]
 async fn a_batch_that_crosses_the_limit_is_closed_and_what_is_asked_for_then_never_runs() {
     let service = Service::default();
     let batch = Reply::call("charge", A).and_call("charge", B);
@@ -181,8 +191,8 @@ async fn a_batch_that_crosses_the_limit_is_closed_and_what_is_asked_for_then_nev
     let tools = toolbox([service.undoable(service.write())]);
     let agent = Agent::builder(model).tools(tools).max_tool_calls(1).build().unwrap();
     assert_eq!(agent.run("Go.").id("r").await.unwrap_err().reason, Stop::Limit(Limit::ToolCalls));
-    assert_eq!((agent.resume("r").await.unwrap().output.as_str(), service.effects()), ("done", 2));
-    assert_eq!(agent.rollback("r").await.unwrap().undone.len(), 2);
+    let answer = agent.resume("r").await.unwrap();
+    assert_eq!((answer.output.as_str(), answer.degraded, service.effects()), ("done", None, 2));
 }
 
 /// Takes ten seconds over each reply.

@@ -182,7 +182,6 @@ impl Meter {
         };
         let limits = [
             (Limit::Steps, steps > 0 && steps + 1 >= self.limits.steps.unwrap_or(DEFAULT_STEPS)),
-            (Limit::ToolCalls, self.calls_left() == 0),
             (Limit::Tokens, fills(new_usage.total(), last.total(), tokens)),
             (Limit::Cost, fills(usage.cost_billionths, last.cost_billionths, cost)),
             (Limit::Time, time.is_some_and(|time| time.saturating_sub(elapsed) / 2 < took)),

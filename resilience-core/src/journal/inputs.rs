@@ -46,7 +46,7 @@ pub(crate) async fn last_turn(store: &dyn Store, thread: Id) -> Result<Option<Ru
     }
 }
 
-/// Stores the input of a run that is being created, if it has one, and notes it as the [`last_turn`].
+/// Stores the input of a run that is being created, if it has one, and notes it as the last turn.
 pub fn keep_input(shelf: &mut dyn Shelf, run: &RunRecord) -> Result<()> {
     let Some(mut rest) = run.input.as_deref() else { return Ok(()) };
     // No scope shares a part with another.

@@ -35,6 +35,8 @@ const PAGE: u32 = 512;
 
 const PRUNED_AT_ONCE: usize = 32;
 
+type RecentWrites = Recent<(Mark, Vec<StoredWrite>)>;
+
 /// A journal over a [`Store`](super::Store), or the view of it that the holder of a lease has.
 #[derive(Clone)]
 pub(super) struct Adapter {
@@ -44,7 +46,7 @@ pub(super) struct Adapter {
     run: Option<Arc<str>>,
     /// Whether that lease has created the run.
     is_creator: bool,
-    recent: Arc<(RecentRuns, Recent<(Mark, Vec<StoredWrite>)>)>,
+    recent: Arc<(RecentRuns, RecentWrites)>,
 }
 
 struct Lease {
