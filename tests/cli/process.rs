@@ -68,6 +68,10 @@ async fn runs_are_listed_and_filtered() {
     for status in ["rolled-back", "rolled_back", "Rolled back"] {
         assert_eq!(ids(&["runs", "--status", status]), json!(["r2"]));
     }
+    assert_eq!(ids(&["runs", "--status", "finished,running"]), json!(["r1", generated]));
+    assert_eq!(ids(&["runs", "--after", "r1", "--limit", "1"]), json!(["r2"]));
+    assert_eq!(ids(&["runs", "--older-than", "1h"]), json!([]));
+    fixture.fails(&["runs", "--after", "r9"], 1, "no run");
     fixture.fails(&["runs", "--status", "done"], 2, "finished");
     assert_eq!(fixture.json(&["show", &generated[..6]])["run"]["id"], generated);
     assert!(fixture.text(&["runs"]).contains("rolled back"));
