@@ -124,6 +124,8 @@ mod pages {
     mod conversations {}
     #[doc = include_str!("../docs/errors.md")]
     mod errors {}
+    #[doc = include_str!("../docs/growth.md")]
+    mod growth {}
     #[doc = include_str!("../docs/limits.md")]
     mod limits {}
     #[doc = include_str!("../docs/long-chats.md")]
