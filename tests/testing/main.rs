@@ -2,6 +2,7 @@
 
 mod conversations;
 mod desk;
+mod endings;
 mod faults;
 mod growth;
 mod map;

@@ -10,8 +10,10 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Journal;
+use super::record::{RunStatus, StepRecord};
+use super::steps::steps_of;
 use super::store::{Store, missing};
-use crate::event::Event;
+use crate::event::{Event, EventKind};
 use crate::sync::BoxFuture;
 use crate::write::JournalError;
 
@@ -116,10 +118,44 @@ async fn look(
     run: Arc<str>,
     after: u64,
 ) -> Result<(Vec<Event>, bool), JournalError> {
+    let (events, is_over) = stored(&*store, &run, after).await?;
+    if is_over || !events.is_empty() {
+        return Ok((events, is_over));
+    }
+    // A process can die between a run's end and its last event, and nobody resumes such a run.
+    let is_ended = store.run(&run).await?.is_some_and(|record| record.status.is_over());
+    if !is_ended || store.is_driven(&run).await? {
+        return Ok((events, false));
+    }
+    let (mut events, is_over) = stored(&*store, &run, after).await?;
+    if !is_over && events.is_empty() {
+        events.extend(unstored_ending(&*store, &run).await?);
+    }
+    Ok((events, is_over))
+}
+
+/// The last event of a run that is over, as its records give it.
+async fn unstored_ending(store: &dyn Store, run: &str) -> Result<Option<Event>, JournalError> {
+    let (record, steps) = steps_of(store, run).await?.ok_or_else(|| missing(run))?;
+    let kind = match steps.iter().rev().find_map(StepRecord::reply) {
+        _ if !record.status.is_over() => return Ok(None),
+        Some(Ok(reply)) if record.status == RunStatus::Finished => {
+            EventKind::Answered { text: reply.text.clone() }
+        }
+        _ => EventKind::Stopped { reason: "the run has ended".to_owned() },
+    };
+    Ok(Some(Event::of_run(record.updated, kind)))
+}
+
+async fn stored(
+    store: &dyn Store,
+    run: &str,
+    after: u64,
+) -> Result<(Vec<Event>, bool), JournalError> {
     // The event that the reader has last had is read again, since it may be the end.
-    let mut events = store.events(&run, after).await?;
+    let mut events = store.events(run, after).await?;
     let Some(last) = events.last() else {
-        store.run(&run).await?.ok_or_else(|| missing(&run))?;
+        store.run(run).await?.ok_or_else(|| missing(run))?;
         return Err(JournalError::new(match after {
             0 => format!("`{run}` has no events; start it with `Task::events`"),
             _ => format!("`{run}` has no event {after}"),

@@ -94,7 +94,10 @@ impl<T> Agent<T> {
                 return Ok(Look::Changed(Head::requeue(store, run.thread, id, Head::leave).await?));
             }
             let next = story.parts.get(own.end).map(|next| &next.entry.run).or(head.queue.first());
-            if let Some(next) = next.filter(|_| !record.status.is_final()) {
+            // A run that died between storing its answer and finishing has only that left to do.
+            let is_unfinished =
+                story.parts[own.clone()].last().is_some_and(|last| last.entry.is_unfinished);
+            if let Some(next) = next.filter(|_| is_unfinished && !record.status.is_final()) {
                 run.host.close_for(next).await?;
             }
             return seated(own, false);

@@ -131,7 +131,7 @@ impl Seat {
         let said = settled.into_iter().chain([Conversation { messages: open.to_vec(), ..state }]);
         let entry = |said| {
             let (run, joined) = (self.record.id.clone(), std::mem::take(&mut joined));
-            Entry { run, started: self.record.started, joined, said }
+            Entry { run, started: self.record.started, joined, is_unfinished: !is_finished, said }
         };
         (kept, said.map(entry).collect())
     }

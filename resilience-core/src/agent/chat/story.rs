@@ -25,6 +25,9 @@ pub(super) struct Entry {
     /// The tasks whose messages have joined the run while it awaited approval.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) joined: Vec<String>,
+    /// The run had not answered when it stored this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_unfinished: bool,
     /// In a run's last entry, its other fields are those of the whole conversation at that point.
     pub(super) said: Conversation,
 }
