@@ -1,0 +1,176 @@
+//! A support desk for several tenants, as an HTTP service. `docs/service.md` walks through it.
+//!
+//! ```text
+//! cargo run -p support_desk
+//! DATABASE_URL=postgres://... cargo run -p support_desk
+//! ```
+
+mod stand_ins;
+
+use std::time::Duration;
+use std::{env, io};
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::{HeaderMap, StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router, routing::get, routing::put};
+use futures_util::{StreamExt, TryStreamExt};
+use resilience::journal::{Events, RunStatus};
+use resilience::model::Message;
+use resilience::recovery::Notice;
+use resilience::{Agent, Approval, Context, Decision, postgres, sqlite, tool, toolbox};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::{net::TcpListener, sync::watch, time::timeout};
+
+use self::stand_ins::{Tenant, User};
+
+/// Pay money back to the customer.
+#[tool(effect = write, key = order, timeout = "5s", verify = find_refund, approval = is_large)]
+async fn refund(order: &str, cents: u64, context: Context) -> io::Result<String> {
+    stand_ins::pay(tenant(&context), order, cents).await
+}
+
+fn find_refund(order: &str, _cents: u64, context: Context) -> io::Result<Option<String>> {
+    stand_ins::find_payment(tenant(&context), order)
+}
+
+fn is_large(_order: &str, cents: u64, context: Context) -> bool {
+    cents > tenant(&context).approval_above_cents
+}
+
+fn tenant(context: &Context) -> &Tenant {
+    context.data().expect("every run is started and recovered with its tenant")
+}
+
+#[derive(Clone)]
+struct Desk {
+    agent: Agent,
+    is_closed: watch::Receiver<bool>,
+}
+
+type Reply<T> = Result<T, (StatusCode, String)>;
+type MessagePath = Path<(String, String)>;
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let journal = match env::var("DATABASE_URL") {
+        Ok(url) => postgres::connect(&url).await?,
+        Err(_) => sqlite::open(stand_ins::directory()?.join("journal.db")).await?,
+    };
+    let agent = Agent::builder(stand_ins::model()).name("support").tools(toolbox![refund]);
+    let agent = agent.system("You handle refunds.").journal(journal).build()?;
+    agent.recover().data(|run| stand_ins::load_tenant(run.scope)).on_notice(alert).start()?;
+
+    let (close, is_closed) = watch::channel(false);
+    let desk = Desk { agent: agent.clone(), is_closed };
+    let routes = Router::new()
+        .route("/chats/{chat}", get(transcript))
+        .route("/chats/{chat}/{message}", put(send).get(follow))
+        .route("/approvals", get(approvals).post(decide))
+        .with_state(desk.clone());
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let address = env::var("ADDRESS").unwrap_or("127.0.0.1:3000".into());
+    let listener = TcpListener::bind(address).await?;
+    println!("Listening on http://{}", listener.local_addr()?);
+    let server = axum::serve(listener, routes).with_graceful_shutdown(desk.closed());
+    let server = tokio::spawn(server.into_future());
+
+    tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    let is_clean = agent.shutdown(Duration::from_secs(20)).await;
+    close.send_replace(true);
+    _ = timeout(Duration::from_secs(5), server).await;
+    anyhow::ensure!(is_clean, "some calls did not finish in time; recovery will look them up");
+    Ok(())
+}
+
+async fn alert<R>(notice: Notice<R>) {
+    match notice {
+        Notice::Doubt(write) => eprintln!("Did `{}` happen? Settle {}", write.tool, write.id),
+        Notice::GaveUp(run) => eprintln!("The run {} needs a person.", run.id),
+        _ => {}
+    }
+}
+
+/// The client names its message, so sending it again starts nothing new.
+async fn send(State(desk): State<Desk>, user: User, path: MessagePath, text: String) -> Response {
+    let task = desk.agent.run(text).id(run_id(&user, &path)).conversation(path.0.0);
+    let mut task = task.scope(user.tenant.name).data(user.tenant);
+    let events = task.events();
+    tokio::spawn(task.into_future());
+    desk.stream(events)
+}
+
+async fn follow(
+    State(desk): State<Desk>,
+    user: User,
+    path: MessagePath,
+    headers: HeaderMap,
+) -> Reply<Response> {
+    let (journal, id) = (desk.agent.journal(), run_id(&user, &path));
+    journal.run(&id).await.map_err(unavailable)?.ok_or_else(not_found)?;
+    let last = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    Ok(desk.stream(journal.events(id).after(last.unwrap_or(0))))
+}
+
+async fn transcript(desk: State<Desk>, user: User, id: Path<String>) -> Reply<Json<Vec<Message>>> {
+    let chat = desk.agent.journal().conversation(id.0).scope(user.tenant.name);
+    Ok(Json(chat.await.map_err(unavailable)?.messages))
+}
+
+async fn approvals(desk: State<Desk>, user: User) -> Reply<Json<Vec<Approval>>> {
+    let (journal, mut open) = (desk.agent.journal(), Vec::new());
+    let waiting = journal.runs().scope(user.tenant.name).status(RunStatus::Suspended).limit(100);
+    for run in waiting.await.map_err(unavailable)? {
+        open.extend(journal.history(&run.id).await.map_err(unavailable)?.approvals());
+    }
+    Ok(Json(open))
+}
+
+/// Only records the decision. The recovery of some replica then resumes the run.
+async fn decide(desk: State<Desk>, user: User, body: Json<(Approval, Decision)>) -> Reply<()> {
+    let (journal, Json((call, decision))) = (desk.agent.journal(), body);
+    let run = journal.run(&call.run).await.map_err(unavailable)?;
+    run.filter(|run| run.scope.as_deref() == Some(user.tenant.name)).ok_or_else(not_found)?;
+    if !user.is_manager {
+        return Err((StatusCode::FORBIDDEN, "only a manager decides".into()));
+    }
+    let decided = journal.decide_as(user.name, &call, decision).await;
+    decided.map_err(|why| (StatusCode::CONFLICT, why.to_string()))
+}
+
+impl Desk {
+    /// A stream may wait for another replica, so it has to be ended when this one closes.
+    fn stream(&self, events: Events) -> Response {
+        let events = events.map_ok(|event| event.to_sse()).take_until(self.clone().closed());
+        ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
+    }
+
+    async fn closed(mut self) {
+        _ = self.is_closed.wait_for(|is_closed| *is_closed).await;
+    }
+}
+
+impl FromRequestParts<Desk> for User {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(request: &mut Parts, _: &Desk) -> Result<Self, StatusCode> {
+        let token = request.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+        token.and_then(stand_ins::sign_in).ok_or(StatusCode::UNAUTHORIZED)
+    }
+}
+
+/// Run ids are global in a journal, so each begins with its tenant.
+fn run_id(user: &User, Path((chat, message)): &MessagePath) -> String {
+    format!("{}/{chat}/{message}", user.tenant.name)
+}
+
+fn not_found() -> (StatusCode, String) {
+    (StatusCode::NOT_FOUND, "there is no such run".into())
+}
+
+fn unavailable(error: resilience::JournalError) -> (StatusCode, String) {
+    eprintln!("{error}");
+    (StatusCode::SERVICE_UNAVAILABLE, "try again later".into())
+}
