@@ -3,6 +3,8 @@
 mod command;
 mod connecting;
 mod network;
+#[cfg(unix)]
+mod replicas;
 mod restarts;
 
 use std::sync::{Arc, Mutex};
