@@ -30,7 +30,7 @@ fn agent(journal: Journal) -> Agent {
     Agent::builder(model).name("desk").journal(journal).build().unwrap()
 }
 
-/// Another process's journal, if the one that died has stored an event.
+/// Another process's journal, if the one that died has stored its run.
 async fn after_crash(commits: u32, chat: Option<&str>) -> Option<Journal> {
     let map = Map::default();
     let journal = store::open(map.clone()).await.unwrap();
@@ -42,7 +42,7 @@ async fn after_crash(commits: u32, chat: Option<&str>) -> Option<Journal> {
     drop(task.events());
     _ = task.await;
     sleep(Duration::from_secs(60)).await;
-    journal.events("turn").next().await?.ok().map(|_| journal)
+    journal.run("turn").await.unwrap().map(|_| journal)
 }
 
 async fn ending(journal: &Journal) -> EventKind {

@@ -155,7 +155,10 @@ async fn stored(
     // The event that the reader has last had is read again, since it may be the end.
     let mut events = store.events(run, after).await?;
     let Some(last) = events.last() else {
-        store.run(run).await?.ok_or_else(|| missing(run))?;
+        let record = store.run(run).await?.ok_or_else(|| missing(run))?;
+        if after == 0 && record.origin.is_followed {
+            return Ok((events, false));
+        }
         return Err(JournalError::new(match after {
             0 => format!("`{run}` has no events; start it with `Task::events`"),
             _ => format!("`{run}` has no event {after}"),

@@ -44,6 +44,9 @@ pub(crate) struct Origin {
     pub(crate) outline: Option<Outline>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_data: bool,
+    /// It keeps its events, even if its process dies before the first.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_followed: bool,
     /// The unfinished run that its conversation names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) follows: Option<String>,

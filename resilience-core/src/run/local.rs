@@ -81,6 +81,7 @@ impl Local {
             let mut new = RunRecord::new(id.clone(), scope, input, thread, now);
             worker.sign(&mut new);
             new.conversation = options.conversation.take();
+            new.origin.is_followed = options.followers.is_some();
             (new.origin.has_data, new.origin.follows) =
                 (options.data.is_some(), options.follows.take());
             new
@@ -106,6 +107,7 @@ impl Local {
         let RunOptions { data, observer, followers, .. } = options;
         let ledger = Arc::clone(&store) as Arc<dyn Ledger>;
         let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
+        let followers = followers.or_else(|| record.origin.is_followed.then(Default::default));
         // A run that this call has created has no events yet.
         let feed = match followers.is_some() || !is_new {
             true => Feed::open(&store, &id, &steps, followers).await?,
