@@ -254,12 +254,6 @@ impl Folder {
         serde_json::from_str::<Value>(text)?;
         Ok(())
     }
-
-    /// Run a command.
-    #[tool(hold = none)]
-    async fn shell(&self, command: String) -> String {
-        format!("ran {command}")
-    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -267,16 +261,4 @@ async fn a_trailing_comma_in_one_file_leaves_the_others_open_to_edits() {
     let run = start(toolbox![Folder]).await;
     assert!(!call(&run, "set_field", r#"{"file": "package.json"}"#).await.is_success());
     assert!(call(&run, "set_field", r#"{"file": "tsconfig.json"}"#).await.is_success());
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_shell_runs_a_command_again_in_one_reply_only_after_another_write() {
-    let (test, fix) = (r#"{"command": "test"}"#, r#"{"command": "fix"}"#);
-    let reply = Reply::call("shell", test);
-    let reply = reply.and_call("shell", test).and_call("shell", fix).and_call("shell", test);
-    let agent = agent(toolbox![Folder], &Journal::default(), [reply]);
-    let answer = agent.run("Fix it.").await.unwrap();
-    let told = told(&answer.conversation);
-    let ran: Vec<_> = told.iter().map(|result| result.text.starts_with("ran")).collect();
-    assert_eq!(ran, [true, false, true, true]);
 }

@@ -557,17 +557,13 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
 
 /// The writes that are identical to an earlier one among `calls`, each with that one's position.
 fn duplicates(tools: &Toolbox, calls: &[ToolCall]) -> HashMap<usize, usize> {
-    let (mut first, mut last) = (HashMap::new(), None);
+    let mut first = HashMap::new();
     let writes = calls
         .iter()
         .enumerate()
         .filter(|(_, call)| calls.len() > 1 && !tools.is_harmless(&call.name));
     let original_of = |(index, call): (usize, &ToolCall)| {
         let asked = tools.fingerprint(&call.name, &call.arguments)?;
-        // A shell runs its tests again after an edit.
-        if last.replace(asked) != Some(asked) && tools.holds_nothing(&call.name) {
-            first.remove(&asked);
-        }
         let original = *first.entry(asked).or_insert(index);
         (original != index).then_some((index, original))
     };
