@@ -44,15 +44,14 @@ impl Sighting {
             value.to_string()
         });
         let arguments = arguments.as_ref().unwrap_or(&call.arguments);
-        let options = tools.find(&call.name).map(|found| &found.tool.0.options);
-        let kind = match options {
-            Some(options) if options.polled && outcome.attempts() > 0 => Kind::Poll,
+        let tool = tools.find(&call.name);
+        let kind = match tool {
+            Some(tool) if tool.options.polled && outcome.attempts() > 0 => Kind::Poll,
             _ if !outcome.is_success() => Kind::Failure,
-            Some(options) if options.clearly_acts() => Kind::Act,
+            Some(tool) if tool.clearly_acts => Kind::Act,
             _ => Kind::Other,
         };
-        let gives_receipts =
-            options.is_some_and(|options| options.surely_writes()) && arguments != "{}";
+        let gives_receipts = tool.is_some_and(|tool| tool.surely_writes) && arguments != "{}";
         let id = Id::of(&[&call.name, arguments]);
         let text = outcome.uncut_text().unwrap_or(outcome.text());
         let key = match kind {

@@ -41,6 +41,9 @@ pub(crate) struct Candidate {
     pub(crate) hold: Hold,
     /// It is a `read`, or its name says so.
     pub(crate) is_harmless: bool,
+    /// [`Options::clearly_acts`] and [`Options::surely_writes`], which are too slow to ask at each call.
+    pub(crate) clearly_acts: bool,
+    pub(crate) surely_writes: bool,
     pub(crate) policies: Arc<Policies>,
     upkeep_backoff: Option<Backoff>,
 }
@@ -98,6 +101,8 @@ impl<'a> ChainBuilder<'a> {
             effect,
             hold: stated.hold(),
             is_harmless: effect == Effect::Read || stated.is_harmless(),
+            clearly_acts: stated.clearly_acts(),
+            surely_writes: stated.surely_writes(),
             policies,
         }
     }
