@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use resilience_core::journal::{
-    Amendment, Filter, Opening, RecentRuns, RunRecord, ShelfAccess, ShelfWork, StepKind,
-    StepRecord, Store, has_recorded,
+    Amendment, Backend, Filter, Opening, RecentRuns, RunRecord, ShelfAccess, ShelfWork, StepKind,
+    StepRecord, has_recorded,
 };
 use resilience_core::write::{Ledger, Stored, Write};
 use rusqlite::Connection;
@@ -139,7 +139,7 @@ impl Ledger for SqliteStore {
     }
 }
 
-impl Store for SqliteStore {
+impl Backend for SqliteStore {
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening> {
         let Some(lease) = Lease::take(&self.0, id) else {
             return Box::pin(async { Ok(Opening::Busy) });

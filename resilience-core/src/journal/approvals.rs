@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::backend::{Backend, missing};
 use super::record::{RunRecord, StepKind, StepRecord};
 use super::response::Response;
 use super::steps::steps_of;
-use super::store::{Store, missing};
 use super::{History, Journal};
 use crate::approval::{Approval, Decision};
 use crate::event::{Event, EventKind};
@@ -96,7 +96,7 @@ impl Journal {
 
 /// Adds a decision on the request `asked`, and returns the record that stands: of two that race, the first.
 pub(crate) async fn record_decision(
-    store: &dyn Store,
+    store: &dyn Backend,
     run: &str,
     asked: &StepRecord,
     decision: Decision,

@@ -10,9 +10,9 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Journal;
+use super::backend::{Backend, missing};
 use super::record::{RunStatus, StepRecord};
 use super::steps::steps_of;
-use super::store::{Store, missing};
 use crate::event::{Event, EventKind};
 use crate::sync::BoxFuture;
 use crate::write::JournalError;
@@ -114,7 +114,7 @@ impl Journal {
 }
 
 async fn look(
-    store: Arc<dyn Store>,
+    store: Arc<dyn Backend>,
     run: Arc<str>,
     after: u64,
 ) -> Result<(Vec<Event>, bool), JournalError> {
@@ -135,7 +135,7 @@ async fn look(
 }
 
 /// The last event of a run that is over, as its records give it.
-async fn unstored_ending(store: &dyn Store, run: &str) -> Result<Option<Event>, JournalError> {
+async fn unstored_ending(store: &dyn Backend, run: &str) -> Result<Option<Event>, JournalError> {
     let (record, steps) = steps_of(store, run).await?.ok_or_else(|| missing(run))?;
     let kind = match steps.iter().rev().find_map(StepRecord::reply) {
         _ if !record.status.is_over() => return Ok(None),
@@ -148,7 +148,7 @@ async fn unstored_ending(store: &dyn Store, run: &str) -> Result<Option<Event>, 
 }
 
 async fn stored(
-    store: &dyn Store,
+    store: &dyn Backend,
     run: &str,
     after: u64,
 ) -> Result<(Vec<Event>, bool), JournalError> {

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::watch;
 
 use super::Journal;
+use super::backend::Backend;
 use super::events::Events;
 use super::record::StepRecord;
 use super::steps::asks_approval;
-use super::store::Store;
 use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::policy::Observer;
@@ -52,7 +52,7 @@ impl Followers {
 }
 
 async fn follow(
-    store: Arc<dyn Store>,
+    store: Arc<dyn Backend>,
     mut start: watch::Receiver<Start>,
     after: u64,
 ) -> Result<Vec<Event>, JournalError> {
@@ -76,7 +76,7 @@ async fn follow(
 
 /// Adds to a run's events for as long as one task drives it.
 pub(crate) struct Feed {
-    store: Arc<dyn Store>,
+    store: Arc<dyn Backend>,
     run: Arc<str>,
     followers: Followers,
     earlier: Earlier,
@@ -104,7 +104,7 @@ pub(super) struct Earlier {
 }
 
 impl Earlier {
-    async fn read(store: &dyn Store, run: &str) -> Result<Self, JournalError> {
+    async fn read(store: &dyn Backend, run: &str) -> Result<Self, JournalError> {
         let mut earlier = store.recent().events.take(Id::digest(run)).unwrap_or_default();
         // The last known event is read again, to notice a run that was pruned and started anew.
         if let Some(last) = &earlier.last
@@ -135,7 +135,7 @@ impl Earlier {
 impl Feed {
     /// The feed of a run that has `followers` now, or has had some. Its lease has to be held.
     pub(crate) async fn open(
-        store: &Arc<dyn Store>,
+        store: &Arc<dyn Backend>,
         run: &str,
         steps: &[StepRecord],
         followers: Option<Followers>,

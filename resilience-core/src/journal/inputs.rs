@@ -5,10 +5,10 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::backend::{Backend, missing};
 use super::parts;
 use super::record::RunRecord;
 use super::shelf::{Result, Shelf, ShelfAccess, damaged, transact};
-use super::store::{Store, missing};
 use crate::id::Id;
 
 /// How the messages and the keys begin in an input's JSON, and how each of their items does. Parts end
@@ -38,7 +38,7 @@ fn last_turn_key(thread: Id) -> String {
 }
 
 /// The agent's run that was created last in a [`thread`](RunRecord::thread).
-pub(crate) async fn last_turn(store: &dyn Store, thread: Id) -> Result<Option<RunRecord>> {
+pub(crate) async fn last_turn(store: &dyn Backend, thread: Id) -> Result<Option<RunRecord>> {
     let key = last_turn_key(thread);
     match transact(store, ShelfAccess::Read, move |shelf| shelf.read::<String>(&key)).await? {
         Some(run) => store.run(&run).await,
@@ -89,7 +89,7 @@ pub fn delete_input(shelf: &mut dyn Shelf, run: &str) -> Result<()> {
 }
 
 /// The record that a store gave, with its input.
-pub(crate) async fn with_input(store: &dyn Store, mut run: RunRecord) -> Result<RunRecord> {
+pub(crate) async fn with_input(store: &dyn Backend, mut run: RunRecord) -> Result<RunRecord> {
     if run.prompt.is_some() && run.input.is_none() {
         run.input = match read(store, &run.id).await {
             Err(_) if store.run(&run.id).await?.is_none() => return Err(missing(&run.id)),
@@ -99,7 +99,7 @@ pub(crate) async fn with_input(store: &dyn Store, mut run: RunRecord) -> Result<
     Ok(run)
 }
 
-async fn read(store: &dyn Store, run: &str) -> Result<String> {
+async fn read(store: &dyn Backend, run: &str) -> Result<String> {
     let key = key(run);
     let pieces = transact(store, ShelfAccess::Read, move |shelf| {
         shelf.read::<Kept>(&key)?.ok_or_else(|| damaged(&key, "is missing"))

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Journal;
+use super::backend::Backend;
 use super::record::{RunRecord, RunStatus};
-use super::store::Store;
 use crate::sync::BoxFuture;
 use crate::time::Timestamp;
 use crate::write::JournalError;
@@ -13,7 +13,7 @@ use crate::write::JournalError;
 #[derive(Clone, Debug)]
 #[must_use = "runs are listed only when this is awaited"]
 pub struct Runs {
-    store: Arc<dyn Store>,
+    store: Arc<dyn Backend>,
     filter: Filter,
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use foldhash::{HashMap, HashSet};
 use resilience_rules::Effect;
 
+use super::backend::{Backend, EVENTS_AT_ONCE, Opening, missing};
 use super::inputs::{delete_input, keep_input};
 use super::listing::Filter;
 use super::record::{RunRecord, RunStatus, StepKind, StepRecord};
@@ -16,7 +17,6 @@ use super::shelf::{MemoryShelf, ShelfAccess, ShelfWork};
 use super::spending::{Charge, Spending};
 use super::standing::Amendment;
 use super::steps::RecentRuns;
-use super::store::{EVENTS_AT_ONCE, Opening, Store, missing};
 use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::sync::lock;
@@ -299,7 +299,7 @@ impl Ledger for MemoryStore {
     }
 }
 
-impl Store for MemoryStore {
+impl Backend for MemoryStore {
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening> {
         Box::pin(ready(self.open_now(id, new)))
     }

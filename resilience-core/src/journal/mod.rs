@@ -1,6 +1,7 @@
 //! The record of runs: the store that keeps it, its records, and the store in memory.
 
 mod approvals;
+mod backend;
 mod events;
 mod feed;
 mod inputs;
@@ -15,7 +16,6 @@ pub(crate) mod shelf;
 mod spending;
 mod standing;
 mod steps;
-mod store;
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,6 +24,8 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 pub(crate) use self::approvals::record_decision;
+pub use self::backend::{Backend, EVENTS_AT_ONCE, Opening, has_recorded};
+pub(crate) use self::backend::{missing, spent_within};
 pub use self::events::Events;
 pub(crate) use self::feed::{Feed, Followers};
 pub use self::inputs::{delete_input, keep_input};
@@ -41,8 +43,6 @@ pub(crate) use self::standing::Outline;
 pub use self::standing::{Amendment, StopReason};
 pub use self::steps::RecentRuns;
 pub(crate) use self::steps::steps_of;
-pub use self::store::{EVENTS_AT_ONCE, Opening, Store, has_recorded};
-pub(crate) use self::store::{missing, spent_within};
 use crate::id::Id;
 use crate::output::Verdict;
 use crate::time::Timestamp;
@@ -50,7 +50,7 @@ use crate::write::{JournalError, Ledger, Write};
 
 /// The record of runs: their steps, their writes and their approvals. Clones share it.
 #[derive(Clone)]
-pub struct Journal(pub(crate) Arc<dyn Store>);
+pub struct Journal(pub(crate) Arc<dyn Backend>);
 
 /// All that a journal holds about one run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -78,7 +78,7 @@ impl Journal {
     }
 
     #[doc(hidden)]
-    pub fn new(store: impl Store) -> Self {
+    pub fn new(store: impl Backend) -> Self {
         Self(Arc::new(store))
     }
 

@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::backend::Backend;
 use super::shelf::{Result, Shelf, ShelfAccess, damaged, parse, transact};
-use super::store::Store;
 use crate::id::Id;
 
 /// How many of a chain's last parts are looked for before all others are.
@@ -82,7 +82,7 @@ pub(crate) fn release(shelf: &mut dyn Shelf, mut last: Id) -> Result<()> {
 
 /// The chain up to `last`, without the `known` parts at its start, and the last of those.
 pub(crate) async fn read(
-    store: &dyn Store,
+    store: &dyn Backend,
     last: Id,
     known: &HashSet<Id>,
 ) -> Result<(Option<Id>, Vec<(Id, String)>)> {

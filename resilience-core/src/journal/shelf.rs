@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::store::Store;
+use super::backend::Backend;
 use crate::id::Id;
 use crate::write::JournalError;
 
@@ -56,7 +56,7 @@ impl dyn Shelf + '_ {
 
 /// Runs `work` as one transaction of `store`.
 pub(crate) async fn transact<T: Send + 'static>(
-    store: &dyn Store,
+    store: &dyn Backend,
     access: ShelfAccess,
     work: impl Fn(&mut dyn Shelf) -> Result<T> + Send + 'static,
 ) -> Result<T> {

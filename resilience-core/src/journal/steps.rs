@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::backend::Backend;
 use super::feed::Earlier;
 use super::memory::size;
 use super::recent::Recent;
 use super::record::{RunRecord, StepKind, StepRecord};
-use super::store::Store;
 use crate::id::Id;
 use crate::write::JournalError;
 
@@ -24,7 +24,7 @@ pub(super) fn asks_approval(steps: &[StepRecord]) -> bool {
 
 /// A run, and its steps in the order in which they were appended.
 pub(crate) async fn steps_of(
-    store: &dyn Store,
+    store: &dyn Backend,
     run: &str,
 ) -> Result<Option<(RunRecord, Arc<Vec<StepRecord>>)>, JournalError> {
     let (recent, key) = (&store.recent().steps, Id::digest(run));

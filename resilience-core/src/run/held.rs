@@ -8,7 +8,7 @@ use super::stop::{Report, Stop};
 use super::worker::Worker;
 use crate::event::EventKind;
 use crate::journal::{
-    Feed, Journal, Opening, RunRecord, RunStatus, StepKind, StepRecord, StopReason, Store,
+    Backend, Feed, Journal, Opening, RunRecord, RunStatus, StepKind, StepRecord, StopReason,
     last_turn, missing, steps_of,
 };
 use crate::time::Timestamp;
@@ -18,7 +18,7 @@ pub(crate) struct Held {
     pub(crate) record: RunRecord,
     pub(crate) steps: Arc<Vec<StepRecord>>,
     /// It refuses changes once the lease is lost.
-    pub(super) store: Arc<dyn Store>,
+    pub(super) store: Arc<dyn Backend>,
     pub(super) lease: Box<dyn Any + Send + Sync>,
 }
 

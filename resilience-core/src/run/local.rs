@@ -27,8 +27,8 @@ use crate::call::Outcome;
 use crate::event::{Event, EventKind};
 use crate::id::Id;
 use crate::journal::{
-    Amendment, Feed, Note, Response, RunRecord, RunStatus, StepKind, StepRecord, StopReason, Store,
-    missing, record_decision, spent_within, steps_of, with_input,
+    Amendment, Backend, Feed, Note, Response, RunRecord, RunStatus, StepKind, StepRecord,
+    StopReason, missing, record_decision, spent_within, steps_of, with_input,
 };
 use crate::policy::Shift;
 use crate::secrets::scrub_secrets;
@@ -41,7 +41,7 @@ use crate::write::{JournalError, Ledger, Step};
 pub struct Local {
     id: String,
     worker: Arc<Worker>,
-    store: Arc<dyn Store>,
+    store: Arc<dyn Backend>,
     context: RunContext,
     replay: Mutex<Replay>,
     replayed: Notify,
@@ -159,7 +159,7 @@ impl Local {
     }
 
     /// Its journal, which refuses changes once the lease is lost.
-    pub(crate) fn store(&self) -> &dyn Store {
+    pub(crate) fn store(&self) -> &dyn Backend {
         &*self.store
     }
 

@@ -188,7 +188,7 @@ impl Adapter {
         let record = match (taken, new) {
             (Taken::Created, Some(new)) => new,
             (Taken::Found, _) => {
-                journal::Store::run(&fenced, id).await?.ok_or_else(|| missing(id))?
+                journal::Backend::run(&fenced, id).await?.ok_or_else(|| missing(id))?
             }
             _ => {
                 lease.may_be_stored = false;
@@ -334,7 +334,7 @@ impl Ledger for Adapter {
     }
 }
 
-impl journal::Store for Adapter {
+impl journal::Backend for Adapter {
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening> {
         Box::pin(self.take(id, new))
     }

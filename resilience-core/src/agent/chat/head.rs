@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::Id;
 use crate::journal::shelf::{Result, Shelf, transact};
-use crate::journal::{ShelfAccess, Store};
+use crate::journal::{Backend, ShelfAccess};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Head {
@@ -24,14 +24,14 @@ fn key(thread: Id) -> String {
 }
 
 impl Head {
-    pub(super) async fn read(store: &dyn Store, thread: Id) -> Result<Self> {
+    pub(super) async fn read(store: &dyn Backend, thread: Id) -> Result<Self> {
         let read = move |shelf: &mut dyn Shelf| shelf.read(&key(thread));
         Ok(transact(store, ShelfAccess::Read, read).await?.unwrap_or_default())
     }
 
     /// Changes it in one transaction, and returns it as it then is.
     pub(super) async fn change(
-        store: &dyn Store,
+        store: &dyn Backend,
         thread: Id,
         access: ShelfAccess,
         change: impl Fn(&mut Self, &mut dyn Shelf) -> Result<()> + Send + 'static,
@@ -52,7 +52,7 @@ impl Head {
 
     /// Changes only the queue. A run's next step makes that as durable as itself.
     pub(super) async fn requeue(
-        store: &dyn Store,
+        store: &dyn Backend,
         thread: Id,
         run: &str,
         change: impl Fn(&mut Self, &str) + Send + 'static,

@@ -10,7 +10,7 @@ use super::head::Head;
 use crate::agent::Conversation;
 use crate::id::Id;
 use crate::journal::shelf::{Result, parse};
-use crate::journal::{Recent, RunRecord, Store, parts};
+use crate::journal::{Backend, Recent, RunRecord, parts};
 use crate::time::Timestamp;
 
 /// The stories that an agent has last worked on, by their thread.
@@ -46,7 +46,7 @@ pub(in crate::agent) struct Story {
 impl Story {
     /// The head, unless that has just been `seen`, and its story. No part that is `known` is read again.
     pub(super) async fn latest(
-        store: &dyn Store,
+        store: &dyn Backend,
         thread: Id,
         seen: Option<Head>,
         known: Arc<Self>,
@@ -67,7 +67,7 @@ impl Story {
         }
     }
 
-    async fn read(store: &dyn Store, last: Option<Id>, known: Arc<Self>) -> Result<Arc<Self>> {
+    async fn read(store: &dyn Backend, last: Option<Id>, known: Arc<Self>) -> Result<Arc<Self>> {
         let Some(last) = last else { return Ok(Arc::default()) };
         if known.last() == Some(last) {
             return Ok(known);

@@ -21,7 +21,7 @@ pub const EVENTS_AT_ONCE: u16 = 1024;
 
 /// What a journal is kept in. Changes are durable when their futures complete, take effect in the
 /// order of the calls that made them, and do so also if those futures are dropped.
-pub trait Store: Ledger {
+pub trait Backend: Ledger {
     /// Takes the sole right to drive a run. One that is not stored is created from `new`, if given,
     /// and its input goes to [`keep_input`](super::keep_input) in the same change.
     fn open<'a>(&'a self, id: &'a str, new: Option<RunRecord>) -> Stored<'a, Opening>;
@@ -75,13 +75,13 @@ pub trait Store: Ledger {
     fn flush(&self) -> Stored<'_, ()>;
 }
 
-impl fmt::Debug for dyn Store {
+impl fmt::Debug for dyn Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Store").finish_non_exhaustive()
+        f.debug_struct("Backend").finish_non_exhaustive()
     }
 }
 
-/// The result of [`Store::open`].
+/// The result of [`Backend::open`].
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "it is returned once, and nearly always holds a run")]
 pub enum Opening {
@@ -92,7 +92,7 @@ pub enum Opening {
         /// Whoever opens the run after this is dropped sees every change that was made before.
         lease: Box<dyn Any + Send + Sync>,
         /// What the run has to use, where a lease can be lost. It takes no change from then on.
-        fenced: Option<Arc<dyn Store>>,
+        fenced: Option<Arc<dyn Backend>>,
     },
     /// Someone else holds its lease.
     Busy,
@@ -101,7 +101,7 @@ pub enum Opening {
 }
 
 /// Does what [`Ledger::has_recorded`] promises, for any store.
-pub fn has_recorded<'a>(store: &'a dyn Store, write: &'a Write) -> Stored<'a, bool> {
+pub fn has_recorded<'a>(store: &'a dyn Backend, write: &'a Write) -> Stored<'a, bool> {
     Box::pin(async move {
         let run = steps_of(store, write.run.as_deref().unwrap_or_default()).await?;
         Ok(run.is_some_and(|(_, steps)| StepRecord::show_success_of(&steps, write)))
@@ -110,7 +110,7 @@ pub fn has_recorded<'a>(store: &'a dyn Store, write: &'a Write) -> Stored<'a, bo
 
 /// What `scope` has spent within the last `period`, in billionths.
 pub(crate) fn spent_within<'a>(
-    store: &'a dyn Store,
+    store: &'a dyn Backend,
     scope: &str,
     period: Option<Duration>,
 ) -> Stored<'a, u64> {
