@@ -63,6 +63,11 @@ pub mod model {
     };
 }
 
+/// What the options that adapt have chosen.
+pub mod adaptive {
+    pub use resilience_core::choice::{Choice, Reason};
+}
+
 /// What a [`Journal`] holds.
 pub mod journal {
     pub use resilience_core::agent::StoredConversation;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Approval, Decision};
 use crate::arguments::Repair;
+use crate::choice::{Choice, Reason};
 use crate::error::{Signal, ToolError};
 use crate::time::{Timestamp, spell};
 use crate::usage::Usage;
@@ -104,6 +105,13 @@ pub enum EventKind {
     },
     /// A second request was started beside a slow one.
     Hedged,
+    /// An option that adapts has made a choice.
+    Chose {
+        /// What it chose.
+        choice: Choice,
+        /// Why.
+        reason: Reason,
+    },
     /// Another tool or model takes over.
     FellBack {
         /// Its name.
@@ -218,6 +226,9 @@ impl fmt::Display for EventKind {
                 write!(f, "waiting {} {reason}", spell(*wait))
             }
             Self::Hedged => f.write_str("started a second request"),
+            Self::Chose { choice, reason } => {
+                write!(f, "chose {} ({reason})", Line(&choice.to_string()))
+            }
             Self::FellBack { to, signal } => write!(f, "falling back to {} ({signal})", Line(to)),
             Self::Unfit { error } => {
                 write!(f, "the result failed its check: {}", Line(&error.to_string()))

@@ -12,6 +12,7 @@ pub mod declare;
 pub mod agent;
 pub mod approval;
 pub mod call;
+pub mod choice;
 #[doc(hidden)]
 pub mod cut;
 pub mod event;
@@ -34,5 +35,5 @@ pub mod toolbox;
 mod usage;
 pub mod write;
 
-pub use policy::{Observer, Waits};
+pub use policy::{Estimator, Observer, Sample, Waits};
 pub use sync::BoxFuture;

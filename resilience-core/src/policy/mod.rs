@@ -2,6 +2,7 @@
 
 mod attempts;
 mod breaker;
+mod estimator;
 mod policies;
 mod race;
 mod retry;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub(crate) use attempts::{Attempts, Clearance};
 pub(crate) use breaker::{Breaker, Health};
+pub use estimator::{Estimator, Sample};
 pub(crate) use policies::Policies;
 pub(crate) use race::{contain, contain_call};
 pub(crate) use retry::{Budget, Retry};

@@ -89,6 +89,15 @@ pub(super) fn event(origin: Origin<'_>, name: &str, kind: &EventKind) {
             cause = content::text(&error.to_string()).as_deref()
         ),
         EventKind::Hedged => log!(INFO, origin, name, "hedged"),
+        EventKind::Chose { choice, reason } => log!(
+            INFO,
+            origin,
+            name,
+            "chose",
+            option = choice.option(),
+            choice = %choice,
+            reason = reason.label()
+        ),
         EventKind::Corrected => log!(INFO, origin, name, "corrected"),
         EventKind::Verified { happened } => log!(INFO, origin, name, "verified", happened),
         EventKind::Compensated { error: None } => log!(INFO, origin, name, "compensated"),

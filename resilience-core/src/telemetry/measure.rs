@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::data::{BreakerState, Tokens};
+use crate::choice::{Choice, Reason};
 use crate::event::EventKind;
 
 pub(super) const IS_ON: bool = cfg!(feature = "metrics");
@@ -14,6 +15,9 @@ const SIGNALS: &str = "resilience_signals_total";
 const RECOVERIES: &str = "resilience_recoveries_total";
 const TOKENS: &str = "resilience_tokens_total";
 const RUNS: &str = "resilience_runs_total";
+const CHOICES: &str = "resilience_choices_total";
+const ROUTES: &str = "resilience_routes_total";
+const SETTING: &str = "resilience_adaptive_setting";
 const BREAKER: &str = "resilience_breaker_state";
 
 /// Records a measurement if the `metrics` feature is on. Otherwise it only type-checks its
@@ -52,6 +56,7 @@ pub(super) fn event(name: &str, kind: &EventKind) {
                 counter(SIGNALS, "name" => name.to_owned(), "signal" => signal).increment(1)
             );
         }
+        EventKind::Chose { choice, reason } => return chosen(name, choice, *reason),
         EventKind::Repaired(_) => "repair",
         EventKind::Waiting { .. } => "wait",
         EventKind::Hedged => "hedge",
@@ -63,6 +68,23 @@ pub(super) fn event(name: &str, kind: &EventKind) {
         _ => return,
     };
     measure!(counter(RECOVERIES, "name" => name.to_owned(), "action" => action).increment(1));
+}
+
+fn chosen(name: &str, choice: &Choice, reason: Reason) {
+    let (option, reason) = (choice.option(), reason.label());
+    let value = match choice {
+        Choice::Timeout(time) | Choice::Hedge(time) => time.as_secs_f64(),
+        Choice::Concurrency(slots) => f64::from(*slots),
+        Choice::Route(to) => {
+            return measure!(counter(
+                ROUTES, "name" => name.to_owned(), "to" => to.clone(), "reason" => reason
+            ).increment(1));
+        }
+    };
+    measure!(counter(
+        CHOICES, "name" => name.to_owned(), "option" => option, "reason" => reason
+    ).increment(1));
+    measure!(gauge(SETTING, "name" => name.to_owned(), "option" => option).set(value));
 }
 
 pub(super) fn tokens(model: &str, Tokens { input, output, .. }: Tokens) {
@@ -96,6 +118,9 @@ fn describe() {
         describe_counter!(RECOVERIES, "What the policies did about failures and slowness.");
         describe_counter!(TOKENS, "Tokens that models read and wrote.");
         describe_counter!(RUNS, "Runs, by where they stood when they were left.");
+        describe_counter!(CHOICES, "Values that options which adapt have chosen, by reason.");
+        describe_counter!(ROUTES, "Where `route` has sent requests, by reason.");
+        describe_gauge!(SETTING, "The latest value of an option that adapts. Times are seconds.");
         describe_gauge!(BREAKER, "0 while a breaker is closed, 1 while it probes, 2 while open.");
     });
 }
