@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets, Violation};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -377,36 +377,37 @@ impl ToolBuilder {
         self
     }
 
+    /// What [`build`](Self::build) would refuse, each with the option that is to blame.
+    #[doc(hidden)]
+    pub fn violations(&self) -> Vec<Violation> {
+        let Self { options, parameters, fallbacks, .. } = self;
+        let mut found = options.check();
+        found.extend(fallbacks.iter().flat_map(|other| options.check_fallback(&other.0.options)));
+        let mut refuse = |option, message| found.push(Violation { option, message });
+        let name = &options.name;
+        if fallbacks.iter().any(|fallback| fallback.name() == name || fallback.falls_back_to(name))
+        {
+            refuse("fallback", "a fallback has the tool's own name; give it another".to_owned());
+        }
+        match parameters {
+            Ok(parameters) => {
+                let properties = &parameters.schema()["properties"];
+                for key in options.key.iter().filter(|key| properties.get(key).is_none()) {
+                    refuse("key", format!("`key` names `{key}`, which is not a parameter"));
+                }
+            }
+            Err(problem) => refuse("schema", problem.clone()),
+        }
+        found
+    }
+
     /// Checks the options against each other.
     pub fn build(self) -> Result<Tool, BuildError> {
+        let problem = |found: Violation| format!("tool `{}`: {}", self.options.name, found.message);
+        BuildError::if_any(self.violations().into_iter().map(problem).collect())?;
         let Self { options, parameters, mut function, hooks, fallbacks, policies } = self;
         // The context says whose placeholders may be restored.
         function.wants_context |= options.secrets == Some(Secrets::Restore);
-        let name = &options.name;
-        let violations =
-            fallbacks.iter().flat_map(|fallback| options.check_fallback(&fallback.0.options));
-        let mut problems: Vec<_> =
-            options.check().into_iter().chain(violations).map(|found| found.message).collect();
-        if fallbacks.iter().any(|fallback| fallback.name() == name || fallback.falls_back_to(name))
-        {
-            problems.push("a fallback has the tool's own name; give it another".to_owned());
-        }
-
-        match &parameters {
-            Ok(parameters) => {
-                let unknown = options
-                    .key
-                    .iter()
-                    .filter(|key| parameters.schema()["properties"].get(key).is_none());
-                problems.extend(
-                    unknown.map(|key| format!("`key` names `{key}`, which is not a parameter")),
-                );
-            }
-            Err(problem) => problems.push(problem.clone()),
-        }
-        BuildError::if_any(
-            problems.iter().map(|problem| format!("tool `{name}`: {problem}")).collect(),
-        )?;
         let parameters = parameters.map_err(BuildError::new)?;
         Ok(Tool(Arc::new(Spec { options, parameters, function, hooks, fallbacks, policies })))
     }
