@@ -71,6 +71,7 @@ pub mod adaptive {
 /// What a [`Journal`] holds.
 pub mod journal {
     pub use resilience_core::agent::StoredConversation;
+    pub use resilience_core::error::ErrorKind;
     pub use resilience_core::journal::{
         Events, History, RunRecord, RunStatus, Runs, StepKind, StepRecord, StopReason,
     };

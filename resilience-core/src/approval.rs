@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::arguments::{Limits, Parameters};
+use crate::error::{ErrorKind, JournalError};
 use crate::secrets::{hide_secrets, scrub_secrets};
 use crate::time::Timestamp;
 
@@ -77,10 +78,14 @@ impl Approval {
 
     /// Why `decision` cannot be taken now. The request then stays as it is.
     #[doc(hidden)]
-    pub fn objection(&self, decision: &Decision, now: Timestamp) -> Option<String> {
+    pub fn objection(&self, decision: &Decision, now: Timestamp) -> Option<JournalError> {
         let Self { tool, step, .. } = self;
         if let Some(expired) = self.expires.filter(|_| self.has_expired(now)) {
-            return Some(format!("the request for `{tool}` at step {step} expired at {expired}"));
+            let why = format!("the request for `{tool}` at step {step} expired at {expired}");
+            return Some(ErrorKind::Conflict.because(why));
+        }
+        if *decision == Decision::Expired {
+            return Some(ErrorKind::Invalid.because("only a run records an expiry; deny the call"));
         }
         let Decision::Edit(arguments) = decision else { return None };
         let schema = self.schema.as_deref().cloned();
@@ -88,24 +93,28 @@ impl Approval {
         // A person can be asked what they meant, so nothing is repaired.
         let parameters = Parameters::from_schema(schema).ok()?;
         let refusal = parameters.read(arguments, &Limits::default(), false, |_| Ok(())).err()?;
-        Some(format!("the edit does not fit `{tool}`: {}", refusal.feedback))
+        let why = format!("the edit does not fit `{tool}`: {}", refusal.feedback);
+        Some(ErrorKind::Invalid.because(why))
     }
 
     /// The error for a decision that comes too late, or is for another call.
     #[doc(hidden)]
-    pub fn not_awaited(&self) -> String {
-        format!("that call does not await a decision at step {} of `{}`", self.step, self.run)
+    pub fn not_awaited(&self) -> JournalError {
+        let Self { step, run, .. } = self;
+        let why = format!("that call does not await a decision at step {step} of `{run}`");
+        ErrorKind::Conflict.because(why)
     }
 }
 
 impl Decision {
     /// The decision as it may be stored. An edit cannot be scrubbed, since it has to run as written.
     #[doc(hidden)]
-    pub fn without_secrets(self) -> Result<Self, &'static str> {
+    pub fn without_secrets(self) -> Result<Self, JournalError> {
         match self {
             Self::Deny(reason) => Ok(Self::Deny(hide_secrets(&reason).into_owned())),
             Self::Edit(arguments) if scrub_secrets(&arguments) != arguments => {
-                Err("the edit holds a registered secret, which a journal must not keep")
+                let why = "the edit holds a registered secret, which a journal must not keep";
+                Err(ErrorKind::Invalid.because(why))
             }
             decision => Ok(decision),
         }

@@ -9,7 +9,7 @@ CREATE TABLE {schema}.journal_records (
 
 -- Both functions keep their plans, and one that was made for an empty table has to suit a large one.
 
-CREATE FUNCTION {schema}.journal_read(firsts text[], lasts text[], limits bigint[])
+CREATE OR REPLACE FUNCTION {schema}.journal_read(firsts text[], lasts text[], limits bigint[])
 RETURNS TABLE (scan bigint, key text, version bigint, age_micros bigint, value text)
 LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
@@ -26,7 +26,7 @@ BEGIN
 END $$;
 
 -- The keys are sorted, so two calls lock their rows in the same order and cannot deadlock.
-CREATE FUNCTION {schema}.journal_commit(new_version bigint, keys text[], expected bigint[], contents text[])
+CREATE OR REPLACE FUNCTION {schema}.journal_commit(new_version bigint, keys text[], expected bigint[], contents text[])
 RETURNS boolean
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off

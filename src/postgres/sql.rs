@@ -11,6 +11,10 @@ use crate::store::{Change, Scan};
 /// A stricter level, if it is the session's default, would turn conflicts into errors.
 const BEGIN: &str = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;";
 
+/// Any other encoding refuses some characters, and with them the steps that hold one.
+pub(super) const HOLDS_ANY_TEXT: &str =
+    "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')";
+
 /// The name of a schema, which is safe inside any kind of quotes.
 #[derive(Clone, Debug)]
 pub(super) struct Schema(String);

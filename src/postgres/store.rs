@@ -7,7 +7,7 @@ use sqlx::Row;
 use tokio::time::timeout;
 
 use super::connection::Source;
-use super::sql::Schema;
+use super::sql::{HOLDS_ANY_TEXT, Schema};
 use crate::store::{Change, Error, Record, Scan, Store};
 use crate::{JournalError, hide_secrets};
 
@@ -39,6 +39,9 @@ impl PostgresStore {
 
     /// A role that may not create anything can use a journal that is there.
     async fn prepare(&self, creates: bool) -> Result<(), Error> {
+        if !self.is_true(HOLDS_ANY_TEXT.to_owned()).await? {
+            return Err("the database cannot hold every text; use one with ENCODING 'UTF8'".into());
+        }
         match self.is_true(self.schema.has_journal()).await? {
             true => Ok(()),
             false if creates => Ok(self.source.query(self.schema.create()).await.map(drop)?),

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use resilience_core::journal::missing;
 use rusqlite::ErrorCode;
 
 use crate::JournalError;
@@ -37,7 +38,7 @@ impl Error {
             ),
             Self::Damaged(what) => format!("`{path}` is damaged: {what}"),
             Self::Locked => format!("`{path}` is kept locked by another process"),
-            Self::NoRun(run) => format!("there is no run `{run}`"),
+            Self::NoRun(run) => return missing(run),
             Self::Journal(error) => return error.clone(),
             Self::Other(cause) => format!("cannot use `{path}`: {cause}"),
         })

@@ -95,7 +95,7 @@ impl Handle {
 
     /// Approves, edits or denies a call. The run then goes on, unless it was cancelled.
     pub async fn decide(&self, approval: &Approval, decision: Decision) -> Result<(), Stop> {
-        let decision = decision.without_secrets().map_err(JournalError::new)?;
+        let decision = decision.without_secrets()?;
         self.send(Command::Decide(approval.clone(), decision)).await?.ok_or_else(|| self.closed())
     }
 
@@ -106,7 +106,7 @@ impl Handle {
         approval: &Approval,
         decision: Decision,
     ) -> Result<(), Stop> {
-        let decision = decision.without_secrets().map_err(JournalError::new)?;
+        let decision = decision.without_secrets()?;
         let command = Command::DecideAs(who.to_owned(), approval.clone(), decision);
         self.send(command).await?.ok_or_else(|| self.closed())
     }

@@ -3,9 +3,9 @@
 use std::error::Error;
 use std::time::Duration;
 
+use resilience_core::error::{ErrorKind, JournalError};
 use resilience_core::id::Id;
 use resilience_core::secrets::scrub_secrets;
-use resilience_core::write::JournalError;
 use serde::de::DeserializeOwned;
 use temporalio_client::errors::{
     WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError, WorkflowUpdateError,
@@ -112,7 +112,8 @@ async fn persist<T, E: Into<Failure>, F: Future<Output = Result<T, E>>>(
 
 fn found<T>(workflow: &Execution, answer: Option<T>) -> Result<T, JournalError> {
     answer.ok_or_else(|| {
-        JournalError::new(format_args!("there is no run `{}`", workflow.info().workflow_id))
+        ErrorKind::NotFound
+            .because(format_args!("there is no run `{}`", workflow.info().workflow_id))
     })
 }
 

@@ -258,9 +258,9 @@ impl State {
     ) -> Result<Option<Wish>, JournalError> {
         let asked = self.approvals.get(&shown.step).map(|(_, asked)| asked);
         let asked = asked.filter(|asked| asked.is_call_of(shown) && !self.status.is_final());
-        let asked = asked.ok_or_else(|| JournalError::new(shown.not_awaited()))?;
+        let asked = asked.ok_or_else(|| shown.not_awaited())?;
         match asked.objection(&decision, now) {
-            Some(objection) => Err(JournalError::new(objection)),
+            Some(objection) => Err(objection),
             None => Ok(self.answer_request(shown.step, decision, by, now)),
         }
     }
@@ -300,7 +300,7 @@ impl State {
     }
 
     fn settle(&mut self, id: Id, verdict: Verdict<Output>) -> Result<(), JournalError> {
-        let unknown = || JournalError::new(format_args!("the write {id} is not known"));
+        let unknown = || JournalError::unknown_write(id);
         let write = self.write(id).ok_or_else(unknown)?;
         // The gate reads the time of a verdict only in a scope or with a timeout, so any time will do.
         let now = write.started;

@@ -219,3 +219,23 @@ async fn the_macro_takes_a_list_and_the_option_needs_its_hooks() -> anyhow::Resu
     assert!(error.to_string().contains("both `verify` and `compensate`"));
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn it_is_reported_again_until_a_listener_has_returned() -> anyhow::Result<()> {
+    let (desk, bank) = (Desk::default(), Bank::late_by(10));
+    let (heard, dying) = (Arc::new(tokio::sync::Notify::new()), desk.agent(bank.tool()));
+    let hear = Arc::clone(&heard);
+    let listener = move |_| {
+        hear.notify_one();
+        pending()
+    };
+    dying.recover().on_notice(listener).start()?;
+    dying.run("a").await?;
+    heard.notified().await;
+    assert!(!dying.shutdown(secs(1)).await);
+
+    let next = desk.agent(bank.tool());
+    assert_eq!(duplicates(&recover(&next)).await.len(), 1);
+    assert_eq!(duplicates(&recover(&next)).await.len(), 0);
+    Ok(())
+}

@@ -332,8 +332,15 @@ async fn tries_back_off_and_run_out_across_replicas() -> anyhow::Result<()> {
         matches!(&notices.take()[..], [Notice::GaveUp(run)] if matches!(run.reason, Some(StopReason::Outage(_))))
     );
     assert_eq!(desk.standing("r").await, (RunStatus::Stopped, Some(StopReason::GaveUp)));
+    let heard_after_restart = async || {
+        let notices = recover(&agent);
+        sleep(secs(60)).await;
+        notices.take()
+    };
+    assert!(matches!(&heard_after_restart().await[..], [Notice::GaveUp(run)] if run.id == "r"));
     desk.set_down(false);
     assert_eq!(agent.resume("r").await?.output, "done");
+    assert!(heard_after_restart().await.is_empty());
     Ok(())
 }
 

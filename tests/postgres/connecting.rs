@@ -140,3 +140,36 @@ async fn a_mistake_gets_a_clear_error_without_the_password() {
         assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_database_that_cannot_hold_every_text_is_refused() {
+    let pool = PgPool::connect(&setting("POSTGRES_URL")).await.unwrap();
+    for (encoding, is_fit) in [("WIN1252", false), ("SQL_ASCII", true)] {
+        let name = format!("d{}", Id::random());
+        let create = format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}'");
+        raw_sql(AssertSqlSafe(create)).execute(&pool).await.unwrap();
+        match postgres::connect(&format!("{}?dbname={name}", setting("POSTGRES_URL"))).await {
+            Ok(journal) if is_fit => {
+                let start = Shop::default().runner(journal.clone()).start();
+                start.id("注文 🙂").await.unwrap().finish().await.unwrap();
+                assert_eq!(journal.runs().await.unwrap()[0].id, "注文 🙂");
+            }
+            opened => assert!(!is_fit && opened.unwrap_err().to_string().contains("UTF8")),
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn odd_schemas_work_and_a_dropped_table_is_created_again() {
+    let pool = PgPool::connect(&setting("POSTGRES_URL")).await.unwrap();
+    for schema in ["public", "select", "1-Ärger", "注文", &"x".repeat(63)].repeat(2) {
+        let journal = Options::new().schema(schema).with_pool(pool.clone()).await.unwrap();
+        let shop = Shop::default();
+        call(&shop.runner(journal.clone()).start().scope("a").await.unwrap(), "charge", 1).await;
+        assert_eq!((journal.flush().await, shop.sorted()), (Ok(()), vec![1]));
+        let drop = format!("DROP TABLE \"{schema}\".journal_records");
+        raw_sql(AssertSqlSafe(drop)).execute(&pool).await.unwrap();
+    }
+}

@@ -191,3 +191,35 @@ async fn a_new_process_reads_a_chat_in_few_calls_and_deleting_leaves_nothing_of_
     assert!(store.stored() < 300, "{:?}", store.map.0.lock().unwrap().keys());
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_a_dead_run_has_recorded_is_found_without_its_other_steps() -> Result<()> {
+    let mut traffic = Vec::new();
+    for length in [30, 300] {
+        let (shop, store) = (Shop::default(), Metered::default());
+        let start = async |store: &Metered| -> Result<resilience::Run> {
+            let mail = shop.tool("mail", resilience::Effect::Write).build()?;
+            let runner = resilience::Runner::new(resilience::Toolbox::new([mail])?);
+            Ok(runner.with_journal(store::open(store.clone()).await?).start().scope("a").await?)
+        };
+        let run = start(&store).await?;
+        for _ in 0..length {
+            run.step("work", async { anyhow::Ok("x".repeat(200)) }).await?;
+        }
+        assert!(run.call("mail", &crate::order(1)).await?.is_success());
+        // The process dies with the step stored, and the release of the write's claims not.
+        let mut rows = store.map.0.lock().unwrap().clone();
+        run.finish().await?;
+        let is_kept = |key: &String| key.starts_with("step/") || key.starts_with("head/");
+        rows.extend(store.map.0.lock().unwrap().clone().into_iter().filter(|row| is_kept(&row.0)));
+        let left = Metered::default();
+        *left.map.0.lock().unwrap() = rows;
+
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        assert!(start(&left).await?.call("mail", &crate::order(1)).await?.is_success());
+        assert_eq!(shop.ran(), [1, 1], "the second was taken for a repeat");
+        traffic.push(left.take().1);
+    }
+    assert!(traffic[1] < traffic[0] * 2, "{traffic:?}");
+    Ok(())
+}

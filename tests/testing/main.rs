@@ -6,6 +6,7 @@ mod endings;
 mod faults;
 mod growth;
 mod map;
+mod refusals;
 mod replay;
 mod stores;
 

@@ -249,3 +249,18 @@ async fn a_replay_goes_through_sub_agents() {
     let (recorded, history) = record(lead(delegating(), slow)).await;
     assert_eq!(replay(&same, &history).await.unwrap(), recorded);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_of_a_conversation_by_id_replays_with_the_turns_before_it() -> anyhow::Result<()> {
+    let agent = Shop::default().desk(&resilience::Journal::default());
+    let mut answers = Vec::new();
+    for prompt in ["hello", "charge 1", "bye"] {
+        answers.push(agent.run(prompt).conversation("chat").scope("acme").await?);
+    }
+    for answer in answers {
+        let history = agent.journal().history(&answer.run_id).await?;
+        let replayed = replay(&agent, &history).await??;
+        assert_eq!(replayed.conversation.messages, answer.conversation.messages);
+    }
+    Ok(())
+}

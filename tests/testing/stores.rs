@@ -163,11 +163,11 @@ async fn call(run: &Run, tool: &str, number: u32) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_step_takes_one_round_trip_and_a_write_four() {
+async fn a_step_takes_one_round_trip_and_a_write_three() {
     let (shop, network) = (Shop::default(), Network::default());
     let runner = runner(&shop, &network).await;
     let run = runner.start().await.unwrap();
-    for (tool, calls) in [("look", (0, 100)), ("charge", (100, 300)), ("mail", (100, 300))] {
+    for (tool, calls) in [("look", (0, 100)), ("charge", (100, 200)), ("mail", (100, 200))] {
         network.take_calls();
         for number in 0..100 {
             call(&run, tool, number).await;
@@ -357,4 +357,43 @@ async fn spending_is_counted_by_the_minute() {
 async fn a_lease_of_no_length_is_refused() {
     let error = Options::new().lease(Duration::ZERO).open(Map::default()).await.unwrap_err();
     assert_eq!(error.to_string(), "a lease has to last between 100 ms and a day");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_before_the_step_of_a_write_is_stored_repeats_nothing() {
+    for tool in ["charge", "mail"] {
+        let (shop, network) = (Shop::default(), Network::default());
+        let run = runner(&shop, &network).await.start().id("run").await.unwrap();
+        let first = run.call(tool, &order(1)).await.unwrap();
+        network.state.lock().unwrap().is_down = true;
+        sleep(Duration::from_secs(16)).await;
+
+        let next = runner(&shop, &Network::to(&network.map)).await;
+        assert_eq!(next.journal().history("run").await.unwrap().steps, []);
+        let run = next.start().id("run").await.unwrap();
+        assert_eq!(run.call(tool, &order(1)).await.unwrap().text(), first.text());
+        assert_eq!((shop.ran(), run.finish().await.unwrap().doubts), (vec![1], vec![]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_beyond_the_lease_gives_away_only_the_runs_of_a_dead_replica() {
+    let (shop, map) = (Shop::default(), Map::default());
+    let networks = [(); 3].map(|()| Network::to(&map));
+    let set_down = |index: usize, is_down| networks[index].state.lock().unwrap().is_down = is_down;
+    let alive = runner(&shop, &networks[0]).await.start().id("alive").await.unwrap();
+    let _dead = runner(&shop, &networks[1]).await.start().id("dead").await.unwrap();
+    let rival = runner(&shop, &networks[2]).await;
+
+    (0..3).for_each(|index| set_down(index, true));
+    let weather = async {
+        sleep(Duration::from_secs(20)).await;
+        set_down(2, false);
+        sleep(Duration::from_secs(5)).await;
+        set_down(0, false);
+    };
+    let (_, taken, _) = tokio::join!(call(&alive, "mail", 1), rival.start().id("alive"), weather);
+    assert_eq!(taken.unwrap_err(), Stop::Busy);
+    sleep(Duration::from_secs(11)).await;
+    rival.start().id("dead").await.unwrap();
 }

@@ -15,6 +15,7 @@ mod exchange;
 mod feedback;
 mod foreign;
 mod http;
+mod journal;
 mod message;
 mod parsing;
 mod progress;
@@ -31,6 +32,7 @@ pub use classify::Classify;
 pub(crate) use ending::Ending;
 #[cfg(feature = "reqwest")]
 pub use exchange::{RequestExt, ResponseExt};
+pub use journal::{ErrorKind, JournalError};
 pub(crate) use progress::{HoldsArguments, Progress};
 pub use record::{Severity, SignalRecord, SuggestedAction};
 pub use resilience_rules::Signal;

@@ -54,7 +54,7 @@ impl Journal {
     /// Approves, edits or denies a call. The run acts on it when it is resumed.
     ///
     /// It fails, and changes nothing, if the request has been decided or has expired, or if an edit
-    /// does not fit the tool's schema.
+    /// does not fit the tool's schema. The error's [`kind`](JournalError::kind) tells those from an outage.
     pub async fn decide(
         &self,
         approval: &Approval,
@@ -79,15 +79,15 @@ impl Journal {
         shown: &Approval,
         decision: Decision,
     ) -> Result<(), JournalError> {
-        let (run, not_awaited) = (&shown.run, || JournalError::new(shown.not_awaited()));
-        let decision = decision.without_secrets().map_err(JournalError::new)?;
+        let (run, not_awaited) = (&shown.run, || shown.not_awaited());
+        let decision = decision.without_secrets()?;
         let asked = &{
             let (record, steps) = steps_of(&*self.0, run).await?.ok_or_else(|| missing(run))?;
             let asked = undecided(&record, &steps).find(|it| it.approval(run).is_call_of(shown));
             asked.cloned().ok_or_else(not_awaited)?
         };
         if let Some(objection) = asked.approval(run).objection(&decision, Timestamp::now()) {
-            return Err(JournalError::new(objection));
+            return Err(objection);
         }
         let stands = record_decision(&*self.0, run, asked, decision.clone(), by).await?;
         (stands.decision() == Some(&decision)).then_some(()).ok_or_else(not_awaited)

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::listing::Filter;
-use super::record::{RunRecord, StepRecord};
+use super::record::{RunRecord, StepKind, StepRecord};
 use super::shelf::{ShelfAccess, ShelfWork};
 use super::spending::Charge;
 use super::standing::Amendment;
-use super::steps::{RecentRuns, steps_of};
+use super::steps::RecentRuns;
+use crate::error::ErrorKind;
 use crate::event::Event;
 use crate::id::Id;
 use crate::time::Timestamp;
@@ -29,6 +30,12 @@ pub trait Backend: Ledger {
     /// Adds a record to a run's steps, and in the same change its [`Charge`] to the scope's spending
     /// and its [`amendment`](StepRecord::amendment) to the run.
     fn append(&self, run: &str, step: StepRecord) -> Stored<'static, ()>;
+
+    /// Like [`append`](Self::append), for a step that a resumed run can derive from its stored write.
+    /// It may complete before the record is durable, if no later change of the run is made without it.
+    fn append_derivable(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
+        self.append(run, step)
+    }
 
     /// Adds an event to a run's stream, under the next number. Nobody waits for it.
     fn add_event(&self, run: &str, event: Event);
@@ -100,11 +107,24 @@ pub enum Opening {
     Missing,
 }
 
-/// Does what [`Ledger::has_recorded`] promises, for any store.
+/// Does what [`Ledger::has_recorded`] promises, for any store. It reads back only to the write's attempt.
 pub fn has_recorded<'a>(store: &'a dyn Backend, write: &'a Write) -> Stored<'a, bool> {
     Box::pin(async move {
-        let run = steps_of(store, write.run.as_deref().unwrap_or_default()).await?;
-        Ok(run.is_some_and(|(_, steps)| StepRecord::show_success_of(&steps, write)))
+        let (Some(run), Some(step)) = (&write.run, write.steps.last()) else { return Ok(false) };
+        // A decision may be stamped by another machine's clock.
+        let is_earlier =
+            |record: &StepRecord| record.kind != StepKind::Approval && record.ended < write.started;
+        // A step's number is close to the place of its record, since most steps have exactly one.
+        let mut reach = 8_u64;
+        loop {
+            let skipped = step.number.saturating_sub(reach);
+            let Some((_, tail)) = store.steps(run, skipped).await? else { return Ok(false) };
+            if skipped == 0 || tail.iter().any(|record| record.step == *step || is_earlier(record))
+            {
+                return Ok(StepRecord::show_success_of(&tail, write));
+            }
+            reach = reach.saturating_mul(8);
+        }
     })
 }
 
@@ -118,6 +138,7 @@ pub(crate) fn spent_within<'a>(
     store.spent(Charge::account(scope), since.map_or(0, |since| Charge::minute(since.into())))
 }
 
-pub(crate) fn missing(run: &str) -> JournalError {
-    JournalError::new(format_args!("there is no run `{run}`"))
+/// The error for a run that the journal does not hold.
+pub fn missing(run: &str) -> JournalError {
+    ErrorKind::NotFound.because(format_args!("there is no run `{run}`"))
 }

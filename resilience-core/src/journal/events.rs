@@ -13,6 +13,7 @@ use super::Journal;
 use super::backend::{Backend, missing};
 use super::record::{RunStatus, StepRecord};
 use super::steps::steps_of;
+use crate::error::ErrorKind;
 use crate::event::{Event, EventKind};
 use crate::sync::BoxFuture;
 use crate::write::JournalError;
@@ -22,13 +23,19 @@ const PAUSE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_m
 
 type Page = Result<Vec<Event>, JournalError>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wait {
+    ForNews,
+    No,
+}
+
 /// The events of a run, in order and [numbered](Event::number). With the feature `stream` it is a `Stream`.
 ///
 /// It ends after an error, or when the run has answered or stopped. Dropping it leaves the run alone.
 #[must_use = "events are read only when they are awaited"]
 pub struct Events {
-    /// Waits for the events after a number. There are none at the end.
-    fetch: Box<dyn FnMut(u64) -> BoxFuture<'static, Page> + Send>,
+    /// Gives the events after a number. If it may wait for them, there are none only at the end.
+    fetch: Box<dyn FnMut(u64, Wait) -> BoxFuture<'static, Page> + Send>,
     fetching: Option<BoxFuture<'static, Page>>,
     fetched: VecDeque<Event>,
     after: u64,
@@ -36,7 +43,9 @@ pub struct Events {
 }
 
 impl Events {
-    pub(super) fn new(fetch: impl FnMut(u64) -> BoxFuture<'static, Page> + Send + 'static) -> Self {
+    pub(super) fn new(
+        fetch: impl FnMut(u64, Wait) -> BoxFuture<'static, Page> + Send + 'static,
+    ) -> Self {
         let (fetch, fetched) = (Box::new(fetch), VecDeque::new());
         Self { fetch, fetching: None, fetched, after: 0, has_ended: false }
     }
@@ -48,12 +57,12 @@ impl Events {
         Fut: Future<Output = Result<(Vec<Event>, bool), JournalError>> + Send,
     {
         let look = Arc::new(look);
-        Self::new(move |after| {
+        Self::new(move |after, wait| {
             let (look, mut pause) = (Arc::clone(&look), PAUSE.0);
             Box::pin(async move {
                 loop {
                     let (events, is_over) = look(after).await?;
-                    if is_over || !events.is_empty() {
+                    if is_over || !events.is_empty() || wait == Wait::No {
                         return Ok(events);
                     }
                     sleep(pause).await;
@@ -70,6 +79,12 @@ impl Events {
         self
     }
 
+    /// Fails now, and not at the first read, if there is no such run or no event to go on after.
+    /// It waits for no event, so a server can choose its status before it begins to stream.
+    pub async fn checked(mut self) -> Result<Self, JournalError> {
+        (self.fetch)(self.after, Wait::No).await.map(|_| self)
+    }
+
     /// The next event. Dropping the future loses none.
     pub async fn next(&mut self) -> Option<Result<Event, JournalError>> {
         poll_fn(|cx| self.poll(cx)).await
@@ -77,7 +92,8 @@ impl Events {
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Event, JournalError>>> {
         if self.fetched.is_empty() && !self.has_ended {
-            let fetching = self.fetching.get_or_insert_with(|| (self.fetch)(self.after));
+            let fetching =
+                self.fetching.get_or_insert_with(|| (self.fetch)(self.after, Wait::ForNews));
             let page = ready!(fetching.as_mut().poll(cx));
             let last = page.as_deref().unwrap_or_default().last();
             // An event without a number is not stored, so nothing follows it.
@@ -159,7 +175,7 @@ async fn stored(
         if after == 0 && record.origin.is_followed {
             return Ok((events, false));
         }
-        return Err(JournalError::new(match after {
+        return Err(ErrorKind::NotFound.because(match after {
             0 => format!("`{run}` has no events; start it with `Task::events`"),
             _ => format!("`{run}` has no event {after}"),
         }));

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::Journal;
 use super::backend::Backend;
-use super::events::Events;
+use super::events::{Events, Wait};
 use super::record::StepRecord;
 use super::steps::asks_approval;
 use crate::event::{Event, EventKind};
@@ -38,7 +38,9 @@ impl Followers {
     /// The events of this task alone, though its run may have had others before and after.
     pub(crate) fn events(&self, journal: &Journal) -> Events {
         let (store, start) = (Arc::clone(&journal.0), self.0.subscribe());
-        Events::new(move |after| Box::pin(follow(Arc::clone(&store), start.clone(), after)))
+        Events::new(move |after, wait| {
+            Box::pin(follow(Arc::clone(&store), start.clone(), after, wait))
+        })
     }
 
     pub(crate) fn refuse(&self, ending: EventKind) {
@@ -55,6 +57,7 @@ async fn follow(
     store: Arc<dyn Backend>,
     mut start: watch::Receiver<Start>,
     after: u64,
+    wait: Wait,
 ) -> Result<Vec<Event>, JournalError> {
     loop {
         let is_closed = start.has_changed().is_err();
@@ -67,7 +70,7 @@ async fn follow(
         let ending = events.iter().position(|event| event.kind.is_ending());
         events.truncate(ending.map_or(usize::MAX, |index| index + 1));
         events.retain(|event| event.number > after);
-        if is_closed || ending.is_some() || !events.is_empty() {
+        if is_closed || ending.is_some() || !events.is_empty() || wait == Wait::No {
             return Ok(events);
         }
         _ = start.changed().await;

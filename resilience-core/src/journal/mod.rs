@@ -24,8 +24,8 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 pub(crate) use self::approvals::record_decision;
-pub use self::backend::{Backend, EVENTS_AT_ONCE, Opening, has_recorded};
-pub(crate) use self::backend::{missing, spent_within};
+pub(crate) use self::backend::spent_within;
+pub use self::backend::{Backend, EVENTS_AT_ONCE, Opening, has_recorded, missing};
 pub use self::events::Events;
 pub(crate) use self::feed::{Feed, Followers};
 pub use self::inputs::{delete_input, keep_input};
@@ -82,10 +82,10 @@ impl Journal {
         Self(Arc::new(store))
     }
 
-    /// All that is held about one run.
-    pub async fn history(&self, run: &str) -> Result<History, JournalError> {
+    /// The [`history`](Self::history) of a run without its input, which grows with its conversation.
+    #[doc(hidden)]
+    pub async fn bare_history(&self, run: &str) -> Result<History, JournalError> {
         let (record, steps) = steps_of(&*self.0, run).await?.ok_or_else(|| missing(run))?;
-        let record = with_input(&*self.0, record).await?;
         let steps = Arc::unwrap_or_clone(steps);
         Ok(History { run: record, steps, writes: self.0.writes(run).await? })
     }

@@ -1,5 +1,6 @@
 //! Reads a run's steps. Each approval has them read several times, so only the new ones are.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::backend::Backend;
@@ -16,6 +17,8 @@ pub struct RecentRuns {
     /// With their size.
     steps: Recent<(Arc<Vec<StepRecord>>, usize)>,
     pub(super) events: Recent<Earlier>,
+    /// Their conversations, by thread. The type is the agent's.
+    pub(crate) stories: Recent<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(super) fn asks_approval(steps: &[StepRecord]) -> bool {

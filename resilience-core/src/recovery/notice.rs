@@ -15,7 +15,7 @@ pub enum Notice<R> {
         result: R,
     },
     /// A run has used up its tries, and is left to a person. The record is the one from before,
-    /// with the reason of the last failure.
+    /// with the reason of the last failure. Each recovery that starts later tells of it again, as it then is.
     GaveUp(RunRecord),
     /// An interrupted run does not name its agent, so no recovery resumes it.
     Unclaimed(RunRecord),

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -50,6 +51,27 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
         }
     }
     crew.finish().await;
+}
+
+/// Reports the runs that were given up before this recovery began, since a crash may have lost that notice.
+pub(super) async fn remind<R>(recovery: Arc<Recovery<R>>, shift: Shift, began: Timestamp) {
+    let is_given_up = |run: &RunRecord| {
+        recovery.owns(run) && run.reason == Some(StopReason::GaveUp) && run.updated < began
+    };
+    let runs = recovery.runner.journal().runs().limit(PAGE);
+    let mut next = Some(runs.status(RunStatus::Stopped).status(RunStatus::RollingBack));
+    while let Some(listing) = next.clone() {
+        match shift.during(listing.clone().into_future()).await {
+            Some(Ok(page)) => {
+                next = page.get(PAGE - 1).map(|last| listing.after(last));
+                for run in page.into_iter().filter(is_given_up) {
+                    recovery.tell(Notice::GaveUp(run)).await;
+                }
+            }
+            Some(Err(_)) if recovery.rest(&shift, Duration::ZERO).await => {}
+            _ => return,
+        }
+    }
 }
 
 impl<R> Recovery<R> {

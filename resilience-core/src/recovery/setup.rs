@@ -17,7 +17,7 @@ use crate::journal::RunRecord;
 use crate::policy::{DEFAULT_TIMEOUT, Retry, Shift, contain};
 use crate::run::{Run, RunOptions, Runner, Stop};
 use crate::sync::{BoxFuture, until};
-use crate::time::later;
+use crate::time::{Timestamp, later};
 use crate::tool::{Backoff, BuildError, CallerData};
 use crate::write::JournalError;
 
@@ -218,6 +218,7 @@ impl<R: Send + 'static> Recovery<R> {
         let runtime = Handle::try_current().map_err(|error| BuildError::new(error.to_string()))?;
         let (shift, recovery) = (self.runner.drain.enter(), Arc::new(self));
         runtime.spawn(runs::serve(Arc::clone(&recovery), shift.clone()));
+        runtime.spawn(runs::remind(Arc::clone(&recovery), shift.clone(), Timestamp::now()));
         runtime.spawn(writes::serve(recovery, shift));
         Ok(())
     }

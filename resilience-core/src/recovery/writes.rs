@@ -103,7 +103,7 @@ impl<R> Recovery<R> {
         let is_last_try = case.tries >= self.tries;
         match write.duplicate_of {
             _ if write.is_in_doubt() => {}
-            Some(_) => return self.report_duplicate(&run, write, is_last_try).await,
+            Some(_) => return self.report_duplicate(&run, write, is_last_try).await.map(|()| None),
             None => return self.look_again(&run, write, is_last_try).await,
         }
         let can_ask = self.runner.worker.can_verify(&write);

@@ -357,7 +357,10 @@ impl Durable for Local {
         let record = StepRecord { step, kind, name, arguments, started, ended, events, response };
         let is_result = kind == StepKind::Tool && record.outcome().is_some_and(Outcome::is_success);
         let mut unheard = Unheard { host: self, begun: is_result.then_some(begun) };
-        let stored = self.store.append(&self.id, record).await;
+        let stored = match is_result && work.receipt.is_for_stored_success() {
+            true => self.store.append_derivable(&self.id, record).await,
+            false => self.store.append(&self.id, record).await,
+        };
         unheard.begun = None;
         Ok(stored?)
     }

@@ -349,6 +349,13 @@ impl journal::Backend for Adapter {
         })
     }
 
+    fn append_derivable(&self, run: &str, step: StepRecord) -> Stored<'static, ()> {
+        // The record shares the next commit. If it is given up, the fence stops all that follows it.
+        let Some(fence) = &self.fence else { return self.append(run, step) };
+        drop(self.append(run, step));
+        Box::pin(ready(fence.admit()))
+    }
+
     fn add_event(&self, run: &str, event: Event) {
         if let (run, Ok(event)) = (run.to_owned(), json(&event)) {
             drop(self.ask(move |transaction| runs::add_event(transaction, &run, &event)));

@@ -164,8 +164,9 @@ impl<S: Store> Committer<S> {
         let mut fresh = Fresh::default();
         while fresh.reads < MOST_READS {
             let (mut plan, mut least, mut is_awaited) = (Plan::default(), Valid::Now, false);
+            let outage = self.driver.outage();
             for Waiting { job, valid, .. } in self.waiting.iter_mut().take(self.width) {
-                let (who, edited) = ((self.driver.id, self.lane), plan.edits.len());
+                let (who, edited) = ((self.driver.id, self.lane, outage), plan.edits.len());
                 *valid = least.max(job.run(Transaction::new(who, &self.cache, &fresh, &mut plan)));
                 if *valid == Valid::AfterAwaited {
                     *valid = if is_awaited { Valid::AfterCommit } else { Valid::Now };

@@ -3,16 +3,19 @@
 //! That one comparison renews all its leases, and fences them, since whoever takes one over deletes
 //! the record. It also tells whether a commit whose answer was lost has been made.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
 use super::contract::{Change, Error, Record, Scan, Store};
 use super::keys;
+use super::outage::Outage;
 use super::transaction::Transaction;
 use super::value::{Result, decode, wrap};
 use crate::id::{Id, random};
 use crate::secrets::hide_secrets;
+use crate::sync::lock;
 use crate::write::JournalError;
 
 /// The longest wait for one call of the store.
@@ -26,6 +29,7 @@ pub(super) struct Driver<S> {
     version: Option<i64>,
     /// When the last commit that is known to have been made was sent.
     renewed: Instant,
+    outage: Mutex<Option<Outage>>,
 }
 
 /// A commit that has been sent.
@@ -52,7 +56,12 @@ impl Sent {
 
 impl<S: Store> Driver<S> {
     pub(super) fn new(store: S, lease: Duration) -> Self {
-        Self { store, lease, id: Id::random(), version: None, renewed: Instant::now() }
+        let (renewed, outage) = (Instant::now(), Mutex::default());
+        Self { store, lease, id: Id::random(), version: None, renewed, outage }
+    }
+
+    pub(super) fn outage(&self) -> Option<Outage> {
+        *lock(&self.outage)
     }
 
     pub(super) fn renewal(&self) -> Option<Instant> {
@@ -60,7 +69,7 @@ impl<S: Store> Driver<S> {
     }
 
     pub(super) async fn read(&self, scans: &[Scan]) -> Result<Vec<Vec<Record>>> {
-        let found = call(self.store.read(scans)).await?;
+        let found = self.call(self.store.read(scans)).await?;
         let fits = |(scan, records): (&Scan, &Vec<Record>)| {
             records.iter().all(|record| scan.first <= record.key && record.key <= scan.last)
                 && records.is_sorted_by(|a, b| a.key < b.key)
@@ -79,7 +88,7 @@ impl<S: Store> Driver<S> {
     pub(super) async fn create(&self, key: &str, json: &str) -> Result<Option<i64>> {
         let change = Change { key: key.to_owned(), expected: None, value: Some(wrap(key, json)) };
         let version = new_version();
-        Ok(call(self.store.commit(version, &[change])).await?.then_some(version))
+        Ok(self.call(self.store.commit(version, &[change])).await?.then_some(version))
     }
 
     /// Creates its record, unless it has one. A later commit could not tell a new record from one
@@ -102,7 +111,7 @@ impl<S: Store> Driver<S> {
         let (key, sent) = (keys::driver(self.id), Instant::now());
         let own = Change { expected: self.version, value: Some(wrap(&key, &self.value())), key };
         changes.insert(changes.partition_point(|change| change.key < own.key), own);
-        let is_made = call(self.store.commit(version, changes)).await?;
+        let is_made = self.call(self.store.commit(version, changes)).await?;
         if is_made {
             (self.version, self.renewed) = (Some(version), sent);
         }
@@ -147,8 +156,21 @@ impl<S: Store> Driver<S> {
     pub(super) async fn retire(self) {
         if self.version.is_some() {
             let change = Change { key: keys::driver(self.id), expected: self.version, value: None };
-            _ = call(self.store.commit(new_version(), &[change])).await;
+            _ = self.call(self.store.commit(new_version(), &[change])).await;
         }
+    }
+
+    async fn call<T>(
+        &self,
+        call: impl Future<Output = std::result::Result<T, Error>>,
+    ) -> Result<T> {
+        let late = |_| JournalError::new(format_args!("the store did not answer within {CALL:?}"));
+        let failed = |error: Error| JournalError::new(hide_secrets(&error.to_string()));
+        let began = Instant::now();
+        let answer = timeout(CALL, call).await.map_err(late).and_then(|it| it.map_err(failed));
+        let mut outage = lock(&self.outage);
+        *outage = Outage::after_call(*outage, began, answer.is_err());
+        answer
     }
 
     fn value(&self) -> String {
@@ -171,15 +193,10 @@ pub(super) fn is_alive(transaction: &mut Transaction<'_>, driver: Id) -> Result<
         return Ok(true);
     }
     let Some(record) = transaction.record(&keys::driver(driver)) else { return Ok(false) };
-    Ok(record.age <= Duration::from_millis(decode(&record)?))
+    let (age, lease) = (record.age, Duration::from_millis(decode(&record)?));
+    Ok(age <= lease || transaction.outage.is_some_and(|outage| outage.excuses(age, lease)))
 }
 
 fn new_version() -> i64 {
     (random() >> 1 | 1).cast_signed()
-}
-
-async fn call<T>(call: impl Future<Output = std::result::Result<T, Error>>) -> Result<T> {
-    let late = |_| JournalError::new(format_args!("the store did not answer within {CALL:?}"));
-    let failed = |error: Error| JournalError::new(hide_secrets(&error.to_string()));
-    timeout(CALL, call).await.map_err(late)?.map_err(failed)
 }

@@ -14,6 +14,7 @@ mod keys;
 mod link;
 mod listing;
 mod options;
+mod outage;
 mod runs;
 mod shelf;
 mod spending;

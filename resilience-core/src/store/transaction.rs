@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::cache::{Cache, Slot};
 use super::contract::{Record, Scan};
+use super::outage::Outage;
 use super::value::{Result, decode, json, wrap};
 use crate::id::Id;
 
@@ -59,6 +60,7 @@ pub(super) struct Transaction<'a> {
     pub(super) driver: Id,
     /// Changes after each conflict, so that drivers which have a choice of records move apart.
     pub(super) lane: u64,
+    pub(super) outage: Option<Outage>,
     cache: &'a Cache,
     fresh: &'a Fresh,
     plan: &'a mut Plan,
@@ -88,13 +90,13 @@ impl Fresh {
 
 impl<'a> Transaction<'a> {
     pub(super) fn new(
-        (driver, lane): (Id, u64),
+        (driver, lane, outage): (Id, u64, Option<Outage>),
         cache: &'a Cache,
         fresh: &'a Fresh,
         plan: &'a mut Plan,
     ) -> Self {
         let (edits, recalled) = Default::default();
-        Self { driver, lane, cache, fresh, plan, edits, recalled, valid: Valid::Now }
+        Self { driver, lane, outage, cache, fresh, plan, edits, recalled, valid: Valid::Now }
     }
 
     /// Adds its changes to the plan, unless it `has_failed`.

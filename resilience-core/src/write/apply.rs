@@ -138,7 +138,8 @@ pub(super) fn apply(mut write: Write, event: Event<'_>, now: Timestamp) -> Resul
                 (write.was_settled, write.result) = (true, None);
                 if looked.is_some() {
                     let lost = write.watch.unwrap_or_default().lost.saturating_add(1);
-                    (write.was_unseen, write.watch) = (true, Some(Watch { lost, looks: 0 }));
+                    (write.was_unseen, write.watch) =
+                        (true, Some(Watch { lost, ..Watch::default() }));
                 }
                 write.become_not_done();
             }

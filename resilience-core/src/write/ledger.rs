@@ -1,12 +1,9 @@
 //! The store of writes, and the changes that come to it from outside any call.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
 use super::apply::{Event, apply};
 use super::record::Write;
-use crate::error::{Signal, ToolError};
+use crate::error::ErrorKind;
+pub use crate::error::JournalError;
 use crate::id::{Id, random};
 use crate::output::{Output, Verdict};
 use crate::sync::BoxFuture;
@@ -85,7 +82,7 @@ impl dyn Ledger {
         id: Id,
         verdict: Verdict<Output>,
     ) -> Result<(), JournalError> {
-        let write = self.get(id).await?.ok_or_else(|| refusal(id, "is not known"))?;
+        let write = self.get(id).await?.ok_or_else(|| JournalError::unknown_write(id))?;
         let is_stored = self.replace(write.settled(verdict, Timestamp::now())?).await?;
         is_stored.then_some(()).ok_or_else(|| refusal(id, "changed meanwhile; look at it again"))
     }
@@ -128,35 +125,5 @@ impl Write {
 }
 
 fn refusal(write: Id, why: &str) -> JournalError {
-    JournalError::new(format_args!("the write {write} {why}"))
-}
-
-/// The journal could not do what was asked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct JournalError(String);
-
-impl JournalError {
-    /// An error with this message.
-    pub fn new(message: impl fmt::Display) -> Self {
-        Self(message.to_string())
-    }
-
-    /// Why the gate starts no write during a shutdown.
-    pub(crate) fn shutdown() -> Self {
-        Self::new("it takes no new write during a shutdown")
-    }
-}
-
-impl fmt::Display for JournalError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for JournalError {}
-
-impl From<JournalError> for ToolError {
-    fn from(error: JournalError) -> Self {
-        Self::new(Signal::Transient, format_args!("the journal failed: {error}")).refused()
-    }
+    ErrorKind::Conflict.because(format_args!("the write {write} {why}"))
 }

@@ -97,6 +97,13 @@ impl Receipt {
         self.pending = newer.pending;
     }
 
+    /// Whether the call ended with a success that the ledger has just stored.
+    pub(crate) fn is_for_stored_success(&self) -> bool {
+        let is_its =
+            |pending: &Pending| pending.if_delivered.is_some() && pending.if_dropped.is_some();
+        self.pending.as_deref().is_some_and(is_its)
+    }
+
     /// States that the outcome is in the journal, and that nothing is awaited before the caller has it.
     pub fn deliver(mut self) {
         if let Some(pending) = &mut self.pending {

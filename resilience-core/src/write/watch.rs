@@ -19,6 +19,9 @@ pub(crate) struct Watch {
     pub(super) lost: u8,
     /// How many of the planned looks are behind it.
     pub(super) looks: usize,
+    /// Until when one process has the report of a duplicate to itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) reserved_until: Option<Timestamp>,
 }
 
 /// What a lookup lists beyond what the ledger knows of.
@@ -39,7 +42,16 @@ impl Write {
     pub(crate) fn is_due_a_look(&self, plan: &[Duration], now: Timestamp) -> bool {
         let is_due =
             |watch: Watch| watch.looks >= plan.len() || self.looks_due(plan, now) > watch.looks;
-        self.watch.is_some_and(|watch| self.duplicate_of.is_some() || is_due(watch))
+        self.watch.is_some_and(|watch| match self.duplicate_of {
+            Some(_) => watch.reserved_until <= Some(now),
+            None => is_due(watch),
+        })
+    }
+
+    /// The duplicate while one process reports it. Any may do so again from `until` on.
+    pub(crate) fn being_reported(mut self, until: Timestamp) -> Self {
+        self.watch.iter_mut().for_each(|watch| watch.reserved_until = Some(until));
+        self
     }
 
     /// The write after a look that began at `looked`.

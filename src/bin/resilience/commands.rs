@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use resilience::journal::{History, RunRecord, RunStatus, Runs, Write, WriteState};
+use resilience::journal::{ErrorKind, History, RunRecord, RunStatus, Runs, Write, WriteState};
 use resilience::{Approval, Decision, Id, Journal, JournalError, Verdict, postgres, sqlite};
 use serde::Serialize;
 use serde_json::json;
@@ -118,10 +118,9 @@ fn runs(journal: &Journal, Filter { scope, since, older_than }: Filter) -> Runs 
 
 /// The history of a run that was just listed, unless another process has pruned it since.
 async fn current_history(journal: &Journal, run: &str) -> Result<Option<History>> {
-    match journal.history(run).await {
-        Ok(history) => Ok(Some(history)),
-        Err(error) if journal.run(run).await?.is_some() => Err(error.into()),
-        Err(_) => Ok(None),
+    match journal.bare_history(run).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        history => Ok(Some(history?)),
     }
 }
 

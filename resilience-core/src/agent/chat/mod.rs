@@ -5,6 +5,7 @@
 //! run that died stays queued, so whoever comes next finds it and finishes it.
 
 mod head;
+mod history;
 mod queue;
 mod seat;
 mod stored;
