@@ -61,6 +61,7 @@ pub mod model {
         BoxedModel, Capabilities, Image, Message, Model, Native, Price, Reply, Request,
         ScriptedModel, ToolCall, ToolResult, Usage,
     };
+    pub use resilience_core::toolbox::Embedder;
 }
 
 /// What the options that adapt have chosen.

@@ -60,7 +60,11 @@ impl<P, D: Decoder> Drop for Exchange<'_, P, D> {
 }
 
 /// Posts the body, and posts it again without each optional field that the server objects to.
-async fn send<P>(client: &Client<P>, url: &Url, mut body: Value) -> Result<Response, ToolError> {
+pub(super) async fn send<P>(
+    client: &Client<P>,
+    url: &Url,
+    mut body: Value,
+) -> Result<Response, ToolError> {
     for fields in &client.extra_body {
         json_patch::merge(&mut body, fields);
     }

@@ -7,6 +7,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use resilience_core::error::{Signal, ToolError};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 
@@ -38,6 +39,15 @@ pub(super) async fn read(
     }
 }
 
+/// Reads a response that is one JSON value.
+pub(super) async fn json<T: DeserializeOwned>(
+    response: Response,
+    max_bytes: usize,
+) -> Result<T, ToolError> {
+    let text = text_of(bounded(response, max_bytes)).await?;
+    serde_json::from_str(&text).map_err(|_| failure_in(&text).unwrap_or_else(|| no_reply(&text)))
+}
+
 /// Whether the response is a stream, going by its content type. A server may ignore what the
 /// request asked for.
 fn is_event_stream(response: &Response) -> Option<bool> {
@@ -60,13 +70,18 @@ fn bounded(response: Response, max_bytes: usize) -> impl Stream<Item = Result<By
     })
 }
 
+async fn text_of(body: impl Stream<Item = Result<Bytes, ToolError>>) -> Result<String, ToolError> {
+    let bytes: Vec<u8> = body.map_ok(Vec::from).try_concat().await?;
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into()))
+}
+
 async fn read_whole(
     body: impl Stream<Item = Result<Bytes, ToolError>>,
     decoder: &mut impl Decoder,
     progress: Progress<'_>,
 ) -> Result<(), ToolError> {
-    let bytes: Vec<u8> = body.map_ok(Vec::from).try_concat().await?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = text_of(body).await?;
     read_payload(&text, decoder, progress)?;
     match decoder.stage() {
         Stage::Waiting => Err(no_reply(&text)),

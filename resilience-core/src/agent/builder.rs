@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,6 +37,8 @@ struct Parts {
     settings: ModelSettings,
     tools: Toolbox,
     sub_agents: Vec<Member>,
+    searches_tools: bool,
+    always_offered: BTreeSet<String>,
     system: Option<String>,
     journal: Option<Journal>,
     limits: RunLimits,
@@ -54,6 +56,8 @@ impl AgentBuilder {
             settings: ModelSettings::default(),
             tools: Toolbox::default(),
             sub_agents: Vec::new(),
+            searches_tools: false,
+            always_offered: BTreeSet::new(),
             system: None,
             journal: None,
             limits: RunLimits::default(),
@@ -100,6 +104,19 @@ impl<T> AgentBuilder<T> {
     /// The tools on offer.
     pub fn tools(mut self, tools: Toolbox) -> Self {
         self.parts.tools = tools;
+        self
+    }
+
+    /// Offers a search in place of the tools and sub-agents, for an agent that has many. The model
+    /// reads the definitions of only those that it finds, and the cached prefix of its requests holds.
+    pub fn tool_search(mut self) -> Self {
+        self.parts.searches_tools = true;
+        self
+    }
+
+    /// The tools and sub-agents that are on offer beside the [search](Self::tool_search).
+    pub fn always_offer(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.parts.always_offered.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
         self
     }
 
@@ -249,6 +266,9 @@ impl<T> AgentBuilder<T> {
         let system = worker.instructions(&parts.system.unwrap_or_default());
         worker.system = Some(system).filter(|system| !system.is_empty());
         settings.sub_agents = enlist(&mut worker, parts.sub_agents)?;
+        if parts.searches_tools {
+            worker.tools = worker.tools.deferring(parts.always_offered)?;
+        }
         BuildError::if_any(settings.limits.problems(&worker))?;
         let runner = Runner::of(worker, parts.journal.unwrap_or_default());
         Ok(Agent { runner, settings: Arc::new(settings) })

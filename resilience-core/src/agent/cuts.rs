@@ -12,6 +12,7 @@ use crate::call::pager::Query;
 use crate::error::Signal;
 use crate::model::ToolCall;
 use crate::secrets::scrub_secrets;
+use crate::toolbox::Toolbox;
 
 /// Beyond this the oldest texts go. The latest always stays.
 const KEPT_BYTES: usize = 64 << 20;
@@ -35,6 +36,11 @@ struct Uncut {
 impl Cuts {
     pub(super) fn is_empty(&self) -> bool {
         self.count == 0
+    }
+
+    /// With a search it is on offer from the start, so that the list of tools never changes.
+    pub(super) fn offer_pager(&self, tools: &Toolbox) -> bool {
+        !self.is_empty() || tools.0.deferral.is_some()
     }
 
     /// Keeps the whole text of an outcome that was cut to `limit`. Returns the note for the model.
@@ -62,6 +68,7 @@ impl Cuts {
                 None if query.result <= self.count => {
                     Err("The rest of that result is no longer kept.".to_owned())
                 }
+                None if self.is_empty() => Err("No result has been cut.".to_owned()),
                 None => Err(format!("There is no such result. The last is {}.", self.count)),
             }
         });

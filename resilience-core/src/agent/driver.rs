@@ -293,7 +293,8 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
     pub(super) async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
         let mut unfit_answers = 0;
         loop {
-            let (messages, offers_pager) = (self.transcript.messages(), !self.cuts.is_empty());
+            let (messages, offers_pager) =
+                (self.transcript.messages(), self.cuts.offer_pager(self.tools));
             let Asked { mut reply, fallback, closing, replayed } = self
                 .asker
                 .ask(self.run, &self.meter, messages, self.streamed, offers_pager)

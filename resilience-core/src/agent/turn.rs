@@ -35,7 +35,7 @@ impl<T, H: Host> Driver<'_, T, H> {
                 replayed: false,
             });
         }
-        let pager = (!self.cuts.is_empty()).then(|| pager::name(self.tools));
+        let pager = self.cuts.offer_pager(self.tools).then(|| pager::name(self.tools));
         let is_paging = |call: &ToolCall| pager.as_ref() == Some(&call.name);
         let mut next = 0;
         while next < whole {

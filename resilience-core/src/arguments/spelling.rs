@@ -1,6 +1,7 @@
 //! Compares names that a model has restyled or misspelled.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 /// Below this similarity a suggestion misleads more than it helps.
 const NEAR_ENOUGH: f64 = 0.75;
@@ -46,18 +47,65 @@ pub(super) fn nearest<'a>(
     name: &str,
     candidates: impl Iterator<Item = (&'a str, impl AsRef<str>)>,
 ) -> Vec<&'a str> {
-    let name = comparable(name);
+    by_similarity(&comparable(name), candidates).into_iter().map(|(_, near)| near).collect()
+}
+
+fn by_similarity<T>(
+    name: &str,
+    candidates: impl Iterator<Item = (T, impl AsRef<str>)>,
+) -> Vec<(f64, T)> {
     let similarity = |candidate: &str| {
         let is_part = name.len().min(candidate.len()) > 2
-            && (name.contains(candidate) || candidate.contains(&name));
-        strsim::jaro_winkler(&name, candidate).max(if is_part { NEAR_ENOUGH } else { 0.0 })
+            && (name.contains(candidate) || candidate.contains(name));
+        strsim::jaro_winkler(name, candidate).max(if is_part { NEAR_ENOUGH } else { 0.0 })
     };
     let mut near: Vec<_> = candidates
         .map(|(c, form)| (similarity(form.as_ref()), c))
         .filter(|(score, _)| *score >= NEAR_ENOUGH)
         .collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    near.into_iter().map(|(_, candidate)| candidate).collect()
+    near
+}
+
+/// Any number of names, each as the set of its pairs of letters and in its [`comparable`] form.
+#[derive(Debug)]
+pub(super) struct Spellings(Vec<(u128, String)>);
+
+impl Spellings {
+    /// Comparing is slow, so only this many are: those that share the most pairs with the name.
+    const COMPARED: usize = 12;
+
+    pub(super) fn new(names: &[String]) -> Self {
+        let forms = names.iter().map(|name| comparable(name));
+        Self(forms.map(|form| (pairs(&form), form)).collect())
+    }
+
+    /// The similarity and the position of the names that resemble `name`, nearest first.
+    pub(super) fn near(&self, name: &str) -> Vec<(f64, usize)> {
+        let name = comparable(name);
+        let own = pairs(&name);
+        let overlap =
+            |other: u128| 1024 * (own & other).count_ones() / (own | other).count_ones().max(1);
+        let mut likeliest =
+            Vec::from_iter(self.0.iter().map(|(other, _)| Reverse(overlap(*other))).zip(0..));
+        if likeliest.len() > Self::COMPARED {
+            likeliest.select_nth_unstable(Self::COMPARED);
+            likeliest.truncate(Self::COMPARED);
+            likeliest.sort_unstable();
+        }
+        by_similarity(
+            &name,
+            likeliest.into_iter().map(|(_, index): (_, usize)| (index, &self.0[index].1)),
+        )
+    }
+}
+
+/// One of 128 bits for each pair of neighbouring bytes.
+fn pairs(name: &str) -> u128 {
+    let bit = |pair: &[u8]| {
+        (u32::from(pair[0]) << 8 | u32::from(pair[1])).wrapping_mul(0x9e37_79b1) >> 25
+    };
+    name.as_bytes().windows(2).fold(0, |set, pair| set | 1 << bit(pair))
 }
 
 /// At most `bytes` of `text`, marked if it was cut.

@@ -55,7 +55,7 @@ impl Toolbox {
         call: &Call<'_>,
         state: &mut CallState<'_>,
     ) -> Result<Option<Outcome>, JournalError> {
-        let Ok((index, _)) = self.0.names.resolve(call.name, self.limits()) else {
+        let Some((index, _)) = self.0.names.find(call.name) else {
             return Ok(None);
         };
         let (chain, tool) = (&self.0.chains[index], &self.0.chains[index].first);

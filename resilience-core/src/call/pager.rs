@@ -30,9 +30,7 @@ pub(crate) struct Query {
 
 /// A name that reaches none of `tools`, in any spelling.
 pub(crate) fn name(tools: &Toolbox) -> String {
-    let numbered = (2..tools.tools().len() + 2).map(|number| format!("{NAME}_{number}"));
-    let mut names = [NAME.to_owned()].into_iter().chain(numbered);
-    names.find(|name| !tools.knows(name)).unwrap_or_else(|| format!("resilience_{NAME}"))
+    tools.free_name(NAME)
 }
 
 pub(crate) fn definition(tools: &Toolbox) -> Definition {

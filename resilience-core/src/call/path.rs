@@ -35,8 +35,8 @@ impl Toolbox {
         state: &mut CallState<'_>,
         receipt: &mut Receipt,
     ) -> Outcome {
-        let resolved = self.0.names.resolve(call.name, self.limits());
-        let known = resolved.as_ref().ok().map(|(index, _)| self.0.chains[*index].first.name());
+        let resolved = self.0.names.find(call.name);
+        let known = resolved.as_ref().map(|(index, _)| self.0.chains[*index].first.name());
         let name = known.unwrap_or(call.name);
         let watch = CallWatch::tool(state.origin, known, call.arguments);
         if state.is_observed() {
@@ -46,9 +46,14 @@ impl Toolbox {
             );
         }
         let mut outcome = match resolved {
-            Err(refusal) => Outcome::refusal(Signal::InvalidInput, refusal.feedback),
-            Ok(_) if call.is_duplicate => Outcome::refusal(Signal::Rejected, DUPLICATE.to_owned()),
-            Ok((index, renamed)) => {
+            None => {
+                let refusal = Box::pin(self.refuse_name_by_meaning(call.name)).await;
+                Outcome::refusal(Signal::InvalidInput, refusal.feedback)
+            }
+            Some(_) if call.is_duplicate => {
+                Outcome::refusal(Signal::Rejected, DUPLICATE.to_owned())
+            }
+            Some((index, renamed)) => {
                 let chain = &self.0.chains[index];
                 let tool = &chain.first;
                 match self.read(tool, call.arguments) {

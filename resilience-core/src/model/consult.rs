@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::dispatched::as_dispatched;
 use super::fit::{Excerpt, IsWrite, Plan, Summary, Window, size};
 use super::link::Link;
 use super::{Brief, Reply, Request, Streamed, Usage};
@@ -21,6 +22,8 @@ pub(crate) struct Question<'a> {
     pub(crate) brief: &'a Brief,
     pub(crate) streamed: Streamed,
     pub(crate) is_write: IsWrite<'a>,
+    /// The tool through which the model calls those that are not on offer.
+    pub(crate) dispatcher: Option<&'a str>,
 }
 
 pub(super) enum Gain {
@@ -39,7 +42,7 @@ impl Question<'_> {
         usage: &mut Usage,
         state: &mut CallState<'_>,
     ) -> Result<Gain, ToolError> {
-        let Self { request, brief, streamed, is_write } = self;
+        let Self { request, brief, streamed, is_write, dispatcher } = self;
         let (whole, summary) = (request.messages, brief.summary.as_ref());
         if brief.is_bare && window.is_none() {
             *window = lock(&link.overflowed).map(|overflowed| Window { overflowed, since: 0 });
@@ -79,7 +82,8 @@ impl Question<'_> {
             if overflow.is_some() || plan.is_some_and(|plan| plan.is_new()) {
                 state.emit(&link.label, EventKind::Shrunk);
             }
-            let fitted = Request { messages: &shown, left_out, ..asked };
+            let messages = &as_dispatched(&shown, request.tools, dispatcher);
+            let fitted = Request { messages, left_out, ..asked };
             match link.ask(fitted, request, streamed, usage, state).await {
                 Err(error) if error.signal() == Signal::ContextOverflow => {
                     let sent = size(&shown);

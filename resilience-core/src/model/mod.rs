@@ -4,6 +4,7 @@ mod boxed;
 mod chain;
 mod completion;
 mod consult;
+mod dispatched;
 mod fit;
 mod interface;
 mod link;

@@ -85,10 +85,10 @@ impl Worker {
         }
         if let Some(allowed) = &role.tools {
             // What the run's agent may not call, it may not have a sub-agent call either.
-            let mut withheld: HashSet<_> = self.tools.tools().map(Tool::name).collect();
+            let mut withheld: HashSet<_> = self.tools.given().tools().map(Tool::name).collect();
             allowed.iter().for_each(|name| _ = withheld.remove(name.as_str()));
             worker.all_tools = Some(worker.tools.clone());
-            worker.tools = worker.tools.only(|name| !withheld.contains(name));
+            worker.tools = worker.tools.only(&|name| !withheld.contains(name));
             worker.definitions_with_pager = OnceLock::new();
         }
         Ok(Arc::new(worker))

@@ -247,9 +247,13 @@ impl Worker {
                 };
                 let is_write =
                     &|name: &str| !self.all_tools.as_ref().unwrap_or(&self.tools).is_harmless(name);
-                let question = Question { request, brief, streamed: *streamed, is_write };
-                let completion =
+                let dispatcher = self.tools.0.deferral.as_ref().map(|it| it.dispatcher.as_str());
+                let question =
+                    Question { request, brief, streamed: *streamed, is_write, dispatcher };
+                let mut completion =
                     Box::pin(models.complete(question, route.clone(), &mut state)).await;
+                let calls = completion.reply.iter_mut().flat_map(|reply| &mut reply.calls);
+                calls.for_each(|call| self.tools.dispatch(call));
                 Response::Model(Box::new(completion), state.waits.take_current())
             }
             Request::Guard { index, text } => {

@@ -29,6 +29,8 @@ pub struct Defaults {
     pub retry_budget: bool,
     /// How many calls may wait for one tool's `concurrency` or `rate_limit`: 10,000 by default.
     pub queue: usize,
+    /// How long a search waits for the embedder before it goes by words alone: 3 s by default.
+    pub embedder_timeout: Duration,
     /// The limits on arguments and feedback.
     pub limits: Limits,
 }
@@ -46,6 +48,7 @@ impl Default for Defaults {
             on_error: OnError::Recover,
             retry_budget: true,
             queue: 10_000,
+            embedder_timeout: Duration::from_secs(3),
             limits: Limits::default(),
         }
     }

@@ -1,8 +1,10 @@
-//! The tools on offer: their names, their defaults and their chains of fallbacks.
+//! The tools on offer: their names, their defaults, their chains of fallbacks and their search.
 
 mod cache;
 mod candidate;
 mod defaults;
+mod deferral;
+mod search;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -14,6 +16,9 @@ use self::cache::Cache;
 use self::candidate::ChainBuilder;
 pub(crate) use self::candidate::{Candidate, Chain};
 pub use self::defaults::Defaults;
+use self::deferral::Deferral;
+pub use self::search::Embedder;
+use self::search::Finder;
 use crate::arguments::{Definition, Limits, Names};
 use crate::id::Id;
 use crate::output::Output;
@@ -30,7 +35,30 @@ pub(crate) struct Inner {
     pub(crate) names: Names,
     pub(crate) defaults: Defaults,
     definitions: OnceLock<Vec<Definition>>,
+    finder: Finder,
+    /// Present if an agent offers a search in place of its tools.
+    pub(crate) deferral: Option<Deferral>,
     pub(crate) shared: Arc<Shared>,
+}
+
+impl Inner {
+    fn new(chains: Vec<Chain>, finder: Finder, defaults: Defaults, shared: Arc<Shared>) -> Self {
+        let names = Names::new(chains.iter().map(|chain| chain.first.name().to_owned()).collect());
+        Self {
+            chains,
+            names,
+            defaults,
+            definitions: OnceLock::new(),
+            finder,
+            deferral: None,
+            shared,
+        }
+    }
+
+    /// Other tools, with these defaults and this shared state.
+    fn with(&self, chains: Vec<Chain>, finder: Finder) -> Self {
+        Self::new(chains, finder, self.defaults.clone(), Arc::clone(&self.shared))
+    }
 }
 
 /// What a toolbox passes on to one that is derived from it, so that deriving forgets no doubt.
@@ -64,54 +92,70 @@ impl Toolbox {
     pub fn with_policy(self, policy: impl Policy) -> Self {
         let policy: Arc<dyn AnyPolicy> = Arc::new(policy);
         let tools = self.tools().map(|tool| tool.clone().wrapped(&policy)).collect();
-        Self::assemble(tools, self.0.defaults.clone(), Arc::clone(&self.0.shared)).0
+        self.assemble(tools, self.0.defaults.clone()).0
     }
 
     fn derive(&self, tools: Vec<Tool>, defaults: Defaults) -> Result<Self, BuildError> {
-        let (toolbox, problems) = Self::assemble(tools, defaults, Arc::clone(&self.0.shared));
+        let (toolbox, problems) = self.assemble(tools, defaults);
         BuildError::if_any(problems).map(|()| toolbox)
     }
 
-    fn assemble(tools: Vec<Tool>, defaults: Defaults, shared: Arc<Shared>) -> (Self, Vec<String>) {
-        Self::assemble_after(Vec::new(), &tools, defaults, shared)
+    fn assemble(&self, tools: Vec<Tool>, defaults: Defaults) -> (Self, Vec<String>) {
+        let (chains, problems) = Self::chains_after(Vec::new(), &tools, &defaults);
+        let (finder, shared) = (self.0.finder.of(tools), Arc::clone(&self.0.shared));
+        (Self(Arc::new(Inner::new(chains, finder, defaults, shared))), problems)
     }
 
     /// A toolbox with these tools as well, which shares the state of the others with this one.
     pub(crate) fn extended(&self, tools: &[Tool]) -> Result<Self, BuildError> {
-        let Inner { chains, defaults, shared, .. } = &*self.0;
-        let (toolbox, problems) =
-            Self::assemble_after(chains.clone(), tools, defaults.clone(), Arc::clone(shared));
-        BuildError::if_any(problems).map(|()| toolbox)
+        let finder = self.0.finder.of(self.tools().chain(tools).cloned().collect());
+        Ok(Self(Arc::new(self.0.with(self.chains_with(tools)?, finder))))
     }
 
     /// A toolbox with only the tools whose names are `kept`, which shares their state with this one.
-    pub(crate) fn only(&self, kept: impl Fn(&str) -> bool) -> Self {
-        let Inner { chains, defaults, shared, .. } = &*self.0;
-        let chains = chains.iter().filter(|chain| kept(chain.first.name())).cloned().collect();
-        Self::assemble_after(chains, &[], defaults.clone(), Arc::clone(shared)).0
+    pub(crate) fn only(&self, kept: &dyn Fn(&str) -> bool) -> Self {
+        let Inner { chains, finder, deferral, .. } = &*self.0;
+        if let Some(deferral) = deferral {
+            return deferral.over(deferral.searched.only(kept));
+        }
+        let positions = (0..chains.len()).filter(|position| kept(chains[*position].first.name()));
+        let chains = positions.clone().map(|position| chains[position].clone()).collect();
+        Self(Arc::new(self.0.with(chains, finder.among(positions))))
     }
 
-    fn assemble_after(
+    fn chains_with(&self, tools: &[Tool]) -> Result<Vec<Chain>, BuildError> {
+        let (chains, problems) = Self::chains_after(self.0.chains.clone(), tools, &self.0.defaults);
+        BuildError::if_any(problems).map(|()| chains)
+    }
+
+    fn chains_after(
         mut chains: Vec<Chain>,
         tools: &[Tool],
-        defaults: Defaults,
-        shared: Arc<Shared>,
-    ) -> (Self, Vec<String>) {
-        let mut builder = ChainBuilder::new(&defaults);
+        defaults: &Defaults,
+    ) -> (Vec<Chain>, Vec<String>) {
+        let mut builder = ChainBuilder::new(defaults);
         chains.extend(tools.iter().map(|tool| builder.chain(tool)));
-        let mut problems = builder.problems;
-        let (names, mut seen) = (chains.iter().map(|chain| chain.first.name()), HashSet::new());
-        let repeated = names.clone().filter(|name| !seen.insert(*name));
+        let (mut problems, mut seen) = (builder.problems, HashSet::new());
+        let repeated =
+            chains.iter().map(|chain| chain.first.name()).filter(|name| !seen.insert(*name));
         problems.extend(
             repeated.map(|name| {
                 format!("two tools are named `{name}`; give one of them another `name`")
             }),
         );
-        let names = Names::new(names.map(str::to_owned).collect());
-        (
-            Self(Arc::new(Inner { chains, names, defaults, definitions: OnceLock::new(), shared })),
-            problems,
-        )
+        (chains, problems)
+    }
+
+    /// The tools that the application gave, without those of a search.
+    pub(crate) fn given(&self) -> &Self {
+        self.0.deferral.as_ref().map_or(self, |deferral| &deferral.searched)
+    }
+
+    /// A name for a built-in tool that reaches none of these, in any spelling.
+    pub(crate) fn free_name(&self, usual: &str) -> String {
+        let numbered = (2..self.tools().len() + 2).map(|number| format!("{usual}_{number}"));
+        let mut names = [usual.to_owned()].into_iter().chain(numbered);
+        names.find(|name| !self.knows(name)).unwrap_or_else(|| format!("resilience_{usual}"))
     }
 
     /// The tools, in the order in which they were added.
@@ -121,20 +165,23 @@ impl Toolbox {
 
     /// What the model is shown. [`Definition::export`] spells each for a provider.
     pub fn definitions(&self) -> &[Definition] {
-        self.0.definitions.get_or_init(|| self.tools().map(Tool::definition).collect())
+        let is_offered =
+            |tool: &&Tool| self.0.deferral.as_ref().is_none_or(|it| it.offers(tool.name()));
+        self.0
+            .definitions
+            .get_or_init(|| self.tools().filter(is_offered).map(Tool::definition).collect())
     }
 
     /// The tool that a call would reach, or the feedback with which it would be turned away.
     #[doc(hidden)]
     pub fn judge(&self, name: &str, arguments: &str) -> Result<&Tool, String> {
-        let resolved = self.0.names.resolve(name, self.limits());
-        let called = &self.0.chains[resolved.map_err(|refusal| refusal.feedback)?.0].first;
+        let called = self.find(name).ok_or_else(|| self.refuse_name(name).feedback)?;
         let read = called.read(arguments, self.limits()).map_err(|bug| bug.to_string())?;
         read.map(|_| &called.tool).map_err(|refusal| refusal.feedback)
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Candidate> {
-        Some(&self.0.chains[self.0.names.resolve(name, self.limits()).ok()?.0].first)
+        Some(&self.0.chains[self.0.names.find(name)?.0].first)
     }
 
     /// Whether a call by this name reaches a tool.
@@ -196,7 +243,12 @@ impl Default for Toolbox {
             anonymous: Caller { is_anonymous: true, ..bare.clone() },
             bare,
         };
-        Self::assemble(Vec::new(), Defaults::default(), Arc::new(shared)).0
+        Self(Arc::new(Inner::new(
+            Vec::new(),
+            Finder::default(),
+            Defaults::default(),
+            shared.into(),
+        )))
     }
 }
 

@@ -1,6 +1,7 @@
 //! OpenAI and the servers that imitate it. Chat completions are here, and the Responses API is in
 //! `responses`.
 
+mod embeddings;
 mod kept;
 mod reply;
 mod request;
