@@ -1,5 +1,6 @@
 //! A request for approval, and the decision on it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,7 @@ pub struct Approval {
     pub expires: Option<Timestamp>,
     /// The JSON schema that an edit has to fit. A request that version 0.1.0 made has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub schema: Option<Box<Value>>,
+    pub schema: Option<Arc<Value>>,
 }
 
 /// What a tool says about its requests for approval.
@@ -35,7 +36,7 @@ pub struct Approval {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub(crate) lifetime: Option<Duration>,
-    pub(crate) schema: Option<Box<Value>>,
+    pub(crate) schema: Option<Arc<Value>>,
 }
 
 /// The answer to a request for approval.

@@ -12,7 +12,7 @@ use crate::secrets::scrub_secrets;
 /// A picture for the model: part of a prompt, or of what a tool returns.
 ///
 /// It may stand anywhere in a tool's result. The model sees it, and reads `[image 1]` in its place.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Image {
     /// One that the provider fetches.
     Url(String),

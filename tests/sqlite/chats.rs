@@ -74,8 +74,10 @@ async fn a_kill_in_mid_turn_loses_no_message_and_repeats_no_write() {
     waiting.kill().await;
     working.kill().await;
 
-    let answer = cashier(&shop).await.run("last").conversation("chat").await.unwrap();
+    let agent = cashier(&shop).await;
+    agent.run("last").conversation("chat").await.unwrap();
     assert_eq!(shop.calls(), ["charge first", "charge stuck", "charge queued", "charge last"]);
-    assert_eq!(answer.conversation.messages.len(), 16);
-    assert!(format!("{:?}", answer.conversation.messages[6]).contains("may have"));
+    let messages = agent.journal().conversation("chat").await.unwrap().messages;
+    assert_eq!(messages.len(), 16);
+    assert!(format!("{:?}", messages[6]).contains("may have"));
 }

@@ -5,8 +5,9 @@ mod chats;
 mod failures;
 mod files;
 mod fixture;
-mod migration;
 #[cfg(unix)]
+mod memo;
+mod migration;
 mod processes;
 mod pruning;
 mod recovery;

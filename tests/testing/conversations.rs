@@ -58,7 +58,7 @@ async fn turns_follow_in_the_order_in_which_they_came_and_a_repeat_adds_nothing(
     assert_eq!((said(&a).await?.as_str(), shop.ran()), (all, vec![1]));
 
     let repeat = say(&a, "two").await?;
-    assert_eq!((repeat.output.as_str(), repeat.conversation.messages.len()), ("re two", 6));
+    assert_eq!((repeat.output.as_str(), repeat.conversation.messages.len()), ("re two", 2));
     assert_eq!(said(&b).await?, all);
     let elsewhere = a.run("two").id("two").conversation("other").await.unwrap_err();
     assert!(matches!(elsewhere.reason, Stop::Diverged(_)));
@@ -215,8 +215,9 @@ async fn the_model_hears_of_a_rollback() -> Result<()> {
     for _ in 0..2 {
         b.rollback("charge 1").await?;
     }
-    let next = say(&a, "charge 1 again").await?;
-    assert_eq!(format!("{:?}", next.conversation.messages).matches("have been undone").count(), 1);
+    say(&a, "charge 1 again").await?;
+    let chat = a.journal().conversation("chat").await?;
+    assert_eq!(format!("{:?}", chat.messages).matches("have been undone").count(), 1);
     assert_eq!(shop.ran(), [1, 1]);
     Ok(())
 }

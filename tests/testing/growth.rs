@@ -61,7 +61,7 @@ fn prompt(turn: usize) -> String {
 async fn chat_by_id(agents: &[Agent], turns: usize) -> Result<()> {
     for (turn, agent) in agents.iter().cycle().take(turns).enumerate() {
         let answer = agent.run(prompt(turn)).conversation("chat").await?;
-        assert_eq!(answer.conversation.messages.len(), 4 * (turn + 1));
+        assert_eq!(answer.conversation.messages.len(), 4);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use peak_alloc::PeakAlloc;
-use resilience::model::{Message, Reply, ScriptedModel};
+use resilience::model::{Reply, ScriptedModel};
 use resilience::store::{Scan, Store};
 use resilience::{
     Agent, Conversation, Decision, Id, Journal, Stop, postgres, sqlite, tool, toolbox,
@@ -114,8 +114,7 @@ async fn perform(work: Work, journal: &Journal, count: usize) -> Result<Duration
     match work {
         Work::ChatById => {
             for turn in 0..count {
-                let chat = say(turn).conversation("chat").await?.conversation;
-                ensure!(matches!(chat.messages[2 * turn], Message::User { .. }));
+                say(turn).conversation("chat").await?;
             }
         }
         Work::ChatPassedIn => {

@@ -19,7 +19,7 @@ pub struct Answer<T = String> {
     pub degraded: Option<Degraded>,
     /// The run's id.
     pub run_id: String,
-    /// The transcript, to save or to continue.
+    /// The transcript, to save or to continue. Of a conversation that the journal holds, this turn.
     pub conversation: Conversation,
     /// The tokens of the whole run.
     pub usage: Usage,

@@ -1,5 +1,6 @@
 //! Asks for the model's next reply, within the run's limits and the model's context.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,8 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::meter::Meter;
 use crate::event::EventKind;
 use crate::limit::Limit;
-use crate::model::{Brief, Closing, Message, Reply, Route, Streamed, Summary, Usage, Windows};
+use crate::model::{
+    Bookmark, Brief, Closing, Message, Reply, Route, Streamed, Summary, Usage, Windows,
+};
 use crate::run::{Host, Run, Stop};
+use crate::sync::lock;
 use crate::time::Timestamp;
 
 /// What a conversation remembers about fitting its models' contexts.
@@ -24,6 +28,11 @@ pub(super) struct Fit {
 impl Fit {
     pub(super) fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// The first `unedited` messages are known to be as the last turn left them.
+    pub(super) fn drop_outdated_summary(&mut self, messages: &[Message], unedited: usize) {
+        self.summary.take_if(|summary| summary.covers > unedited && !summary.holds_for(messages));
     }
 }
 
@@ -46,6 +55,7 @@ pub(super) struct Asker {
     /// The models have refused the conversation, and the run goes on without their reply.
     pub(super) has_given_up: bool,
     is_bare: bool,
+    bookmark: Arc<Mutex<Bookmark>>,
     pub(super) route: Route,
     /// When the run was last started or resumed.
     began: Timestamp,
@@ -54,11 +64,9 @@ pub(super) struct Asker {
 }
 
 impl Asker {
-    /// `is_bare` says that the `earlier` messages came without a `Conversation`.
-    pub(super) fn new(mut fit: Fit, earlier: &[Message], is_bare: bool, began: Timestamp) -> Self {
-        fit.summary.take_if(|summary| !summary.holds_for(earlier));
+    /// `is_bare` says that the earlier messages came without a `Conversation`.
+    pub(super) fn new(fit: Fit, bookmark: Bookmark, is_bare: bool, began: Timestamp) -> Self {
         let route = Route { current: None, windows: fit.windows.clone() };
-        let (is_bare, last_reply) = (is_bare && !earlier.is_empty(), Default::default());
         Self {
             fit,
             prompt: 0,
@@ -66,10 +74,15 @@ impl Asker {
             has_closed: false,
             has_given_up: false,
             is_bare,
+            bookmark: Arc::new(Mutex::new(bookmark)),
             route,
             began,
-            last_reply,
+            last_reply: Default::default(),
         }
+    }
+
+    pub(super) fn bookmark(&self) -> Bookmark {
+        lock(&self.bookmark).clone()
     }
 
     pub(super) async fn ask<H: Host>(
@@ -119,6 +132,7 @@ impl Asker {
                 closing: self.ended_by.or_else(near).map(|limit| Closing { limit, is_late }),
                 holds_up_work: !is_late && (run.has_open_request() || run.next_message().is_some()),
                 allowance: meter.allowance(),
+                bookmark: Arc::clone(&self.bookmark),
             };
             let (completion, replayed) =
                 run.model_step(messages, streamed, offers_pager, self.route.clone(), brief).await?;

@@ -1,18 +1,15 @@
-//! The transcript, kept valid for whichever provider comes next.
+//! What one turn hands to the next.
 
-use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
-
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::asking::Fit;
 use super::cuts::Cuts;
+use super::memo::Memo;
 use super::succession::Interruption;
 use crate::id::Id;
-use crate::model::{DOUBT, Image, Message, Reply, ToolCall, ToolResult, UNDONE};
+use crate::model::Message;
 use crate::run::Report;
-use crate::secrets::scrub_secrets;
 use crate::write::Write;
 
 /// What has been said, which keys have been used, and which writes are still in doubt. Save it with serde,
@@ -41,12 +38,25 @@ pub struct Conversation {
     pub(super) interrupted: Option<Interruption>,
     #[serde(default, skip_serializing_if = "Fit::is_empty")]
     pub(super) fit: Fit,
+    /// The journal holds the conversation, and these are only the messages of one turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_one_turn: bool,
+    #[serde(skip)]
+    pub(super) memo: Memo,
 }
 
 impl Conversation {
     /// The id of the run that awaits approval in it, if one does.
     pub fn waiting_run(&self) -> Option<&str> {
         self.waiting.as_deref()
+    }
+
+    /// The conversation as it comes back from the application, which may have edited it.
+    pub(super) fn taken_back(mut self) -> Self {
+        if !self.memo.holds_for(&self.messages) {
+            self.memo = Memo::default();
+        }
+        self
     }
 
     /// All but its messages, and what its own journal knows anyway.
@@ -60,6 +70,23 @@ impl Conversation {
             fit: self.fit.clone(),
             ..Self::default()
         }
+    }
+
+    /// Keeps the writes that outlast a run, and those that it `inherited` and has not restored.
+    pub(super) fn keep_writes(
+        &mut self,
+        mut lasting: Vec<Write>,
+        mut inherited: Vec<Write>,
+        is_restored: bool,
+    ) {
+        // New keys go last, so that the inputs of a chat begin alike and are stored once.
+        let order: HashMap<_, _> = inherited.iter().map(|write| write.id).zip(0..).collect();
+        lasting.sort_by_cached_key(|write| order.get(&write.id).copied().unwrap_or(usize::MAX));
+        inherited.retain(|early| !is_restored && lasting.iter().all(|write| write.id != early.id));
+        self.unrestored = inherited.iter().map(|write| write.id).collect();
+        lasting.append(&mut inherited);
+        self.doubts = lasting.extract_if(.., |write| write.is_in_doubt()).collect();
+        self.keys = lasting;
     }
 
     /// Takes in what a later `report` of its last run, such as that of a rollback, shows to have
@@ -77,115 +104,4 @@ impl From<Vec<Message>> for Conversation {
     fn from(messages: Vec<Message>) -> Self {
         Self { messages, ..Self::default() }
     }
-}
-
-/// Messages in which each call has an id of its own, an object for arguments, and exactly one result.
-#[derive(Default)]
-pub(super) struct Transcript {
-    messages: Vec<Message>,
-    ids: HashSet<Id>,
-}
-
-impl Transcript {
-    /// Takes in messages that an application may have edited.
-    pub(super) fn mend(messages: Vec<Message>) -> Self {
-        let mut transcript =
-            Self { messages: Vec::with_capacity(messages.len() + 2), ..Self::default() };
-        let mut messages = messages.into_iter().peekable();
-        while let Some(message) = messages.next() {
-            match message {
-                Message::User { text, images } => {
-                    transcript.messages.push(Message::User { text: scrubbed(text), images });
-                }
-                Message::Assistant(mut reply) => {
-                    let mut results = Vec::new();
-                    while let Some(Message::Tool(result)) =
-                        messages.next_if(|next| matches!(next, Message::Tool(_)))
-                    {
-                        results.push(result);
-                    }
-                    let mut result_of = |call: &ToolCall| match results
-                        .iter()
-                        .position(|result| result.id == call.id)
-                    {
-                        Some(index) => {
-                            let result = results.remove(index);
-                            ToolResult { text: scrubbed(result.text), ..result }
-                        }
-                        None => {
-                            failure(&format!("No result was recorded for this call. It {DOUBT}."))
-                        }
-                    };
-                    let results = reply.calls.iter().map(&mut result_of).collect();
-                    transcript.name_calls(&mut reply.calls);
-                    transcript.push_turn(reply, results);
-                }
-                Message::Tool(_) => {}
-            }
-        }
-        transcript
-    }
-
-    pub(super) fn messages(&self) -> &[Message] {
-        &self.messages
-    }
-
-    pub(super) fn into_messages(self) -> Vec<Message> {
-        self.messages
-    }
-
-    pub(super) fn push_user(&mut self, text: String, images: Vec<Image>) {
-        self.messages.push(Message::User { text, images });
-    }
-
-    /// Keeps a model that reads on from believing in the results of writes that were rolled back.
-    pub(super) fn note_undone(&mut self, undone: &[Write]) {
-        let tools: BTreeSet<_> = undone.iter().map(|write| write.called.as_str()).collect();
-        if let Some(Message::Tool(last)) = self.messages.last_mut().filter(|_| !tools.is_empty()) {
-            let tools = Vec::from_iter(tools).join("`, `");
-            last.text.push_str(&format!("\n{UNDONE} Its calls of `{tools}` have been undone."));
-        }
-    }
-
-    /// Gives each call an id that no other has.
-    pub(super) fn name_calls(&mut self, calls: &mut [ToolCall]) {
-        for call in calls {
-            let mut spare = self.ids.len();
-            while call.id.is_empty() || !self.ids.insert(Id::of(&[&call.id])) {
-                spare += 1;
-                call.id = format!("call_{spare:04}");
-            }
-        }
-    }
-
-    /// Adds a reply whose calls have been named, with the result of each, which gets the call's id and name.
-    pub(super) fn push_turn(&mut self, mut reply: Reply, results: Vec<ToolResult>) {
-        for call in &mut reply.calls {
-            if !is_object(&call.arguments) {
-                "{}".clone_into(&mut call.arguments);
-            }
-        }
-        let turn = self.messages.len();
-        self.messages.extend(reply.calls.iter().zip(results).map(|(call, result)| {
-            Message::Tool(ToolResult { id: call.id.clone(), name: call.name.clone(), ..result })
-        }));
-        self.messages.insert(turn, Message::Assistant(reply));
-    }
-}
-
-/// What the model is told of a call that has no outcome.
-pub(super) fn failure(text: &str) -> ToolResult {
-    ToolResult { text: text.to_owned(), is_error: true, ..ToolResult::default() }
-}
-
-fn scrubbed(text: String) -> String {
-    match scrub_secrets(&text) {
-        Cow::Owned(clean) => clean,
-        Cow::Borrowed(_) => text,
-    }
-}
-
-fn is_object(text: &str) -> bool {
-    // Skipping over the values would let through a lone surrogate or a number that no provider can read.
-    serde_json::from_str::<Map<String, Value>>(text).is_ok()
 }

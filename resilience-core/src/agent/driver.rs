@@ -6,9 +6,8 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 
-use super::asking::{Asked, Asker, Fit};
+use super::asking::{Asked, Asker};
 use super::awaited::Awaited;
-use super::conversation::Transcript;
 use super::cuts::Cuts;
 use super::guardrail::enforce;
 use super::meter::Meter;
@@ -17,6 +16,7 @@ use super::overrides::Overrides;
 use super::repeats::Repeats;
 use super::sub_agent::Ending;
 use super::task::{LastResort, Settings};
+use super::transcript::Transcript;
 use super::{Agent, Answer, Conversation, Input, Stopped, StoppedRun};
 use crate::call::Degraded;
 use crate::error::{Signal, ToolError};
@@ -25,7 +25,6 @@ use crate::journal::{RunStatus, StopReason};
 use crate::model::{Image, Message, Reply, Streamed, ToolCall};
 use crate::run::{Host, Limit, Run, Stop, ToolStep};
 use crate::toolbox::Toolbox;
-use crate::write::Write;
 
 /// How often a typed answer that does not fit is asked for again.
 const OUTPUT_RETRIES: u32 = 3;
@@ -99,27 +98,20 @@ impl<T> Agent<T> {
             }
         };
         earlier.note_lapse();
-        let Conversation { messages, doubts, keys, cuts, fit, thread, .. } = earlier;
-        let inherited = [doubts, keys].concat();
+        let mut inherited = std::mem::take(&mut earlier.doubts);
+        inherited.append(&mut earlier.keys);
 
         let meter = Meter::new(limits.or(&self.settings.limits));
-        let transcript = Transcript::mend(messages);
-        let mut driver = Driver {
-            streamed,
-            asker: Asker::new(fit, transcript.messages(), thread.is_none(), run.host.clock()),
-            transcript,
-            cuts,
-            ..Driver::new(&self.settings, run, meter)
-        };
-        let mut unrestored = inherited.clone();
+        let mut driver = Driver { streamed, ..Driver::new(&self.settings, run, meter, earlier) };
+        let mut is_restored = false;
         // A transcript that lacked a finished write would have the next turn ask for it again.
         let interrupt = pin!(poll_fn(|cx| match run.host.is_replaying() {
             true => Poll::Pending,
             false => interrupt.as_mut().poll(cx),
         }));
         let mut result = unless(interrupt, async {
-            run.inherit(inherited.clone()).await?;
-            unrestored.clear();
+            run.inherit(&inherited).await?;
+            is_restored = true;
             driver.take_prompt(prompt, images).await?;
             driver.converse().await
         })
@@ -144,30 +136,16 @@ impl<T> Agent<T> {
                 Err(stop)
             }
         };
-        let order: HashMap<_, _> = inherited.iter().map(|write| write.id).zip(0..).collect();
-        let (result, (report, mut lasting)) = match run.account().await {
+        let (result, (report, lasting)) = match run.account().await {
             Ok(account) => (result, account),
-            Err(stop) => (result.and(Err(stop)), (Default::default(), inherited)),
+            Err(stop) => (result.and(Err(stop)), (Default::default(), inherited.clone())),
         };
-        // New keys go last, so that the inputs of a chat begin alike and are stored once.
-        lasting.sort_by_key(|write| order.get(&write.id).copied().unwrap_or(usize::MAX));
         driver.transcript.note_undone(&report.undone);
-        unrestored.retain(|early| lasting.iter().all(|write| write.id != early.id));
-        let unrestored_ids = unrestored.iter().map(|write| write.id).collect();
-        let (doubts, keys) = lasting.into_iter().chain(unrestored).partition(Write::is_in_doubt);
-        let conversation = Conversation {
-            messages: driver.transcript.into_messages(),
-            thread: Some(run.thread),
-            unrestored: unrestored_ids,
-            doubts,
-            keys,
-            cuts: driver.cuts,
-            waiting: is_waiting.then(|| run.id().to_owned()),
-            interrupted: None,
-            fit: driver.asker.fit,
-        };
         let (run_id, usage, new_usage) =
             (run.id().to_owned(), driver.meter.usage(), driver.meter.new_usage());
+        let mut conversation = driver.into_conversation();
+        conversation.waiting = is_waiting.then(|| run_id.clone());
+        conversation.keep_writes(lasting, inherited, is_restored);
         match result {
             Ok((output, degraded)) => {
                 Ok(Answer { output, degraded, run_id, conversation, usage, new_usage, report })
@@ -184,28 +162,24 @@ impl<T> Agent<T> {
     }
 
     async fn note_stop<H: Host>(&self, run: &Run<H>, stop: &Stop) {
-        let is_refusal = matches!(stop, Stop::Model(error) if !error.signal().stops_run());
-        match self.last_resort_for(stop).map(|_| StopReason::LastResort).or_else(|| stop.reason()) {
-            // A message that was turned away must not keep an approved call from running.
-            Some(reason)
-                if run.has_open_request()
-                    && match reason {
-                        StopReason::Guardrail | StopReason::LastResort | StopReason::Limit(_) => {
-                            true
-                        }
-                        StopReason::Fault(_) => is_refusal,
-                        _ => false,
-                    } =>
-            {
-                match stop.reason() {
-                    Some(outage @ StopReason::Outage(_)) => {
-                        run.note_reason(RunStatus::Suspended, outage).await
-                    }
-                    _ => _ = run.set_status(RunStatus::Suspended).await,
-                }
+        let last_resort = self.last_resort_for(stop).map(|_| StopReason::LastResort);
+        let Some(reason) = last_resort.or_else(|| stop.reason()) else {
+            return run.note(stop).await;
+        };
+        let is_turned_away = match reason {
+            StopReason::Guardrail | StopReason::LastResort | StopReason::Limit(_) => true,
+            StopReason::Fault(_) => {
+                matches!(stop, Stop::Model(error) if !error.signal().stops_run())
             }
-            Some(reason) => run.note_reason(reason.status(), reason).await,
-            None => run.note(stop).await,
+            _ => false,
+        };
+        // A message that was turned away must not keep an approved call from running.
+        if !(is_turned_away && run.has_open_request()) {
+            run.note_reason(reason.status(), reason).await;
+        } else if let Some(outage @ StopReason::Outage(_)) = stop.reason() {
+            run.note_reason(RunStatus::Suspended, outage).await;
+        } else {
+            _ = run.set_status(RunStatus::Suspended).await;
         }
     }
 
@@ -247,7 +221,10 @@ impl Agent {
         awaited: Awaited,
         interrupt: Pin<&mut impl Future<Output = Stop>>,
     ) -> Ending {
-        let mut driver = Driver { awaited, ..Driver::new(&self.settings, run, Arc::clone(meter)) };
+        let mut driver = Driver {
+            awaited,
+            ..Driver::new(&self.settings, run, Arc::clone(meter), Conversation::default())
+        };
         let result = unless(interrupt, async {
             driver.take_prompt(task, Vec::new()).await?;
             driver.answer().await
@@ -255,7 +232,7 @@ impl Agent {
         .await;
         let result = driver.abort().map_or(result, |error| Err(Stop::RolledBack(Some(error))));
         driver.close_turn();
-        (result, driver.transcript.into_messages())
+        (result, driver.into_conversation().messages)
     }
 }
 
@@ -272,22 +249,40 @@ pub(super) async fn unless<T>(
 }
 
 impl<'a, T, H: Host> Driver<'a, T, H> {
-    fn new(settings: &'a Settings<T>, run: &'a Run<H>, meter: Arc<Meter>) -> Self {
+    fn new(
+        settings: &'a Settings<T>,
+        run: &'a Run<H>,
+        meter: Arc<Meter>,
+        earlier: Conversation,
+    ) -> Self {
+        let Conversation { messages, cuts, mut fit, thread, memo, .. } = earlier;
+        let unedited = memo.count();
+        let transcript = Transcript::mend(messages, memo);
+        fit.drop_outdated_summary(transcript.messages(), unedited);
+        let is_bare = thread.is_none() && !transcript.messages().is_empty();
+        let asker = Asker::new(fit, transcript.memo.bookmark.clone(), is_bare, run.host.clock());
         Self {
             settings,
             tools: run.worker().tools(),
             run,
             streamed: Streamed::No,
-            transcript: Transcript::default(),
+            transcript,
             open: None,
             originals: HashMap::new(),
             set_aside: Vec::new(),
             awaited: Awaited::default(),
-            cuts: Cuts::default(),
-            asker: Asker::new(Fit::default(), &[], false, run.host.clock()),
+            cuts,
+            asker,
             repeats: Repeats::default(),
             meter,
         }
+    }
+
+    fn into_conversation(self) -> Conversation {
+        let Transcript { messages, mut memo, .. } = self.transcript;
+        memo.bookmark = self.asker.bookmark().within(memo.count());
+        let (thread, cuts, fit) = (Some(self.run.thread), self.cuts, self.asker.fit);
+        Conversation { messages, thread, cuts, fit, memo, ..Conversation::default() }
     }
 
     pub(super) async fn answer(&mut self) -> Result<(T, Option<Degraded>), Stop> {
@@ -358,8 +353,9 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         images: Vec<Image>,
     ) -> Result<(), Stop> {
         let shows_images = |message: &Message| matches!(message, Message::User { images, .. } if !images.is_empty());
-        let has_images = !images.is_empty() || self.transcript.messages().iter().any(shows_images);
-        if let Some(model) = self.run.worker().blind_model().filter(|_| has_images) {
+        if let Some(model) = self.run.worker().blind_model()
+            && (!images.is_empty() || self.transcript.messages().iter().any(shows_images))
+        {
             return Err(Stop::Model(ToolError::new(
                 Signal::InvalidInput,
                 format_args!("`{model}` cannot read images"),

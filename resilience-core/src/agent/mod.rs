@@ -13,6 +13,7 @@ mod guardrail;
 mod input;
 mod joining;
 mod limits;
+mod memo;
 mod meter;
 mod output;
 mod overrides;
@@ -23,6 +24,7 @@ mod succession;
 mod task;
 mod team;
 mod trace;
+mod transcript;
 mod turn;
 mod waiting;
 

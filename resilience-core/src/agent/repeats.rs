@@ -4,8 +4,7 @@
 //! news on, so work that gets somewhere may repeat a call at will. Only the very same email or
 //! payment has a bound that no news lifts.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet, HashSetExt};
 use serde_json::Value;
 
 use super::meter::Meter;

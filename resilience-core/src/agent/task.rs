@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::chat::{Seat, Stories, note_rollback, thread_of};
+use super::chat::{Stories, note_rollback, thread_of};
 use super::driver::unless;
 use super::guardrail::Condition;
 use super::limits::{RunLimits, limit_setters};
@@ -20,7 +20,9 @@ use super::{AgentBuilder, Answer, Conversation, Input, Stopped, ending};
 use crate::id::Id;
 use crate::journal::{Events, Journal, RunRecord, RunStatus};
 use crate::model::{Image, Model, Streamed};
-use crate::run::{Aim, Limit, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options};
+use crate::run::{
+    Aim, Limit, NewRun, Report, Role, Run, RunOptions, Runner, Stop, Worker, run_options,
+};
 use crate::sync::{BoxFuture, until};
 use crate::time::later;
 
@@ -138,7 +140,7 @@ impl<T> Task<T> {
     /// Puts the prompt after an earlier conversation. A resumed run keeps the one that it had.
     pub fn continuing(mut self, conversation: impl Into<Conversation>) -> Self {
         if let Some(input) = &mut self.input {
-            input.earlier = conversation.into();
+            input.earlier = conversation.into().taken_back();
         }
         self
     }
@@ -146,7 +148,8 @@ impl<T> Task<T> {
     /// Makes the prompt the next message of the conversation that the journal holds under `id`, in the
     /// task's scope. Messages that come at once, in whichever process, are answered one after the other.
     ///
-    /// A resumed run keeps the conversation that it had.
+    /// The answer's `conversation` has only the messages of this turn, and [`Journal::conversation`]
+    /// has them all. A resumed run keeps the conversation that it had.
     pub fn conversation(mut self, id: impl Into<String>) -> Self {
         self.options.conversation = Some(id.into());
         self
@@ -177,26 +180,34 @@ impl<T> Task<T> {
         agent: &Agent<T>,
         input: &mut Option<Input>,
         mut options: RunOptions,
-        mut overrides: Overrides,
+        overrides: Overrides,
     ) -> Result<(Run, RunRecord), Stop> {
         agent.check_names(&overrides)?;
-        if let Some(input) = input {
-            input.overrides = std::mem::take(&mut overrides);
-            options.follows = input.follows().map(str::to_owned);
-        }
-        let held = options.conversation.as_ref().map(|id| thread_of(options.scope.as_deref(), id));
-        if held.is_some() && input.as_ref().is_some_and(|it| it.earlier != Conversation::default())
-        {
-            return Err(Stop::Diverged(
-                "a task takes `conversation` or `continuing`, not both".into(),
-            ));
-        }
-        let thread = |input: &Input| held.or(input.thread()).unwrap_or_else(Id::random);
-        let new = input.as_ref().map(|input| (serde_json::to_string(input).ok(), thread(input)));
-        let (run, record) = agent.runner.open(options, new).await?;
-        if input.is_none() {
+        let Some(input) = input else {
+            let (run, record) = agent.runner.open(options, None).await?;
             input.insert(Input::of(&record)?).amend(overrides);
+            return Ok((run, record));
+        };
+        input.overrides = overrides;
+        options.follows = input.follows().map(str::to_owned);
+        let held = options.conversation.as_ref().map(|id| thread_of(options.scope.as_deref(), id));
+        let refuse = |why: &str| Err(Stop::Diverged(why.to_owned()));
+        if held.is_some() && input.earlier != Conversation::default() {
+            return refuse("a task takes `conversation` or `continuing`, not both");
         }
+        if input.earlier.is_one_turn {
+            return refuse(
+                "this is one turn of a conversation in the journal; continue that with \
+                 `conversation`, or read it whole with `Journal::conversation`",
+            );
+        }
+        let thread = held.or(input.thread()).unwrap_or_else(Id::random);
+        let (json, omitted) = input.abridged(options.scope.as_deref());
+        let whole = || input.json();
+        let new =
+            NewRun { thread, input: json, omitted: omitted.map(|start| (start, &whole as _)) };
+        let (run, record) = agent.runner.open(options, Some(new)).await?;
+        input.note_stored(record.scope.as_deref());
         Ok((run, record))
     }
 
@@ -257,8 +268,8 @@ impl<T> Task<T> {
             (true, false) => Streamed::Withheld,
         };
         let interrupt = pin!(interruption(limit(&input), &mut cancel));
-        if let Some(earlier) = seat.as_ref().map(Seat::earlier) {
-            input.earlier = earlier;
+        if let Some(seat) = &seat {
+            input.earlier = seat.earlier(&agent.settings.stories);
         }
         let end = if seat.is_some() { RunStatus::Running } else { RunStatus::Finished };
         let mut result = agent.drive_to(end, run, input, streamed, interrupt).await;

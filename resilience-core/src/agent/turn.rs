@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::caps::within_cap;
-use super::conversation::failure;
 use super::driver::{Driver, Slot};
 use super::meter::Meter;
 use super::repeats::Sighting;
 use super::sub_agent::Assignment;
+use super::transcript::failure;
 use super::waiting::SET_ASIDE;
 use crate::call::{Outcome, pager};
 use crate::error::Signal;

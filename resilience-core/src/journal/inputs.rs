@@ -9,25 +9,19 @@ use super::backend::{Backend, missing};
 use super::parts;
 use super::record::RunRecord;
 use super::shelf::{Result, Shelf, ShelfAccess, damaged, transact};
+use super::spool::{KEYS, MESSAGES, Spool};
 use crate::id::Id;
-
-/// How the messages and the keys begin in an input's JSON, and how each of their items does. Parts end
-/// only before an item, so that the runs of a chat cut theirs alike.
-const LISTS: [(&str, &str); 2] = [(r#""messages":["#, r#"{"role":"#), (r#""keys":["#, r#"{"id":"#)];
-
-/// A part is this long at least.
-const PART_BYTES: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Piece<T> {
-    Text(T),
+enum Piece {
+    Text(String),
     /// The chain that ends with this part.
     Parts(Id),
 }
 
 /// The thread of a run, and its input.
-type Kept = (Id, Vec<Piece<String>>);
+type Kept = (Id, Vec<Piece>);
 
 fn key(run: &str) -> String {
     format!("input/{}", Id::digest(run))
@@ -47,27 +41,20 @@ pub(crate) async fn last_turn(store: &dyn Backend, thread: Id) -> Result<Option<
 }
 
 /// Stores the input of a run that is being created, if it has one, and notes it as the last turn.
+/// It fails, and changes nothing, if the messages that the input omits are not on the shelf.
 pub fn keep_input(shelf: &mut dyn Shelf, run: &RunRecord) -> Result<()> {
-    let Some(mut rest) = run.input.as_deref() else { return Ok(()) };
-    // No scope shares a part with another.
-    let (seed, mut pieces) = (Id::of(&[run.scope.as_deref().unwrap_or_default()]), Vec::new());
-    for (list, item) in LISTS {
-        let Some(start) = rest.find(list) else { continue };
-        let (head, mut tail) = rest.split_at(start);
-        let (mut ids, mut texts) = (Vec::<Id>::new(), Vec::new());
-        while let least = tail.ceil_char_boundary(PART_BYTES)
-            && let Some(more) = tail[least..].find(item)
-        {
-            let text;
-            (text, tail) = tail.split_at(least + more);
-            ids.push(ids.last().unwrap_or(&seed).and(text));
-            texts.push(text);
+    let Some(mut rest) = run.input.clone() else { return Ok(()) };
+    let mut pieces = Vec::new();
+    for (list, omitted) in [(MESSAGES, run.omitted.as_deref()), (KEYS, None)] {
+        let Some(start) = rest.find(list.opening) else { continue };
+        let mut spool = omitted.cloned().unwrap_or_else(|| Spool::new(list, run.scope.as_deref()));
+        let texts = spool.push(&rest[start + list.opening.len()..]);
+        rest.truncate(start);
+        if let Some(&last) = spool.ids.last() {
+            parts::hold(shelf, &spool.ids, &Vec::from_iter(texts.iter().map(String::as_str)))?;
+            pieces.extend([Piece::Text(std::mem::take(&mut rest)), Piece::Parts(last)]);
         }
-        if let Some(&last) = ids.last() {
-            parts::hold(shelf, &ids, &texts)?;
-            pieces.extend([Piece::Text(head), Piece::Parts(last)]);
-            rest = tail;
-        }
+        rest += &spool.rest;
     }
     pieces.push(Piece::Text(rest));
     shelf.write(&last_turn_key(run.thread), &run.id)?;

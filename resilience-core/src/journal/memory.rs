@@ -189,9 +189,9 @@ impl MemoryStore {
                 ));
             }
             (None, Some(record)) => {
-                self.ledger.pin(record.thread);
                 let before = state.shelf.bytes;
                 keep_input(&mut state.shelf, &record)?;
+                self.ledger.pin(record.thread);
                 // Other runs may come to share these bytes, so they are not counted as this one's.
                 let input = state.shelf.bytes.saturating_sub(before);
                 state.bytes = (state.bytes + state.shelf.bytes).saturating_sub(before);

@@ -14,6 +14,7 @@ mod record;
 mod response;
 pub(crate) mod shelf;
 mod spending;
+mod spool;
 mod standing;
 mod steps;
 
@@ -39,6 +40,7 @@ pub use self::response::Response;
 pub(crate) use self::response::is_outage;
 pub use self::shelf::{Shelf, ShelfAccess, ShelfWork};
 pub use self::spending::Charge;
+pub(crate) use self::spool::Spool;
 pub(crate) use self::standing::Outline;
 pub use self::standing::{Amendment, StopReason};
 pub use self::steps::RecentRuns;

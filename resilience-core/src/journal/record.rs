@@ -1,8 +1,11 @@
 //! What a journal keeps of runs and their steps.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::response::Response;
+use super::spool::Spool;
 use super::standing::{Agenda, Origin, StopReason, is_default};
 use crate::approval::Decision;
 use crate::call::Outcome;
@@ -42,6 +45,9 @@ pub struct RunRecord {
     pub prompt: Option<String>,
     /// What an agent was asked, as JSON. Only a [`History`](super::History) has it.
     pub input: Option<String>,
+    /// The first messages, if the `input` of a new run omits them because an earlier run has stored them.
+    #[serde(skip)]
+    pub(crate) omitted: Option<Arc<Spool>>,
     /// Owns the keys and doubts where there is no scope. The runs of one conversation share it.
     #[doc(hidden)]
     pub thread: Id,
@@ -73,6 +79,7 @@ impl RunRecord {
             updated: now,
             prompt,
             input,
+            omitted: None,
             thread,
             origin,
             agenda,
@@ -84,6 +91,7 @@ impl RunRecord {
     #[must_use]
     pub fn without_input(mut self) -> Self {
         let input = self.input.take();
+        self.omitted = None;
         self.prompt = self.prompt.or_else(|| input.as_deref().map(beginning_of_prompt));
         self
     }

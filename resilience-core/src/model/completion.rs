@@ -1,10 +1,11 @@
 //! What a model step is told of its run, its result, and the state that the next step starts from.
 
 use std::ops::Not;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::fit::{Summary, Windows};
+use super::fit::{Bookmark, Summary, Windows};
 use super::{Reply, Usage};
 use crate::error::ToolError;
 use crate::limit::{Allowance, Limit};
@@ -19,7 +20,7 @@ pub struct Route {
 }
 
 /// What a model step has to know of its run, besides the messages.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Brief {
     /// The position of the run's prompt among the messages.
@@ -37,6 +38,8 @@ pub struct Brief {
     /// What a step that has to be performed may still cost.
     #[serde(skip)]
     pub(crate) allowance: Allowance,
+    #[serde(skip)]
+    pub(crate) bookmark: Arc<Mutex<Bookmark>>,
 }
 
 impl Brief {

@@ -57,9 +57,11 @@ impl Question<'_> {
         };
         let mut overflow: Option<(usize, ToolError)> = None;
         loop {
-            let plan = window.and_then(|window| Plan::new(whole, brief.prompt, window));
-            let shown: Cow<'_, _> =
-                plan.as_ref().map_or(whole.into(), |plan| plan.apply(summary, is_write).into());
+            let bookmark = || lock(&brief.bookmark);
+            let plan = window.and_then(|it| Plan::new(whole, brief.prompt, it, &mut bookmark()));
+            let shown: Cow<'_, _> = plan
+                .as_ref()
+                .map_or(whole.into(), |plan| plan.apply(summary, is_write, &mut bookmark()).into());
             let has_room = plan.as_ref().is_some_and(|plan| !plan.is_barest());
             if let Some((_, error)) = overflow.as_ref().filter(|(sent, _)| size(&shown) >= *sent) {
                 // The notes about the cuts may have taken up what they saved.

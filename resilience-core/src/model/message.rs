@@ -8,7 +8,7 @@ use crate::secrets::{holds_registered, scrub_secrets};
 use crate::usage::{Usage, is_zero};
 
 /// One turn of a conversation, in no provider's format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
     /// What the user said.
@@ -33,7 +33,7 @@ impl Message {
 }
 
 /// A model's turn.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {
     /// The visible text.
@@ -92,7 +92,7 @@ impl Reply {
 }
 
 /// Reasoning and signatures, which are replayed to the provider that made them and to no other.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Native {
     /// Identifies the model and server that produced it. The client chooses the format.
     pub origin: String,
@@ -101,7 +101,7 @@ pub struct Native {
 }
 
 /// A model's request to run a tool.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolCall {
     /// Pairs the call with its result. The agent replaces one that is empty or was used before.
     pub id: String,
@@ -112,7 +112,7 @@ pub struct ToolCall {
 }
 
 /// What the model is told about one call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolResult {
     /// The id of the call.
     pub id: String,

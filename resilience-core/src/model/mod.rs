@@ -23,7 +23,7 @@ pub(crate) use chain::Chain;
 pub(crate) use completion::Closing;
 pub use completion::{Brief, Completion, Route};
 pub(crate) use consult::Question;
-pub(crate) use fit::{DOUBT, EDITED, MADE, Summary, UNDONE, Windows};
+pub(crate) use fit::{Bookmark, DOUBT, EDITED, MADE, Summary, UNDONE, Windows};
 pub(crate) use interface::AnyModel;
 pub use interface::{Capabilities, Model, Request};
 pub use message::{Message, Native, Reply, ToolCall, ToolResult};

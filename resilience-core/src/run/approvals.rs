@@ -1,6 +1,8 @@
 //! Gets a run's calls approved, and lets messages in while they wait.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::host::Host;
 use super::logic::{Run, ToolStep, unexpected};

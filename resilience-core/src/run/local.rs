@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use super::actor::Actor;
 use super::held::Held;
 use super::host::Sealed;
-use super::options::{Aim, RunOptions};
+use super::options::{Aim, NewRun, RunOptions};
 use super::replay::{Recorded, Replay};
 use super::request::{Performed, Request};
 use super::runner::Runner;
@@ -72,13 +72,15 @@ impl Local {
     pub(crate) async fn open(
         runner: &Runner,
         mut options: RunOptions,
-        new: Option<(Option<String>, Id)>,
+        new: Option<NewRun<'_>>,
     ) -> Result<(Self, RunRecord), Stop> {
         let (worker, shift) = (&runner.worker, runner.drain.enter());
         let id = options.id.take().unwrap_or_else(|| Id::random().to_string());
-        let new = new.map(|(input, thread)| {
+        let whole_input = new.as_ref().and_then(|new| Some(new.omitted.as_ref()?.1));
+        let mut new = new.map(|NewRun { thread, input, omitted }| {
             let (scope, now) = (options.scope.clone(), Timestamp::now());
             let mut new = RunRecord::new(id.clone(), scope, input, thread, now);
+            new.omitted = omitted.map(|(start, _)| start.into());
             worker.sign(&mut new);
             new.conversation = options.conversation.take();
             new.origin.is_followed = options.followers.is_some();
@@ -90,7 +92,17 @@ impl Local {
         let mut held = match options.held.take() {
             Some(held) => *held,
             None => {
-                Held::take(&runner.journal, &id, new.clone()).await?.ok_or_else(|| missing(&id))?
+                let mut taken = Held::take(&runner.journal, &id, new.clone()).await;
+                // Only a journal that has the omitted messages, and no run of this id, can do without them.
+                if let Some((new, whole_input)) = new.as_mut().zip(whole_input)
+                    && !matches!(&taken, Ok(Some(held)) if held.record == *new)
+                {
+                    (new.input, new.omitted) = (whole_input(), None);
+                    if matches!(taken, Err(Stop::Journal(_))) {
+                        taken = Box::pin(Held::take(&runner.journal, &id, Some(new.clone()))).await;
+                    }
+                }
+                taken?.ok_or_else(|| missing(&id))?
             }
         };
         held.record = with_input(&*held.store, held.record).await?;

@@ -175,21 +175,26 @@ impl<H: Host> Run<H> {
 
     /// The report, and the writes of this conversation that a later turn must know of.
     pub(crate) async fn account(&self) -> Result<(Report, Vec<Write>), Stop> {
-        let (met, inherited) = {
+        let met = {
             let memory = lock(&self.memory);
-            (memory.doubts.union(&memory.inherited).copied().collect(), memory.inherited.clone())
+            memory.doubts.union(&memory.inherited).copied().collect()
         };
-        let (mut writes, mut lasting) = (self.writes(met).await?, Vec::new());
-        for write in &mut writes {
-            if !inherited.contains(&write.id)
-                && write.is_foreign_to(Some(&self.id), Some(self.thread))
+        let (mut reported, mut lasting) = (Vec::new(), Vec::new());
+        for mut write in self.writes(met).await? {
+            if write.is_foreign_to(Some(&self.id), Some(self.thread))
+                && !lock(&self.memory).inherited.contains(&write.id)
             {
                 write.withhold_content();
             } else if write.outlasts_its_run() {
+                if !Report::concerns(&self.id, &write) {
+                    lasting.push(write);
+                    continue;
+                }
                 lasting.push(write.clone());
             }
+            reported.push(write);
         }
-        Ok((Report::of(&self.id, writes), lasting))
+        Ok((Report::of(&self.id, reported), lasting))
     }
 
     /// Ends the run. Starting it again repeats its answers, and runs nothing.
@@ -265,12 +270,13 @@ impl<H: Host> Run<H> {
     }
 
     /// Takes over the doubts and the keys that earlier runs of the conversation left.
-    pub(crate) async fn inherit(&self, writes: Vec<Write>) -> Result<(), Stop> {
+    pub(crate) async fn inherit(&self, writes: &[Write]) -> Result<(), Stop> {
         lock(&self.memory).inherited.extend(writes.iter().map(|write| write.id));
         if writes.is_empty() {
             return Ok(());
         }
-        let Response::Writes(foreign) = self.host.perform(Request::Restore(writes)).await?.response
+        let Response::Writes(foreign) =
+            self.host.perform(Request::Restore(writes.into())).await?.response
         else {
             return Err(unexpected());
         };

@@ -29,7 +29,7 @@ pub use host::{Host, Sealed};
 pub use local::Local;
 pub use logic::Run;
 pub(crate) use logic::ToolStep;
-pub(crate) use options::{Aim, RunOptions};
+pub(crate) use options::{Aim, NewRun, RunOptions};
 pub use replay::{Recorded, Replay};
 pub use request::{Performed, Request};
 pub(crate) use runner::run_options;

@@ -1,7 +1,8 @@
 //! What the application says when it opens a run.
 
 use super::held::Held;
-use crate::journal::Followers;
+use crate::id::Id;
+use crate::journal::{Followers, Spool};
 use crate::policy::Observer;
 use crate::tool::CallerData;
 
@@ -18,6 +19,15 @@ pub(crate) struct RunOptions {
     pub(crate) held: Option<Box<Held>>,
     /// The unfinished run that a new one's conversation names.
     pub(crate) follows: Option<String>,
+}
+
+/// The run to create, unless its id is taken.
+pub(crate) struct NewRun<'a> {
+    pub(crate) thread: Id,
+    /// What an agent is asked, as JSON.
+    pub(crate) input: Option<String>,
+    /// The messages that `input` omits, and what writes it out whole.
+    pub(crate) omitted: Option<(Spool, &'a (dyn Fn() -> Option<String> + Sync))>,
 }
 
 /// Why a run is opened.

@@ -3,9 +3,10 @@
 //! Steps are matched by content, not by position, so concurrent branches may interleave differently,
 //! and a read that was added or removed does no harm.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use resilience_rules::Effect;
 use serde::{Deserialize, Serialize};
 
@@ -113,13 +114,15 @@ impl Replay {
                 .extend(write.steps.first().map(|step| (step.number, write.called.clone())));
         }
         let next_number = steps.keys().max().map_or(1, |last| last + 1);
-        let mut past: HashMap<_, VecDeque<_>> = HashMap::new();
+        let mut past: HashMap<_, VecDeque<_>> = HashMap::with_capacity(steps.len());
         let mut nested: HashMap<_, Vec<_>> = HashMap::new();
         for step in steps.into_values() {
             if let Some(parent) = step.step.parent {
                 nested.entry(parent).or_default().push(step.step.number);
             }
-            past.entry(step.step.content).or_default().push_back(step);
+            // Most contents come once, and a queue would otherwise begin with room for four.
+            let like_it = past.entry(step.step.content);
+            like_it.or_insert_with(|| VecDeque::with_capacity(1)).push_back(step);
         }
         Self { next_number, past, unmet_writes, nested, waits }
     }

@@ -123,7 +123,7 @@ pub enum Request<'a> {
     Writes(Vec<Id>),
     /// Put the doubts and keys of an earlier conversation into the ledger, unless they are there.
     /// Answered by [`Response::Writes`], with the doubts that are still open in another scope.
-    Restore(Vec<Write>),
+    Restore(Cow<'a, [Write]>),
     /// Ask `verify` about a write in doubt.
     Resolve(Id),
     /// Compensate a write.

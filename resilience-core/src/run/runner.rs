@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::drain::Drain;
 use super::local::Local;
 use super::logic::{Run, unexpected};
-use super::options::RunOptions;
+use super::options::{NewRun, RunOptions};
 use super::step::{Durable, begin};
 use super::stop::{CallError, Stop};
 use super::worker::{Work, Worker};
@@ -72,7 +72,7 @@ impl Runner {
     pub(crate) async fn open(
         &self,
         options: RunOptions,
-        new: Option<(Option<String>, Id)>,
+        new: Option<NewRun<'_>>,
     ) -> Result<(Run, RunRecord), Stop> {
         let (host, record) = Local::open(self, options, new).await?;
         let mut run = Run::hosted(record.id.clone(), record.thread, &self.worker, host);
@@ -135,9 +135,8 @@ impl IntoFuture for Start {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(
-            async move { Ok(self.runner.open(self.options, Some((None, Id::random()))).await?.0) },
-        )
+        let new = NewRun { thread: Id::random(), input: None, omitted: None };
+        Box::pin(async move { Ok(self.runner.open(self.options, Some(new)).await?.0) })
     }
 }
 

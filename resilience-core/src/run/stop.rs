@@ -204,16 +204,19 @@ impl fmt::Display for Report {
 
 impl Report {
     /// Of another run's writes, only the doubts that held this run back are its business.
+    pub(super) fn concerns(run: &str, write: &Write) -> bool {
+        write.is_in_doubt() || write.run.as_deref() == Some(run)
+    }
+
     #[doc(hidden)]
     pub fn of(run: &str, writes: Vec<Write>) -> Self {
         let mut report = Self::default();
-        for write in writes {
-            let is_own = write.run.as_deref() == Some(run);
+        for write in writes.into_iter().filter(|write| Self::concerns(run, write)) {
             if write.is_in_doubt() {
                 report.doubts.push(write);
-            } else if is_own && write.stands() {
+            } else if write.stands() {
                 report.standing.push(write);
-            } else if is_own && write.state == WriteState::Undone {
+            } else if write.state == WriteState::Undone {
                 report.undone.push(write);
             }
         }

@@ -16,6 +16,7 @@ mod vault;
 
 pub(crate) use json::json_spellings;
 pub(crate) use placeholder::{Audience, Issuer, first_in_arguments, tag_marks};
+pub(crate) use registered::registrations;
 pub use registered::{register_secret, unregister_secret};
 pub(crate) use removed::Removed;
 pub(crate) use result::Findings;

@@ -70,8 +70,9 @@ pub(super) async fn messages_sent_at_once_form_one_conversation(
         ensure_eq!(is_kept, true, "whether a message is kept");
     }
     for answer in answers {
-        let seen = answer.conversation.messages;
-        ensure_eq!(messages.starts_with(&seen), true, "whether a turn saw those before it");
+        let seen = messages.get(..=answer.output.parse()?).unwrap_or_default();
+        let is_whole = seen.ends_with(&answer.conversation.messages);
+        ensure_eq!(is_whole, true, "whether a turn saw those before it");
     }
     ensure_eq!(journals[0].conversation("busy").await?.messages, [], "another scope's messages");
     stored(&journals[0]).delete().await?;

@@ -12,6 +12,6 @@ mod stored;
 mod story;
 
 pub(super) use head::thread_of;
-pub(super) use seat::{Seat, note_rollback};
+pub(super) use seat::note_rollback;
 pub use stored::StoredConversation;
 pub(super) use story::Stories;

@@ -35,7 +35,7 @@ impl<T> Agent<T> {
     ) -> Result<(Option<Run>, Seat), Stop> {
         let (store, thread, stories) = (own.host.store(), own.thread, &self.settings.stories);
         let (mut joined, mut pause) = (None, PAUSE.0);
-        let (mut seen, mut story) = (None, stories.get(thread).unwrap_or_default());
+        let (mut seen, mut story) = (None, stories.stories.get(thread).unwrap_or_default());
         loop {
             let head;
             (head, story) = Story::latest(store, thread, seen.take(), story).await?;

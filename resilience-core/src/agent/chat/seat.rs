@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::head::Head;
-use super::story::{Entry, Stories, Story};
-use crate::agent::conversation::Transcript;
+use super::story::{Assembled, Entry, Stories, Story};
+use crate::agent::transcript::Transcript;
 use crate::agent::{Answer, Conversation, Stopped, StoppedRun};
 use crate::call::Degraded;
 use crate::id::Id;
@@ -26,8 +26,8 @@ pub(in crate::agent) struct Seat {
 }
 
 impl Seat {
-    pub(in crate::agent) fn earlier(&self) -> Conversation {
-        self.story.concluded(self.own.start)
+    pub(in crate::agent) fn earlier(&self, stories: &Stories) -> Conversation {
+        self.story.concluded(self.own.start, stories.assembled.take(self.record.thread))
     }
 
     /// Stores the turn, and only then finishes its run, so that no finished turn can be missing.
@@ -35,21 +35,23 @@ impl Seat {
         self,
         run: &Run,
         stories: &Stories,
-        result: Result<Answer<T>, Stopped>,
+        mut result: Result<Answer<T>, Stopped>,
     ) -> Result<Answer<T>, Stopped> {
-        let (conversation, is_finished) = match &result {
+        let (whole, is_finished, may_leave) = match &mut result {
             Ok(Answer { conversation, degraded, .. }) => {
                 let has_stopped =
                     matches!(degraded, Some(Degraded::Limit(_) | Degraded::LastResort));
-                (conversation, !has_stopped && conversation.waiting.is_none())
+                let is_finished = !has_stopped && conversation.waiting.is_none();
+                (self.keep_only_turn(conversation), is_finished, true)
             }
-            Err(stopped) if stays_queued(&stopped.reason) => return result,
-            Err(stopped) => (&stopped.conversation, false),
+            Err(Stopped(stopped)) => {
+                let may_leave = !stays_queued(&stopped.reason);
+                (self.keep_only_turn(&mut stopped.conversation), false, may_leave)
+            }
         };
         let stored = async {
-            if self.is_leading {
-                let story = self.store(run, conversation, is_finished).await?;
-                story.inspect(|story| stories.put(run.thread, Arc::clone(story), story.bytes()));
+            if self.is_leading && may_leave {
+                self.store(run, stories, whole, is_finished).await?;
             }
             if is_finished { run.set_status(RunStatus::Finished).await } else { Ok(()) }
         };
@@ -63,19 +65,30 @@ impl Seat {
         }))
     }
 
-    /// Returns the new story, unless the conversation has been deleted or has gone on meanwhile.
+    fn own_messages<'a>(&self, whole: &'a Conversation) -> &'a [Message] {
+        whole.messages.get(self.story.count(0..self.own.start)..).unwrap_or_default()
+    }
+
+    /// Leaves the run's own turn in `conversation`, and returns the whole.
+    fn keep_only_turn(&self, conversation: &mut Conversation) -> Conversation {
+        let messages = self.own_messages(conversation).to_vec();
+        let turn = Conversation { messages, is_one_turn: true, ..conversation.state() };
+        std::mem::replace(conversation, turn)
+    }
+
+    /// Adds the turn, unless the conversation has been deleted or has gone on meanwhile.
     async fn store(
-        &self,
+        self,
         run: &Run,
-        conversation: &Conversation,
+        stories: &Stories,
+        conversation: Conversation,
         is_finished: bool,
-    ) -> Result<Option<Arc<Story>>, JournalError> {
-        let Self { record, story, own, is_leading } = self;
-        let messages = conversation.messages.get(story.count(0..own.start)..).unwrap_or_default();
+    ) -> Result<(), JournalError> {
+        let (Self { story, own, .. }, messages) = (&self, self.own_messages(&conversation));
         // A resumed run that stops before it has caught up knows less than the journal does.
         if !is_finished && messages.len() < story.count(own.clone()) {
             Head::requeue(run.host.store(), run.thread, run.id(), Head::leave).await?;
-            return Ok(None);
+            return Ok(());
         }
         let (kept, entries) = self.entries(run, messages, conversation.state(), is_finished);
         let mut ids = Vec::from_iter(story.parts[..kept].iter().map(|part| part.id));
@@ -86,8 +99,15 @@ impl Seat {
             ids.push(id);
             new.push((id, text));
         }
-        let (next, last) = (story.continued(kept, &new)?, story.last());
-        let (id, is_leading) = (record.id.clone(), *is_leading);
+        let Self { record: RunRecord { id, thread, .. }, story, is_leading, .. } = self;
+        // Without a second owner, the story grows in place.
+        drop(stories.stories.take(thread));
+        let (last, story) = (story.last(), story.continued(kept, &new)?);
+        let (parts, bytes) = ((story.parts.len(), story.last()), story.bytes());
+        stories.stories.put(thread, story, bytes);
+        if is_finished {
+            stories.assembled.put(thread, Assembled { parts, conversation }, bytes);
+        }
         let change = move |head: &mut Head, shelf: &mut dyn Shelf| {
             let may_add = if is_leading { head.is_led_by(&id) } else { head.queue.is_empty() };
             if may_add && head.last == last {
@@ -100,8 +120,7 @@ impl Seat {
             }
             Ok(())
         };
-        let head = Head::change(run.host.store(), run.thread, ShelfAccess::Synced, change).await?;
-        Ok((head.last == next.last()).then(|| Arc::new(next)))
+        Head::change(run.host.store(), thread, ShelfAccess::Synced, change).await.map(drop)
     }
 
     /// How many of the story's parts stay, and the entries that follow them.
@@ -114,7 +133,7 @@ impl Seat {
     ) -> (usize, Vec<Entry>) {
         let (mut kept, mut listed) = (self.own.start, HashSet::new());
         while kept + 1 < self.own.end
-            && let Entry { said, joined, .. } = &self.story.parts[kept].entry
+            && let Entry { said, joined, .. } = &*self.story.parts[kept].entry
             && let Some(rest) = messages.strip_prefix(&said.messages[..])
         {
             listed.extend(joined);
@@ -152,13 +171,14 @@ pub(in crate::agent) async fn note_rollback(
     let Some(own) = story.parts_of(&record).filter(|own| own.end == story.parts.len()) else {
         return Ok(());
     };
-    let mut conversation = story.concluded(own.end);
+    let mut conversation = story.concluded(own.end, None);
     conversation.update(report);
     if !matches!(conversation.messages.last(), Some(Message::Tool(last)) if last.text.contains(UNDONE))
     {
-        let mut transcript = Transcript::mend(conversation.messages);
+        let mut transcript = Transcript::mend(conversation.messages, Default::default());
         transcript.note_undone(&report.undone);
-        conversation.messages = transcript.into_messages();
+        conversation.messages = transcript.messages;
     }
-    Seat { record, story, own, is_leading: false }.store(run, &conversation, false).await.map(drop)
+    let seat = Seat { record, story, own, is_leading: false };
+    seat.store(run, &Stories::default(), conversation, false).await
 }

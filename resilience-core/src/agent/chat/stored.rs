@@ -51,7 +51,7 @@ impl IntoFuture for StoredConversation {
         Box::pin(async move {
             let thread = thread_of(self.scope.as_deref(), &self.id);
             let (_, story) = Story::latest(&*self.journal.0, thread, None, Arc::default()).await?;
-            Ok(story.conversation(story.parts.len()))
+            Ok(story.conversation(story.parts.len(), None))
         })
     }
 }

@@ -13,8 +13,20 @@ use crate::journal::shelf::{Result, parse};
 use crate::journal::{Backend, Recent, RunRecord, parts};
 use crate::time::Timestamp;
 
-/// The stories that an agent has last worked on, by their thread.
-pub(in crate::agent) type Stories = Recent<Arc<Story>>;
+/// What an agent keeps of the conversations that it has last worked on, by their thread.
+#[derive(Default)]
+pub(in crate::agent) struct Stories {
+    pub(super) stories: Recent<Arc<Story>>,
+    pub(super) assembled: Recent<Assembled>,
+}
+
+/// The messages of a story's first parts, in one piece.
+#[derive(Clone)]
+pub(super) struct Assembled {
+    /// How many parts those are, and the id of the last.
+    pub(super) parts: (usize, Option<Id>),
+    pub(super) conversation: Conversation,
+}
 
 /// Some messages of one run.
 #[derive(Serialize, Deserialize)]
@@ -32,15 +44,19 @@ pub(super) struct Entry {
     pub(super) said: Conversation,
 }
 
+#[derive(Clone)]
 pub(super) struct Part {
     pub(super) id: Id,
-    pub(super) entry: Entry,
-    bytes: usize,
+    pub(super) entry: Arc<Entry>,
+    /// The messages and the bytes of the story up to its end.
+    total: (usize, usize),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::agent) struct Story {
-    pub(super) parts: Vec<Arc<Part>>,
+    pub(super) parts: Vec<Part>,
+    /// The fingerprints of all the runs that its parts have named. A new run needs no search.
+    named: HashSet<Id>,
 }
 
 impl Story {
@@ -75,17 +91,30 @@ impl Story {
         let ids: HashSet<_> = known.parts.iter().map(|part| part.id).collect();
         let (shared, new) = parts::read(store, last, &ids).await?;
         let shared = known.parts.iter().rposition(|part| Some(part.id) == shared);
-        known.continued(shared.map_or(0, |index| index + 1), &new).map(Arc::new)
+        known.continued(shared.map_or(0, |index| index + 1), &new)
     }
 
     /// Its first `kept` parts, and then those with these ids and texts.
-    pub(super) fn continued(&self, kept: usize, new: &[(Id, String)]) -> Result<Self> {
-        let mut parts = self.parts[..kept].to_vec();
+    pub(super) fn continued(
+        mut self: Arc<Self>,
+        kept: usize,
+        new: &[(Id, String)],
+    ) -> Result<Arc<Self>> {
+        let story = Arc::make_mut(&mut self);
+        story.parts.truncate(kept);
         for (id, text) in new {
-            let entry = parse(&id.to_string(), text)?;
-            parts.push(Arc::new(Part { id: *id, entry, bytes: 512 + text.len() }));
+            let entry: Arc<Entry> = parse(&id.to_string(), text)?;
+            story.named.extend(entry.joined.iter().chain([&entry.run]).map(|run| Id::digest(run)));
+            let (messages, bytes) = story.total(story.parts.len());
+            let total = (messages + entry.said.messages.len(), bytes + 512 + text.len());
+            story.parts.push(Part { id: *id, entry, total });
         }
-        Ok(Self { parts })
+        Ok(self)
+    }
+
+    /// The messages and the bytes of the first `count` parts.
+    fn total(&self, count: usize) -> (usize, usize) {
+        self.parts[..count].last().map_or((0, 0), |part| part.total)
     }
 
     pub(super) fn last(&self) -> Option<Id> {
@@ -93,20 +122,21 @@ impl Story {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.parts.iter().map(|part| part.bytes).sum()
+        self.total(self.parts.len()).1
     }
 
     /// The parts that `run` has added, if it has had its turn.
     pub(super) fn parts_of(&self, run: &RunRecord) -> Option<Range<usize>> {
-        let is_own =
-            |part: &Arc<Part>| part.entry.started == run.started && part.entry.run == run.id;
+        self.named.get(&Id::digest(&run.id))?;
+        let is_own = |part: &Part| part.entry.started == run.started && part.entry.run == run.id;
         let end = self.parts.iter().rposition(is_own)? + 1;
         Some(end - self.parts[..end].iter().rev().take_while(|part| is_own(part)).count()..end)
     }
 
     /// The run that the message of the task `id` has joined.
     pub(super) fn host_of(&self, id: &str) -> Option<&str> {
-        let has_it = |part: &&Arc<Part>| part.entry.joined.iter().any(|joined| joined == id);
+        self.named.get(&Id::digest(id))?;
+        let has_it = |part: &&Part| part.entry.joined.iter().any(|joined| joined == id);
         self.parts.iter().rfind(has_it).map(|part| &*part.entry.run)
     }
 
@@ -117,24 +147,29 @@ impl Story {
 
     /// How many messages the parts in `range` have.
     pub(super) fn count(&self, range: Range<usize>) -> usize {
-        self.parts[range].iter().map(|part| part.entry.said.messages.len()).sum()
+        self.total(range.end).0 - self.total(range.start).0
     }
 
-    /// The conversation as it was after the first `count` parts.
-    pub(super) fn conversation(&self, count: usize) -> Conversation {
-        let mut all = Conversation::from(Vec::with_capacity(self.count(0..count)));
-        for Entry { said, .. } in self.parts[..count].iter().map(|part| &part.entry) {
+    /// The conversation as it was after the first `count` parts. It goes on from `start` if it can.
+    pub(super) fn conversation(&self, count: usize, start: Option<Assembled>) -> Conversation {
+        let parts = &self.parts[..count];
+        let is_start = |&Assembled { parts: (count, last), .. }: &Assembled| {
+            parts.get(..count).is_some_and(|first| first.last().map(|part| part.id) == last)
+        };
+        let (first, mut all) =
+            start.filter(is_start).map(|it| (it.parts.0, it.conversation)).unwrap_or_default();
+        for Entry { said, .. } in parts[first..].iter().map(|part| &*part.entry) {
             all.note_lapse();
             all.messages.extend_from_slice(&said.messages);
             all.waiting.clone_from(&said.waiting);
         }
-        let state = self.parts[..count].last().map(|last| last.entry.said.state());
-        Conversation { messages: all.messages, ..state.unwrap_or_default() }
+        let state = parts.last().map(|last| last.entry.said.state());
+        Conversation { messages: all.messages, memo: all.memo, ..state.unwrap_or_default() }
     }
 
     /// The same, once no run can await approval in it any more.
-    pub(super) fn concluded(&self, count: usize) -> Conversation {
-        let mut conversation = self.conversation(count);
+    pub(super) fn concluded(&self, count: usize, start: Option<Assembled>) -> Conversation {
+        let mut conversation = self.conversation(count, start);
         conversation.note_lapse();
         Conversation { waiting: None, ..conversation }
     }

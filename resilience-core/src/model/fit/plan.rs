@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::bookmark::{Bookmark, Cut};
 use super::gap::{self, IsWrite};
 use super::shorten::{Keep, size};
 use super::summary::Summary;
@@ -69,9 +70,11 @@ impl<'a> Plan<'a> {
         messages: &'a [Message],
         prompt: usize,
         window: Window,
+        bookmark: &mut Bookmark,
     ) -> Option<Self> {
         let prompt_size = size(messages.get(prompt..=prompt)?);
-        if size(messages) <= window.sixteenths(14) {
+        let take_room = |room: usize, message| room.checked_sub(Keep::ALL.size(message));
+        if messages.iter().rev().try_fold(window.sixteenths(14), take_room).is_some() {
             return None;
         }
         let (first, first_whole, moved_at) = (0, 0, 0);
@@ -87,7 +90,11 @@ impl<'a> Plan<'a> {
         let room = window.sixteenths(14).saturating_sub(window.gap() + prompt_size + news_size);
         // Rounding keeps the cuts in place while the latest turns differ in size.
         let rounded = room - room % window.sixteenths(1).max(1);
-        plan.leave_out(last, rounded.min(window.sixteenths(10)));
+        let start =
+            bookmark.cut.resumed(window.overflowed, rounded.min(window.sixteenths(10)), prompt);
+        bookmark.cut = plan.leave_out(last, start);
+        (plan.first, plan.moved_at) =
+            (bookmark.cut.first, plan.moved_at.max(bookmark.cut.moved_at));
         plan.shorten(last, rounded);
         Some(plan)
     }
@@ -111,23 +118,24 @@ impl<'a> Plan<'a> {
         others.map(|index| keep.size(&self.messages[index])).sum()
     }
 
-    /// Leaves out so much that the turns before `last` fit `room` once they are shortened.
-    fn leave_out(&mut self, last: usize, room: usize) {
-        let (old, mut oldest, mut total) = (self.window.old(), self.turns(0..last), 0);
-        for turn in self.turns(0..last) {
+    /// Moves `cut` on until the turns before `last` fit its room once they are shortened.
+    fn leave_out(&self, last: usize, mut cut: Cut) -> Cut {
+        let (old, mut oldest, mut total) = (self.window.old(), self.turns(cut.first..last), 0);
+        for turn in self.turns(cut.first..last) {
             total += self.weigh(&turn, old);
-            if total <= room {
+            if total <= cut.room {
                 continue;
             }
-            while self.first < turn.end
-                && (total > room / 2 || is_answer(&self.messages[self.first]))
+            while cut.first < turn.end
+                && (total > cut.room / 2 || is_answer(&self.messages[cut.first]))
                 && let Some(gone) = oldest.next()
             {
                 total -= self.weigh(&gone, old);
-                self.first = gone.end;
+                cut.first = gone.end;
             }
-            self.moved_at = self.moved_at.max(turn.end);
+            cut.moved_at = turn.end;
         }
+        cut
     }
 
     /// Shortens so many of the remaining turns before `last` that they fit `room`.
@@ -169,6 +177,7 @@ impl<'a> Plan<'a> {
         &self,
         summary: Option<&Summary>,
         is_write: IsWrite<'_>,
+        bookmark: &mut Bookmark,
     ) -> Vec<Message> {
         let Self { messages, prompt, window, first, .. } = *self;
         let mut shown = Vec::with_capacity(messages.len() - first + 3);
@@ -177,8 +186,11 @@ impl<'a> Plan<'a> {
                 let keep = Keep { prose: window.gap() / 4, ..window.old() };
                 shown.push(if prompt == 0 { opening.clone() } else { keep.apply(opening) });
             }
-            let text = gap::note(&messages[..first], summary, is_write, window.gap() / 4);
-            shown.push(Message::user(text));
+            let basis = (window.overflowed, first, summary.map(|summary| summary.covers));
+            let write = || gap::note(&messages[..first], summary, is_write, window.gap() / 4);
+            bookmark.note.take_if(|(written_from, _)| *written_from != basis);
+            let (_, note) = bookmark.note.get_or_insert_with(|| (basis, write().into()));
+            shown.push(Message::user(&**note));
         }
         if prompt < first && (prompt > 0 || shown.is_empty()) {
             shown.push(messages[prompt].clone());

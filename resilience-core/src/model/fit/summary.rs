@@ -13,7 +13,7 @@ use crate::model::Message;
 pub(crate) struct Summary {
     pub(in crate::model) text: String,
     /// How many of the conversation's first messages it covers.
-    pub(in crate::model) covers: usize,
+    pub(crate) covers: usize,
     /// Their fingerprint.
     of: Id,
 }

@@ -4,6 +4,7 @@ mod forms;
 mod index;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 
 use aho_corasick::AhoCorasick;
@@ -21,6 +22,7 @@ const DUMMIES: &str = "anything apikey changeme default dummy dummykey empty exa
 /// Only those who register or unregister take this lock.
 static VALUES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 static INDEX: OnceLock<Index> = OnceLock::new();
+static REGISTRATIONS: AtomicU64 = AtomicU64::new(0);
 
 /// Keeps a value out of every error, result and journal, until it is [unregistered](unregister_secret).
 ///
@@ -36,7 +38,13 @@ pub fn register_secret(value: impl AsRef<str>) {
     let mut values = lock(&VALUES);
     if values.insert(value.to_owned()) {
         forms.iter().for_each(|form| index.add(form));
+        REGISTRATIONS.fetch_add(1, SeqCst);
     }
+}
+
+/// A text that was scrubbed stays clean until this count changes.
+pub(crate) fn registrations() -> u64 {
+    REGISTRATIONS.load(SeqCst)
 }
 
 /// Forgets a value, however often it was [registered](register_secret). Call it once a key is revoked.
