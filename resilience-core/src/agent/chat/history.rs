@@ -33,6 +33,6 @@ impl Journal {
         recent.put(run.thread, Arc::clone(&story) as _, story.bytes());
         let under_way = head.is_led_by(&run.id).then_some(story.parts.len());
         let start = story.parts_of(run).map(|own| own.start).or(under_way);
-        Ok(start.map(|start| story.concluded(start)))
+        Ok(start.map(|start| story.concluded(start, None)))
     }
 }
