@@ -67,6 +67,7 @@ pub mod model {
 /// What the options that adapt have chosen.
 pub mod adaptive {
     pub use resilience_core::choice::{Choice, Reason};
+    pub use resilience_core::tool::Routing;
 }
 
 /// What a [`Journal`] holds.

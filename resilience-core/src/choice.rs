@@ -45,6 +45,8 @@ pub enum Reason {
     Exploring,
     /// The same write has been begun there.
     Pinned,
+    /// Another was picked, but cannot take these arguments or was stopped by `before`.
+    Required,
     /// The service shows signs of overload.
     Overload,
     /// The service keeps up.
@@ -76,6 +78,7 @@ impl Reason {
             Self::Sharing => ("sharing", "it is nearly as good as the best"),
             Self::Exploring => ("exploring", "to see whether things have changed"),
             Self::Pinned => ("pinned", "the same write was begun there"),
+            Self::Required => ("required", "no other may take this call"),
             Self::Overload => ("overload", "the service is overloaded"),
             Self::Headroom => ("headroom", "the service keeps up"),
         }

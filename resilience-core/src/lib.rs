@@ -19,6 +19,7 @@ pub mod event;
 pub mod id;
 mod image;
 pub mod journal;
+mod learning;
 mod limit;
 pub mod model;
 pub mod output;

@@ -1,6 +1,7 @@
 //! Wall-clock time that follows tokio's clock when a test pauses it.
 
 use std::fmt;
+use std::ops::{Bound, RangeBounds};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -14,6 +15,8 @@ pub struct Timestamp(i64);
 
 /// The last microsecond of the year 9999, beyond which RFC 3339 has no spelling.
 const LAST: i64 = 253_402_300_799_999_999;
+
+const HOUR: i64 = 3_600_000_000;
 
 impl Timestamp {
     /// The present.
@@ -57,6 +60,16 @@ impl Timestamp {
         self.since(Self::now())
     }
 
+    /// Which of a week's 168 hours it is in, by UTC.
+    pub(crate) fn hour_of_week(self) -> u8 {
+        self.0.div_euclid(HOUR).rem_euclid(7 * 24) as u8
+    }
+
+    /// The start of the hour after its own.
+    pub(crate) fn next_hour(self) -> Self {
+        Self((self.0 - self.0.rem_euclid(HOUR)).saturating_add(HOUR).min(LAST))
+    }
+
     /// Microseconds since the Unix epoch.
     pub fn as_micros(self) -> i64 {
         self.0
@@ -88,6 +101,14 @@ impl fmt::Display for Timestamp {
 /// `start + duration`, where a duration too long for the clock means "never".
 pub(crate) fn later(start: Instant, duration: Duration) -> Instant {
     start + duration.min(Duration::from_secs(30 * 365 * 24 * 3600))
+}
+
+/// The two ends of `range`, where it has them.
+pub(crate) fn ends(range: &impl RangeBounds<Duration>) -> [Option<Duration>; 2] {
+    [range.start_bound(), range.end_bound()].map(|bound| match bound {
+        Bound::Included(end) | Bound::Excluded(end) => Some(*end),
+        Bound::Unbounded => None,
+    })
 }
 
 /// Formats a duration for people: to the millisecond below a minute, and to the second above.

@@ -24,7 +24,7 @@ fn top_level_modules_form_no_cycle() {
 fn leaves_import_only_the_basics() {
     let imports = imports();
     for (leaf, allowed) in [
-        ("telemetry", &["error", "event", "id", "secrets", "sync", "time"][..]),
+        ("telemetry", &["choice", "error", "event", "id", "secrets", "sync", "time"][..]),
         ("secrets", &["sync"]),
     ] {
         for (module, file) in &imports[leaf] {

@@ -18,6 +18,7 @@ impl Options {
         rules.companions();
         rules.effects();
         rules.hold();
+        rules.adaptation();
         rules.broken
     }
 
@@ -96,6 +97,7 @@ impl Rules<'_> {
     fn durations(&mut self) {
         let options = self.options;
         let timeout = self.duration("timeout", options.timeout.flatten());
+        let least = self.duration("timeout.min", options.min_timeout);
         let deadline = self.duration("deadline", options.deadline);
         let start = self.duration("backoff.start", options.backoff.map(|backoff| backoff.start));
         let cap = self.duration("backoff.cap", options.backoff.map(|backoff| backoff.cap));
@@ -107,12 +109,19 @@ impl Rules<'_> {
         self.duration("rate_limit", options.rate_limit.map(|rate| rate.per));
         self.duration("breaker.cooldown", options.breaker.as_ref().map(|breaker| breaker.cooldown));
 
-        if let Some((deadline, timeout)) = below(deadline, timeout) {
+        if let Some((deadline, timeout)) = below(deadline, timeout.or(least)) {
             let message = format!(
                 "the `deadline` of the whole call ({deadline}) is below the `timeout` of one \
                  attempt ({timeout}); raise `deadline` or lower `timeout`"
             );
             self.refuse("deadline", message);
+        }
+        if let Some((max, min)) = below(timeout, least) {
+            let message = format!(
+                "the `max` of the `timeout` ({max}) is below its `min` ({min}); \
+                 raise `max` or lower `min`"
+            );
+            self.refuse("timeout.max", message);
         }
         if let Some((cap, start)) = below(cap, start) {
             let message = format!(
@@ -167,6 +176,7 @@ impl Rules<'_> {
             ("backoff", options.backoff.is_some(), "a `retry` of 1 or more", options.retries()),
             ("retry_on", options.retry_on.is_some(), "a `retry` of 1 or more", options.retries()),
             ("fallback_on", options.fallback_on.is_some(), "`fallback` or `stale`", falls_back),
+            ("route", options.route.is_some(), "`fallback`", options.fallback),
             ("slow", options.slow.is_some(), "`breaker`", options.breaker.is_some()),
             (
                 "approval_expires",
@@ -209,7 +219,7 @@ impl Rules<'_> {
         }
         let effect = options.effect();
         for (option, stated, because) in [
-            ("hedge", options.hedge.is_some(), "runs two attempts at once"),
+            ("hedge", options.hedge.is_some() || options.auto_hedge, "runs two attempts at once"),
             ("stale", options.stale.is_some(), "answers with an earlier result"),
         ] {
             if stated && effect != Effect::Read {
@@ -255,6 +265,27 @@ impl Rules<'_> {
             _ => return,
         };
         self.refuse("hold", message);
+    }
+
+    fn adaptation(&mut self) {
+        let options = self.options;
+        if options.auto_timeout && !options.only_reads() {
+            self.refuse(
+                "timeout",
+                "`timeout = auto` sometimes cuts a slow call short, which leaves a write in doubt; \
+                 state `effect = read` if the tool changes nothing, or give `timeout` a duration",
+            );
+        }
+        if options.route.is_some()
+            && options.effect == Some(Effect::Read)
+            && !options.key.is_empty()
+        {
+            self.refuse(
+                "route",
+                "the `key` of a `read` keeps only that tool's own results, so `route` would go \
+                 around it; remove one",
+            );
+        }
     }
 
     fn asks_for_effect(&mut self) -> bool {

@@ -6,6 +6,7 @@ mod fallback;
 mod name;
 mod options;
 mod parse;
+mod routing;
 mod secrets;
 mod signal;
 
@@ -13,5 +14,6 @@ pub use effect::{Effect, Hold};
 pub use fallback::Promise;
 pub use options::{Backoff, BreakerOptions, Options, Rate, Violation};
 pub use parse::{ParseError, parse_duration};
+pub use routing::Routing;
 pub use secrets::Secrets;
 pub use signal::Signal;

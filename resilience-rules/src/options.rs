@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Effect, Hold, Secrets, Signal, name};
+use crate::{Effect, Hold, Routing, Secrets, Signal, name};
 
 /// The options of one tool as its author stated them. A hook is `true` where it is present.
 #[derive(Clone, Debug, Default)]
@@ -15,15 +15,20 @@ pub struct Options {
     pub backoff: Option<Backoff>,
     /// `Some(None)` lifts the limit.
     pub timeout: Option<Option<Duration>>,
+    /// `timeout = auto`, of which `timeout` is the upper bound and `min_timeout` the lower.
+    pub auto_timeout: bool,
+    pub min_timeout: Option<Duration>,
     pub deadline: Option<Duration>,
     pub settle: Option<Duration>,
     pub fallback: bool,
     pub fallback_on: Option<Vec<Signal>>,
+    pub route: Option<Routing>,
     pub stale: Option<Duration>,
     pub breaker: Option<BreakerOptions>,
     pub concurrency: Option<u32>,
     pub rate_limit: Option<Rate>,
     pub hedge: Option<Duration>,
+    pub auto_hedge: bool,
     pub slow: Option<Duration>,
     pub before: bool,
     pub check: bool,
@@ -110,6 +115,11 @@ impl Options {
         let suits_a_write =
             !self.key.is_empty() || self.verify || self.compensate || self.hold.is_some();
         self.effect.is_none() && !suits_a_write && name::clearly_reads(&self.name)
+    }
+
+    /// Whether it is a `read`, by its stated effect or by its name.
+    pub fn only_reads(&self) -> bool {
+        self.effect == Some(Effect::Read) || self.is_harmless()
     }
 
     /// What a lost call without a key holds back. By default that is the tool where it surely

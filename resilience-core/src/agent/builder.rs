@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ use crate::journal::Journal;
 use crate::model::{AnyModel, Chain, Model, ModelSettings, Price};
 use crate::run::{Runner, Worker};
 use crate::secrets::scrub_secrets;
-use crate::tool::{Backoff, BuildError};
+use crate::time::ends;
+use crate::tool::{Backoff, BuildError, Routing};
 use crate::toolbox::Toolbox;
 
 /// Sets up an [`Agent`].
@@ -166,7 +168,14 @@ impl<T> AgentBuilder<T> {
 
     /// The limit of one model attempt: ten minutes by default, and none with `None`.
     pub fn timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
-        self.parts.settings.timeout = timeout.into();
+        (self.parts.settings.timeout, self.parts.settings.min_timeout) = (timeout.into(), None);
+        self
+    }
+
+    /// Lets the limit of one model attempt follow that model's latencies. `..` keeps it between
+    /// 30 s and ten minutes. A stream only has to begin within it.
+    pub fn auto_timeout(mut self, bounds: impl RangeBounds<Duration>) -> Self {
+        self.parts.settings.adapt_timeout(ends(&bounds));
         self
     }
 
@@ -174,7 +183,21 @@ impl<T> AgentBuilder<T> {
     ///
     /// The provider may bill both, and the usage counts only the winner. A stream is never hedged.
     pub fn hedge(mut self, delay: Duration) -> Self {
-        self.parts.settings.hedge = Some(delay);
+        (self.parts.settings.hedge, self.parts.settings.auto_hedge) = (Some(delay), false);
+        self
+    }
+
+    /// Like [`hedge`](Self::hedge), for the replies that are among a model's slowest, and for at
+    /// most one in ten.
+    pub fn auto_hedge(mut self) -> Self {
+        (self.parts.settings.hedge, self.parts.settings.auto_hedge) = (None, true);
+        self
+    }
+
+    /// Lets each run begin on the agent's model or on one of its fallbacks, whichever does best.
+    /// The run then stays there, unless that model fails.
+    pub fn route(mut self, routing: Routing) -> Self {
+        self.parts.settings.route = Some(routing);
         self
     }
 
@@ -278,15 +301,20 @@ impl<T> AgentBuilder<T> {
 impl Parts {
     /// The agent's own chain, and for each model the chain in which it comes before the fallbacks.
     fn chains(&self) -> (Arc<Chain>, BTreeMap<String, Arc<Chain>>) {
-        let chain = |first: &Arc<dyn AnyModel>| {
+        let chain = |first: &Arc<dyn AnyModel>, route| {
             let fallbacks = self.models.iter().skip(1).filter(|other| !Arc::ptr_eq(other, first));
             let models = [first].into_iter().chain(fallbacks).cloned().collect();
-            Arc::new(Chain::new(models, self.settings.clone()))
+            Arc::new(Chain::new(models, ModelSettings { route, ..self.settings.clone() }))
         };
-        let own = chain(&self.models[0]);
-        let mut choices = BTreeMap::from([(self.models[0].name().to_owned(), Arc::clone(&own))]);
+        let own = chain(&self.models[0], self.settings.route);
+        // A task that chooses a model is not routed.
+        let chosen = match self.settings.route {
+            Some(_) => chain(&self.models[0], None),
+            None => Arc::clone(&own),
+        };
+        let mut choices = BTreeMap::from([(self.models[0].name().to_owned(), chosen)]);
         for model in self.alternatives.iter().chain(&self.models) {
-            choices.entry(model.name().to_owned()).or_insert_with(|| chain(model));
+            choices.entry(model.name().to_owned()).or_insert_with(|| chain(model, None));
         }
         (own, choices)
     }
@@ -329,6 +357,12 @@ impl Parts {
         ];
         let zero = times.into_iter().filter(|(_, time)| *time == Some(Duration::ZERO));
         problems.extend(zero.map(|(name, _)| format!("`{name}` must be longer than zero")));
+        if timeout.is_some_and(|max| Some(max) < self.settings.min_timeout) {
+            problems.push("the upper bound of `auto_timeout` is below its lower".to_owned());
+        }
+        if self.settings.route.is_some() && self.models.len() < 2 {
+            problems.push("`route` does nothing alone; add a `fallback`, or remove it".to_owned());
+        }
         if backoff.is_some_and(|backoff| backoff.cap < backoff.start) {
             problems.push("the `cap` of `backoff` is below its `start`".to_owned());
         }

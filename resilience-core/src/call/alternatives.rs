@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use resilience_rules::Effect;
+use tokio::time::Instant;
 
 use super::claims;
 use super::execution::{Execution, Failure, Source};
@@ -16,6 +17,23 @@ use crate::write::{Claim, Halt, Write};
 
 /// How often `correct` may amend the arguments in one call.
 const CORRECTIONS: u32 = 3;
+
+/// A call's way through its candidates.
+pub(super) struct Course {
+    /// Their positions in the chain, from the one that the call began at.
+    pub(super) order: Vec<usize>,
+    /// The claims that every further candidate carries.
+    pub(super) path: Vec<Claim>,
+    /// That of the tool that was called.
+    pub(super) deadline: Option<Instant>,
+}
+
+impl Course {
+    /// The course of a call that has not been handed to a fallback yet.
+    pub(super) fn new(call: &Execution<'_, '_, '_>) -> Self {
+        Self { order: Vec::new(), path: call.claims(), deadline: call.state.deadline }
+    }
+}
 
 impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
     /// Repeats an idempotent write in doubt by the fallback or with the correction that it ran with.
@@ -47,50 +65,85 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
         }
     }
 
+    /// Turns the call to the candidate at `position`, and returns the arguments as that reads them.
+    /// `None` says that it does not take them.
+    pub(super) fn hand_to<'r>(
+        &mut self,
+        position: usize,
+        arguments: &'r str,
+        course: &mut Course,
+    ) -> Result<Option<Cow<'r, str>>, Failure>
+    where
+        'a: 'r,
+    {
+        let (tool, path) = (self.chain.at(position), &mut course.path);
+        let Ok(accepted) = tool.read(arguments, self.toolbox.limits()).map_err(Failure::Final)?
+        else {
+            return Ok(None);
+        };
+        self.state.limit(tool.options.deadline);
+        self.turn_to(tool, &accepted.text, path);
+        let gained = self.claims().into_iter().filter(|claim| !claim.is_wide);
+        path.extend(gained.filter(|claim| !path.contains(claim)).collect::<Vec<_>>());
+        self.source = Source { tool: Some(tool.name().to_owned()), ..Source::default() };
+        Ok(Some(accepted.text))
+    }
+
+    /// Goes on after the `failure` of the first candidate in the course, which `ran_with` its own
+    /// reading of the arguments.
     pub(super) async fn alternatives(
         &mut self,
         arguments: &str,
-        mut error: ToolError,
+        ran_with: &str,
+        failure: Failure,
+        mut course: Course,
     ) -> Result<Output, Failure> {
-        let (chain, mut path) = (self.chain, self.claims());
-        // The candidates that were tried, with their deadlines, by their position in the chain.
-        let mut tried = BTreeMap::from([(0, (&chain.first, self.state.deadline))]);
-        error = match self.corrections(&chain.first, arguments, error, &path).await {
-            Err(Failure::Failed(error)) => error,
+        let (chain, mut order) = (self.chain, std::mem::take(&mut course.order).into_iter());
+        let (lead, is_routed) = (order.next().unwrap_or(0), chain.routes.is_some());
+        // The deadlines of the candidates whose fallbacks may follow, by their position in the chain.
+        let mut tried = BTreeMap::from([(0, course.deadline)]);
+        let result = match failure {
+            Failure::Failed(error) => {
+                tried.insert(lead, self.state.deadline);
+                self.corrections(chain.at(lead), ran_with, error, &course.path).await
+            }
+            failure => Err(failure),
+        };
+        // What is wrong with a tool that nobody asked for, such as its key, must not end the call.
+        let (mut error, mut is_excused) = match result {
+            Err(Failure::Held(error)) if lead > 0 => (error, true),
+            Err(Failure::Failed(error)) => {
+                let is_excused = lead > 0 && error.signal().stops_run();
+                (error, is_excused)
+            }
             result => return result,
         };
-        for (position, fallback) in (1..).zip(&chain.fallbacks) {
-            let tool = &fallback.candidate;
-            let Some(&(parent, deadline)) = tried.get(&fallback.parent) else { continue };
+        let mut failed = lead;
+        for position in order {
+            let (tool, parent) = (chain.at(position), chain.parent_of(position));
+            let Some(&deadline) = tried.get(&parent) else { continue };
             self.state.deadline = deadline;
-            if !parent.falls_back_on(&error) || !self.state.has_time_after(Default::default()) {
+            let follows = chain.at(parent).falls_back_on(&error) || is_excused && position == 0;
+            if !follows || !self.state.has_time_after(Default::default()) {
                 continue;
             }
-            let Ok(accepted) =
-                tool.read(arguments, self.toolbox.limits()).map_err(Failure::Final)?
-            else {
-                continue;
-            };
-            self.state.limit(tool.options.deadline);
-            self.turn_to(tool, &accepted.text, &path);
-            let gained = self.claims().into_iter().filter(|claim| !claim.is_wide);
-            path.extend(gained.filter(|claim| !path.contains(claim)).collect::<Vec<_>>());
-            self.source = Source { tool: Some(tool.name().to_owned()), ..Source::default() };
+            let Some(text) = self.hand_to(position, arguments, &mut course)? else { continue };
 
+            let from = chain.at(if is_routed { failed } else { parent }).name();
             let fell_back =
                 EventKind::FellBack { to: tool.name().to_owned(), signal: error.signal() };
-            let mut attempter = self.attempter(tool, &accepted.text);
-            attempter.announcement = Some((parent.name(), fell_back).into());
+            let mut attempter = self.attempter(tool, &text);
+            attempter.announcement = Some((from, fell_back).into());
             let result = match self.attempts(&mut attempter, None).await {
                 Err(Failure::Held(_)) => continue,
                 Err(Failure::Failed(next)) => {
-                    self.corrections(tool, &accepted.text, next, &path).await
+                    self.corrections(tool, &text, next, &course.path).await
                 }
                 result => result,
             };
             let Err(Failure::Failed(next)) = result else { return result };
-            error = next;
-            tried.insert(position, (tool, self.state.deadline));
+            (is_excused, error, failed) = (next.signal().stops_run(), next, position);
+            tried.insert(position, self.state.deadline);
         }
         Err(Failure::Failed(error))
     }

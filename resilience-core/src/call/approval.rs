@@ -39,10 +39,9 @@ impl Attempter<'_, '_> {
 
 /// `tool`, and then the candidates that led to it.
 fn path_to<'a>(chain: &'a Chain, tool: &Candidate) -> impl Iterator<Item = &'a Candidate> {
-    let fallback = |position: usize| chain.fallbacks.get(position.checked_sub(1)?);
     let own = chain.candidates().position(|candidate| std::ptr::eq(candidate, tool)).or(Some(0));
-    std::iter::successors(own, move |position| Some(fallback(*position)?.parent))
-        .map(move |position| fallback(position).map_or(&chain.first, |found| &found.candidate))
+    std::iter::successors(own, |position| (*position > 0).then(|| chain.parent_of(*position)))
+        .map(|position| chain.at(position))
 }
 
 impl Toolbox {

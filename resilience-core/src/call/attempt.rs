@@ -69,7 +69,7 @@ impl<'a> Attempter<'a, '_> {
         }
     }
 
-    async fn before(&mut self, state: &mut CallState<'_>) -> Result<(), Miss> {
+    pub(super) async fn before(&mut self, state: &mut CallState<'_>) -> Result<(), Miss> {
         let Some(before) = &self.tool.spec().hooks.before else { return Ok(()) };
         let error = match before.call(self.arguments, self.hook_context(state), ()).await {
             Ok(Before::Go) => return Ok(()),

@@ -1,5 +1,6 @@
 //! One call on its way through the policies, and its attempts at one candidate.
 
+use super::alternatives::Course;
 use super::attempt::{Attempter, Miss};
 use super::claims;
 use super::request::Call;
@@ -34,7 +35,7 @@ pub(super) struct Execution<'a, 'e, 't> {
     /// What the gate is asked. A call that is harmless to repeat and has no key asks nothing.
     pub(super) intent: Option<Box<Intent<'e>>>,
     /// The canonical arguments, if they have yet to be approved.
-    unapproved: Option<String>,
+    pub(super) unapproved: Option<String>,
     pub(super) source: Source,
 }
 
@@ -78,12 +79,17 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
                 self.receipt.keep(Box::pin(joined).await.map_err(Failure::Final)?);
             }
         }
+        if let Some(routes) = &self.chain.routes {
+            return Box::pin(self.routed(routes, arguments, bound)).await;
+        }
         let mut attempter = self.attempter(first, arguments);
         match self.attempts(&mut attempter, Some(bound)).await {
-            Err(Failure::Failed(error))
+            Err(failure @ Failure::Failed(_))
                 if first.options.correct || !self.chain.fallbacks.is_empty() =>
             {
-                Box::pin(self.alternatives(arguments, error)).await
+                let order = (0..=self.chain.fallbacks.len()).collect();
+                let course = Course { order, ..Course::new(self) };
+                Box::pin(self.alternatives(arguments, arguments, failure, course)).await
             }
             result => result,
         }

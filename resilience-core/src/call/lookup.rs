@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::error::ToolError;
 use crate::event::EventKind;
 use crate::output::{Output, Verdict};
-use crate::policy::{Attempts, CallState};
+use crate::policy::{Attempts, CallState, Judge, Score};
 use crate::sync::lock;
 use crate::tool::{Caller, Context};
 use crate::toolbox::{Candidate, Toolbox};
@@ -73,5 +73,8 @@ pub(super) async fn check(
     let Some(check) = &tool.spec().hooks.check else { return Ok(()) };
     let limit = Attempts::new(&tool.policies, tool.name()).limit(Instant::now(), state);
     let checked = check.call("{}", Context::until(limit), result.clone()).await;
+    if let Some((router, seat)) = &tool.seat {
+        router.judge(*seat, Judge::Check, Score::of_check(checked.is_ok()));
+    }
     checked.inspect_err(|error| state.emit(tool.name(), EventKind::Unfit { error: error.clone() }))
 }

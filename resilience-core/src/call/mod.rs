@@ -16,6 +16,7 @@ mod outcome;
 pub(crate) mod pager;
 mod path;
 mod request;
+mod routed;
 mod trace;
 mod undo;
 

@@ -53,6 +53,9 @@ pub(crate) struct Details {
     degraded: Option<Degraded>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_stored: bool,
+    /// The fallback that answered in its own right, since the tool states `route`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) peer: Option<String>,
     pub(super) doubt: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) delegated: Option<Delegated>,
@@ -373,6 +376,14 @@ impl Outcome {
     /// How the answer falls short, if it does.
     pub fn degraded(&self) -> Option<&Degraded> {
         self.details()?.degraded.as_ref()
+    }
+
+    /// The tool whose result this is, if that is not the one that was called.
+    pub fn answered_by(&self) -> Option<&str> {
+        match self.degraded() {
+            Some(Degraded::Fallback(name)) => Some(name),
+            _ => self.details()?.peer.as_deref(),
+        }
     }
 
     /// Whether this call did nothing, because an earlier one had done it and gave this result.

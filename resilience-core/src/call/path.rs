@@ -129,17 +129,25 @@ impl Toolbox {
             Ok(output) => {
                 let Source { tool: answerer, corrected, is_stored } =
                     std::mem::take(&mut execution.source);
-                let fallback = answerer.filter(|answerer| answerer != name);
+                let mut fallback = answerer.filter(|answerer| answerer != name);
+                // A tool that `route` may pick is as good as the one that was called.
+                let peer = fallback.take_if(|answerer| {
+                    execution.chain.find(answerer).is_some_and(|tool| tool.seat.is_some())
+                });
                 let stored = is_stored.then_some(Degraded::Stored);
                 let corrected = corrected.map(|arguments| hide_secrets(&arguments).into_owned());
                 if let Some((key, lifetime)) = stale.filter(|_| corrected.is_none()) {
                     let run = caller.requester.run.as_deref().map(|run| Id::of(&[run]));
                     self.0.shared.stale.put(key, output.clone(), output.size(), lifetime, run);
                 }
-                return success(
+                let mut outcome = success(
                     output,
                     &[fallback.map(Degraded::Fallback), corrected.map(Degraded::Corrected), stored],
                 );
+                if peer.is_some() {
+                    outcome.details_mut().peer = peer;
+                }
+                return outcome;
             }
             Err(Failure::Approval(arguments)) => return Outcome::needs_approval(tool, arguments),
             Err(Failure::Journal(error)) => {

@@ -26,7 +26,9 @@ pub use schema::{Literal, Note, parameters};
 pub use typed::{Encode, Encoded, Object, Takes, Typed, correct};
 pub use values::{Given, Values};
 
-pub use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Promise, Rate, Secrets, Signal};
+pub use resilience_rules::{
+    Backoff, BreakerOptions, Effect, Hold, Promise, Rate, Routing, Secrets, Signal,
+};
 pub use serde_json::value::Serializer as ToValue;
 pub use {inventory, schemars, serde};
 

@@ -8,9 +8,10 @@ use resilience_rules::BreakerOptions;
 use super::consult::{Gain, Question};
 use super::link::Link;
 use super::{AnyModel, Completion, ModelSettings, Reply, Route, Usage};
+use crate::choice::{Choice, Reason};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
-use crate::policy::{Breaker, CallState, Health};
+use crate::policy::{Breaker, CallState, Health, Judge, Past, Router, Score};
 
 /// The pause before a chain whose models have all failed is tried again.
 const SECOND_ROUND: Duration = Duration::from_secs(1);
@@ -18,6 +19,7 @@ const SECOND_ROUND: Duration = Duration::from_secs(1);
 pub(crate) struct Chain {
     links: Vec<Link>,
     summariser: Option<Link>,
+    router: Option<Router>,
 }
 
 impl Chain {
@@ -39,7 +41,46 @@ impl Chain {
         let summariser = settings.summariser.as_ref();
         let summariser = summariser
             .map(|model| Link::new(Arc::clone(model), model.name().to_owned(), None, &settings));
-        Self { links, summariser }
+        let router = settings.route.map(|routing| {
+            Router::new(
+                routing,
+                links.iter().map(|link| link.policies.learner_for_router()).collect(),
+            )
+        });
+        Self { links, summariser, router }
+    }
+
+    /// Starts each model over from its history, where `past_of` its label has one.
+    pub(crate) fn recall<'p>(&self, past_of: impl Fn(&str) -> Option<&'p Past>) {
+        for (seat, link) in self.links.iter().enumerate() {
+            if let Some((learner, past)) = link.policies.learner.get().zip(past_of(&link.label)) {
+                learner.recall(past);
+                self.router.iter().for_each(|router| router.recall(seat, past, false));
+            }
+        }
+    }
+
+    /// Takes in the application's verdict on what the model with this `label` has written.
+    pub(crate) fn score(&self, label: &str, score: Score) {
+        let seat = self.links.iter().position(|link| link.label == label);
+        if let Some((router, seat)) = self.router.as_ref().zip(seat) {
+            router.judge(seat, Judge::Application, score);
+        }
+    }
+
+    /// The order in which to try the models, and the reason if a router has picked the first.
+    fn order(&self, current: Option<usize>) -> (Vec<usize>, Option<Reason>) {
+        match (&self.router, current) {
+            (Some(router), Some(current)) => (router.ranking(current), None),
+            (Some(router), None) => {
+                let pick = router.pick();
+                (router.ranking(pick.seat), Some(pick.reason))
+            }
+            (None, _) => {
+                let others = (0..self.links.len()).filter(|index| Some(*index) != current);
+                (current.into_iter().chain(others).collect(), None)
+            }
+        }
     }
 
     pub(crate) fn models(&self) -> impl Iterator<Item = &dyn AnyModel> {
@@ -62,17 +103,13 @@ impl Chain {
     ) -> Completion {
         let mut usage = Usage::default();
         let current = route.current.filter(|current| *current < self.links.len());
-        let order = || {
-            current
-                .into_iter()
-                .chain((0..self.links.len()).filter(move |index| Some(*index) != current))
-        };
+        let (order, mut reason) = self.order(current);
         let mut not_retryable = Vec::new();
         let mut last: Option<(&Link, ToolError)> = None;
 
         'rounds: for round in 0..self.links.len().min(2) {
             let mut pause = round > 0 && last.is_some();
-            for index in order() {
+            for &index in &order {
                 if not_retryable.contains(&index) {
                     continue;
                 }
@@ -89,6 +126,11 @@ impl Chain {
                         Err(_open) => continue,
                     },
                 };
+                if let Some(reason) = reason.take() {
+                    let reason = if index == order[0] { reason } else { Reason::Health };
+                    state
+                        .choose(&self.links[0].label, reason, || Choice::Route(link.label.clone()));
+                }
                 if let Some((from, error)) =
                     last.as_ref().filter(|(from, _)| from.label != link.label)
                 {
@@ -112,7 +154,7 @@ impl Chain {
                         let completion =
                             Completion::new(Ok(reply), link.label.clone(), usage, route);
                         return Completion {
-                            is_fallback: index > 0,
+                            is_fallback: index > 0 && self.router.is_none(),
                             closing: question.brief.closing,
                             ..completion
                         };
@@ -129,7 +171,10 @@ impl Chain {
                 if !error.is_retryable() {
                     not_retryable.push(index);
                 }
-                let may_fall_back = falls_back(error.signal()) || error.is_unsupported();
+                // The bad key of a model that only a router asked for must not stop the run.
+                let is_excused = self.router.is_some() && index > 0 && error.signal().stops_run();
+                let may_fall_back =
+                    falls_back(error.signal()) || error.is_unsupported() || is_excused;
                 last = Some((link, error));
                 if !may_fall_back {
                     break 'rounds;

@@ -4,6 +4,8 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::review::{Review, Verdict};
 use super::sight::without_images;
 use super::stream::Stream;
@@ -22,7 +24,7 @@ pub(super) struct Link {
     pub(super) price: Option<Price>,
     /// The size that overflowed last, in any conversation.
     pub(super) overflowed: Mutex<Option<usize>>,
-    policies: Policies,
+    pub(super) policies: Policies,
     first_token: Duration,
     idle: Duration,
 }
@@ -40,6 +42,7 @@ impl Link {
             budget: Some(Budget::new(retry)),
             timeout,
             hedge,
+            learner: Policies::learner(settings.min_timeout.zip(timeout), settings.auto_hedge),
             ..Policies::default()
         };
         let (price, overflowed) = (settings.prices.get(model.name()).copied(), Mutex::default());
@@ -89,7 +92,7 @@ impl Link {
         }
         let (messages, announce, review) = (&*messages, &announce, &review);
         loop {
-            let attempt = |_, _| async move {
+            let attempt = |_, limit: Option<Instant>| async move {
                 let corrected = review.corrected(messages);
                 let asked = Request { messages: &corrected, spent: Some(usage), ..shown };
                 if streamed == Streamed::No {
@@ -98,7 +101,9 @@ impl Link {
                     return review.judge(reply, whole);
                 }
                 let stream = Box::new(Stream::new(announce, whole));
-                let watched = stream.watch(&*self.model, asked, self.first_token, self.idle);
+                let left = limit.map(|limit| limit.saturating_duration_since(Instant::now()));
+                let first_token = left.map_or(self.first_token, |left| left.min(self.first_token));
+                let watched = stream.watch(&*self.model, asked, first_token, self.idle);
                 let reply = Box::pin(watched).await?;
                 *lock(usage) += reply.usage;
                 let verdict = review.judge(reply, whole)?;
@@ -107,9 +112,8 @@ impl Link {
                 }
                 Ok(verdict)
             };
-            // Two streams would mix their text.
-            let attempts =
-                Attempts::new(&self.policies, &self.label).unhedged_if(streamed != Streamed::No);
+            let attempts = Attempts::new(&self.policies, &self.label);
+            let attempts = if streamed == Streamed::No { attempts } else { attempts.streamed() };
             match attempts.run(state, attempt).await? {
                 Verdict::Take(reply) | Verdict::Recall(reply) => return Ok(reply),
                 Verdict::LookAgain => {}

@@ -5,9 +5,11 @@ use std::time::Duration;
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
+use super::adaptive::Plan;
 use super::breaker::{Health, Pass};
 use super::race::{contain, first_success};
-use super::{Breaker, Budget, CallState, Policies, Slot};
+use super::{Breaker, Budget, CallState, Policies, Sample, Slot};
+use crate::choice::{Choice, Reason};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
 use crate::sync::until;
@@ -19,7 +21,11 @@ pub(crate) struct Attempts<'a> {
     policies: &'a Policies,
     name: &'a str,
     number: u32,
-    hedge: Option<Duration>,
+    may_hedge: bool,
+    /// The function keeps to a learnt limit by itself.
+    is_streamed: bool,
+    /// How long the last attempt ran, if it timed out.
+    timed_out: Option<Duration>,
 }
 
 /// Permission to make one attempt. Dropping it frees the throttle's slot and reports to the
@@ -31,12 +37,17 @@ pub(crate) struct Clearance<'a> {
 
 impl<'a> Attempts<'a> {
     pub(crate) fn new(policies: &'a Policies, name: &'a str) -> Self {
-        Self { policies, name, number: 0, hedge: policies.hedge }
+        Self { policies, name, number: 0, may_hedge: true, is_streamed: false, timed_out: None }
     }
 
-    /// Turns hedging off if `condition` holds.
-    pub(crate) fn unhedged_if(self, condition: bool) -> Self {
-        Self { hedge: self.hedge.filter(|_| !condition), ..self }
+    pub(crate) fn unhedged(self) -> Self {
+        Self { may_hedge: false, ..self }
+    }
+
+    /// For streams, which are not hedged, since two would mix their text. A learnt limit is passed
+    /// to the function and not enforced, since a long stream that flows is no fault.
+    pub(crate) fn streamed(self) -> Self {
+        Self { is_streamed: true, ..self.unhedged() }
     }
 
     /// The number of the next attempt, counted from 1.
@@ -124,15 +135,29 @@ impl<'a> Attempts<'a> {
         self.number = self.next_number();
         state.attempts = state.attempts.saturating_add(1);
         let began = Instant::now();
-        let limit = self.limit(began, state);
+        let (mut limit, mut hedge) = (self.limit(began, state), self.policies.hedge);
+        let (mut given, mut trial) = (limit, None);
+        if let Some(learner) = self.policies.learner.get() {
+            let plan = trial.insert(learner.begin(began, self.timed_out)).1;
+            if plan.is_news {
+                self.report(plan, state);
+            }
+            if let Some((timeout, _)) = plan.timeout {
+                given = limit.map(|limit| limit.min(later(began, timeout)));
+                limit = if self.is_streamed { limit } else { given };
+            }
+            hedge = hedge.or(plan.hedge);
+        }
+        let hedge = hedge.filter(|_| self.may_hedge).map(|delay| (delay, later(began, delay)));
+        let hedge = hedge.filter(|(_, at)| limit.is_none_or(|limit| *at < limit));
         let result = {
-            let first = pin!(start(self.number, limit));
-            let first = pin!(contain(first));
-            match self.hedge {
-                None => until(limit, first).await,
-                Some(delay) => {
-                    Box::pin(self.hedged(first, later(began, delay), limit, state, start)).await
+            let first = pin!(start(self.number, given));
+            let mut first = pin!(contain(first));
+            match (until(hedge.map(|(_, at)| at).or(limit), first.as_mut()).await, hedge) {
+                (None, Some((delay, _))) => {
+                    Box::pin(self.hedged(first, delay, limit, state, start)).await
                 }
+                (result, _) => result,
             }
         };
         let result = result.unwrap_or_else(|| {
@@ -141,6 +166,17 @@ impl<'a> Attempts<'a> {
                 format_args!("no answer within {}", spell(began.elapsed())),
             ))
         });
+        if let Some((trial, plan)) = trial {
+            let sample = Sample::of(began.elapsed(), result.as_ref().err());
+            trial.end(sample);
+            self.timed_out = None;
+            if let Some(Sample::TimedOut(elapsed)) = sample {
+                self.timed_out = Some(elapsed);
+                if !plan.is_news {
+                    self.report(Plan { hedge: None, ..plan }, state);
+                }
+            }
+        }
         if let Some(pass) = &mut clearance.pass {
             pass.health = match &result {
                 Ok(_) if self.policies.slow.is_some_and(|slow| began.elapsed() > slow) => {
@@ -154,30 +190,39 @@ impl<'a> Attempts<'a> {
         result
     }
 
+    fn report(&self, plan: Plan, state: &mut CallState<'_>) {
+        if let Some((timeout, reason)) = plan.timeout {
+            state.choose(self.name, reason, || Choice::Timeout(timeout));
+        }
+        if let Some(delay) = plan.hedge.filter(|_| self.may_hedge) {
+            state.choose(self.name, Reason::Latency, || Choice::Hedge(delay));
+        }
+    }
+
+    /// Races a second request against the `first`, which has run for `delay`.
     async fn hedged<T, F: Future<Output = Result<T, ToolError>>>(
         &self,
-        mut first: Pin<&mut impl Future<Output = Result<T, ToolError>>>,
-        hedge_at: Instant,
+        first: Pin<&mut impl Future<Output = Result<T, ToolError>>>,
+        delay: Duration,
         limit: Option<Instant>,
         state: &mut CallState<'_>,
         mut start: impl FnMut(u32, Option<Instant>) -> F,
     ) -> Option<Result<T, ToolError>> {
-        if limit.is_some_and(|limit| limit <= hedge_at) {
-            return until(limit, first).await;
-        }
-        if let Some(result) = until(Some(hedge_at), first.as_mut()).await {
-            return Some(result);
-        }
+        let learner = self.policies.learner.get().filter(|_| self.policies.hedge.is_none());
         // A hedge is extra load, so it needs a free slot, a closed breaker and a token from the
         // retry budget.
         let Policies { throttle, breaker, budget, .. } = self.policies;
         let slot = throttle.as_ref().map(super::Throttle::try_enter);
         let allowed = !matches!(slot, Some(None))
             && breaker.as_deref().is_none_or(Breaker::is_closed)
+            && learner.is_none_or(|learner| learner.may_hedge())
             && budget.as_ref().is_none_or(Budget::spend);
         if !allowed {
             drop(slot);
             return until(limit, first).await;
+        }
+        if learner.is_some() {
+            state.choose(self.name, Reason::Latency, || Choice::Hedge(delay));
         }
         state.emit(self.name, EventKind::Hedged);
         let second = pin!(start(self.number, limit));

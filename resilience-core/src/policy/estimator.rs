@@ -38,6 +38,7 @@ impl Sample {
         match error.map(ToolError::signal) {
             None => Some(Self::Answered(elapsed)),
             Some(Signal::Timeout) => Some(Self::TimedOut(elapsed)),
+            Some(Signal::ContextOverflow) => None,
             Some(signal) => (signal.falls_back() || signal.stops_run()).then_some(Self::Failed),
         }
     }

@@ -1,5 +1,6 @@
 //! The policies around an attempt. Tools, models, `verify` and compensations all use these.
 
+mod adaptive;
 mod attempts;
 mod breaker;
 mod estimator;
@@ -12,6 +13,7 @@ mod throttle;
 
 use std::time::Duration;
 
+pub(crate) use adaptive::{Judge, Learner, Past, Pick, Router, Score};
 pub(crate) use attempts::{Attempts, Clearance};
 pub(crate) use breaker::{Breaker, Health};
 pub use estimator::{Estimator, Sample};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use super::Shift;
+use crate::choice::{Choice, Reason};
 use crate::event::{Event, EventKind, WaitReason};
 use crate::secrets::hide_secrets;
 use crate::telemetry::{self, Origin};
@@ -118,6 +119,28 @@ impl<'a> CallState<'a> {
         let event = self.announcer()(name, kind);
         if let Some(events) = self.events.as_mut().filter(|_| event.kind.is_kept()) {
             events.push(event);
+        }
+    }
+
+    /// Reports a choice, which is not built unless somebody wants it.
+    pub(crate) fn choose(&mut self, name: &str, reason: Reason, choice: impl FnOnce() -> Choice) {
+        if self.is_followed() || telemetry::IS_MEASURED {
+            self.emit(name, EventKind::Chose { choice: choice(), reason });
+        }
+    }
+
+    /// The state of a second request of this call, which runs beside the first.
+    pub(crate) fn fork(&self) -> Self {
+        let (waits, events) = (self.waits.clone(), self.events.as_ref().map(|_| Vec::new()));
+        Self { waits, events, attempts: 0, ..*self }
+    }
+
+    /// Takes in what has happened to a [`fork`](Self::fork).
+    pub(crate) fn join(&mut self, fork: Self) {
+        self.waits.merge(&fork.waits);
+        if let Some(events) = &mut self.events {
+            events.extend(fork.events.into_iter().flatten());
+            events.sort_by_key(|event| event.at);
         }
     }
 

@@ -95,7 +95,7 @@ impl Worker {
     }
 
     /// The sub-agent that `path` leads to, or this worker if there is no path.
-    pub(super) fn at(&self, path: Option<&str>) -> Option<&Self> {
+    pub(crate) fn at(&self, path: Option<&str>) -> Option<&Self> {
         let mut names = path.into_iter().flat_map(|path| path.split(SEPARATOR));
         names.try_fold(self, |worker, name| worker.sub_agents.get(name).map(Arc::as_ref))
     }

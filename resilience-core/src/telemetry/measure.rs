@@ -7,7 +7,7 @@ use super::data::{BreakerState, Tokens};
 use crate::choice::{Choice, Reason};
 use crate::event::EventKind;
 
-pub(super) const IS_ON: bool = cfg!(feature = "metrics");
+pub(crate) const IS_ON: bool = cfg!(feature = "metrics");
 
 const CALLS: &str = "resilience_calls_total";
 const DURATION: &str = "resilience_call_duration_seconds";

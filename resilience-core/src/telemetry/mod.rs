@@ -23,6 +23,7 @@ pub(crate) use data::{
     AgentName, BreakerState, ModelName, Origin, RunState, StopCause, Tokens, ToolFailure,
 };
 pub(crate) use log::is_listening;
+pub(crate) use measure::IS_ON as IS_MEASURED;
 pub(crate) use run::RunWatch;
 
 use crate::event::EventKind;

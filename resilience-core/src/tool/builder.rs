@@ -1,8 +1,11 @@
 use std::fmt;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets, Violation};
+use resilience_rules::{
+    Backoff, BreakerOptions, Effect, Hold, Options, Rate, Routing, Secrets, Violation,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -16,6 +19,7 @@ use super::spec::{Spec, Tool};
 use crate::arguments::Parameters;
 use crate::error::{Signal, ToolError};
 use crate::output::{Output, Verdict, not_json};
+use crate::time::ends;
 
 /// Why a tool, a toolbox or an agent could not be built. It names every problem.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -158,8 +162,6 @@ impl ToolBuilder {
         retry: u32,
         /// The pauses between attempts.
         backoff: Backoff,
-        /// The limit of one attempt: 60 s by default, and none with `None`.
-        timeout: impl Into<Option<Duration>>,
         /// The limit of the whole call, with its waits.
         deadline: Duration,
         /// How long after its reply was lost a write may still land: one more timeout by default.
@@ -174,8 +176,8 @@ impl ToolBuilder {
         concurrency: u32,
         /// How many attempts may start in a period.
         rate_limit: Rate,
-        /// Start a second request when the first has run this long.
-        hedge: Duration,
+        /// Lets each call begin at this tool or at one of its fallbacks, whichever does best.
+        route: Routing,
         /// Count a success that took longer than this against the breaker.
         slow: Duration,
         /// How many bytes of a result or an error the model reads. `usize::MAX` cuts nothing.
@@ -184,6 +186,34 @@ impl ToolBuilder {
         repair: bool,
         /// Whether secrets in its results are hidden, and placeholders in its arguments restored.
         secrets: Secrets,
+    }
+
+    /// The limit of one attempt: 60 s by default, and none with `None`.
+    pub fn timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        let options = &mut self.options;
+        (options.timeout, options.auto_timeout, options.min_timeout) =
+            (Some(timeout.into()), false, None);
+        self
+    }
+
+    /// Lets the limit of one attempt follow the latencies that are seen. `..` keeps it between 1 s
+    /// and 60 s.
+    pub fn auto_timeout(mut self, bounds: impl RangeBounds<Duration>) -> Self {
+        let (options, [min, max]) = (&mut self.options, ends(&bounds));
+        (options.timeout, options.auto_timeout, options.min_timeout) = (max.map(Some), true, min);
+        self
+    }
+
+    /// Starts a second request when the first has run this long.
+    pub fn hedge(mut self, hedge: Duration) -> Self {
+        (self.options.hedge, self.options.auto_hedge) = (Some(hedge), false);
+        self
+    }
+
+    /// Starts a second request when the first is among the slowest, for at most one call in ten.
+    pub fn auto_hedge(mut self) -> Self {
+        (self.options.hedge, self.options.auto_hedge) = (None, true);
+        self
     }
 
     /// Retries only these signals.

@@ -18,7 +18,7 @@ pub use custom::{Attempt, Policy};
 pub use function::{Arguments, Function, Keys};
 pub(crate) use function::{Bound, mismatch};
 pub use hooks::{Before, OnError, Undo};
-pub use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Rate, Secrets};
+pub use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Rate, Routing, Secrets};
 pub(crate) use restoring::{Conceal, restore};
 pub(crate) use spec::Spec;
 pub use spec::Tool;

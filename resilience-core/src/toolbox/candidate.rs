@@ -8,19 +8,26 @@ use std::time::Duration;
 use resilience_rules::{Backoff, Effect, Hold, Options};
 
 use super::defaults::Defaults;
+use super::routes::Routes;
 use crate::arguments::{Accepted, Limits, Refusal};
 use crate::error::{Ending, ToolError};
-use crate::policy::{Breaker, Budget, DEFAULT_TIMEOUT, Policies, Retry, Throttle, contain_call};
+use crate::policy::{
+    Breaker, Budget, DEFAULT_TIMEOUT, Policies, Retry, Router, Throttle, contain_call,
+};
 use crate::tool::{Bound, Spec, Tool};
 
 /// How often `verify`, and a compensation that was refused, are tried again.
 const UPKEEP_RETRIES: u32 = 3;
+
+/// The lower bound of `timeout = auto` where none is stated, unless a tenth of the upper is less.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A tool and all of its fallbacks, flattened into the order in which they are tried.
 #[derive(Clone)]
 pub(crate) struct Chain {
     pub(crate) first: Candidate,
     pub(crate) fallbacks: Vec<Fallback>,
+    pub(crate) routes: Option<Routes>,
 }
 
 #[derive(Clone)]
@@ -45,6 +52,8 @@ pub(crate) struct Candidate {
     pub(crate) clearly_acts: bool,
     pub(crate) surely_writes: bool,
     pub(crate) policies: Arc<Policies>,
+    /// Its place at the router of its chain, if that picks it.
+    pub(crate) seat: Option<(Arc<Router>, usize)>,
     upkeep_backoff: Option<Backoff>,
 }
 
@@ -62,8 +71,9 @@ impl<'a> ChainBuilder<'a> {
     }
 
     pub(super) fn chain(&mut self, tool: &Tool) -> Chain {
-        let mut chain = Chain { first: self.candidate(tool), fallbacks: Vec::new() };
+        let mut chain = Chain { first: self.candidate(tool), fallbacks: Vec::new(), routes: None };
         self.flatten(tool, &mut chain.fallbacks);
+        chain.seat_candidates();
         chain
     }
 
@@ -100,19 +110,25 @@ impl<'a> ChainBuilder<'a> {
             options,
             effect,
             hold: stated.hold(),
-            is_harmless: effect == Effect::Read || stated.is_harmless(),
+            is_harmless: stated.only_reads(),
             clearly_acts: stated.clearly_acts(),
             surely_writes: stated.surely_writes(),
             policies,
+            seat: None,
         }
     }
 
     fn policies_for(&mut self, options: &Options) -> Policies {
         let retries = options.retry.unwrap_or(0);
+        let least = options.min_timeout;
+        let timeout = options.timeout.unwrap_or(Some(DEFAULT_TIMEOUT).max(least));
+        let bounds = (timeout.filter(|_| options.auto_timeout))
+            .map(|max| (least.unwrap_or(LEAST_TIMEOUT.min(max / 10)), max));
         Policies {
+            learner: Policies::learner(bounds, options.auto_hedge),
             retry: Retry { retries, on: options.retry_on.clone(), backoff: options.backoff },
             budget: self.defaults.retry_budget.then(|| Budget::new(retries)),
-            timeout: options.timeout.unwrap_or(Some(DEFAULT_TIMEOUT)),
+            timeout,
             hedge: options.hedge,
             slow: options.slow,
             breaker: self.breaker_for(options),
@@ -138,6 +154,20 @@ impl<'a> ChainBuilder<'a> {
 impl Chain {
     pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
         [&self.first].into_iter().chain(self.fallbacks.iter().map(|fallback| &fallback.candidate))
+    }
+
+    /// The candidate at `position`, counted from 0.
+    pub(crate) fn at(&self, position: usize) -> &Candidate {
+        self.fallback_at(position).map_or(&self.first, |fallback| &fallback.candidate)
+    }
+
+    /// The position of the candidate that names the one at `position`. The first is its own parent.
+    pub(crate) fn parent_of(&self, position: usize) -> usize {
+        self.fallback_at(position).map_or(0, |fallback| fallback.parent)
+    }
+
+    fn fallback_at(&self, position: usize) -> Option<&Fallback> {
+        self.fallbacks.get(position.checked_sub(1)?)
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Candidate> {

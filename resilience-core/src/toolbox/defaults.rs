@@ -15,6 +15,10 @@ pub struct Defaults {
     pub backoff: Option<Backoff>,
     /// The limit of one attempt.
     pub timeout: Option<Duration>,
+    /// Gives `timeout = auto` to each tool that only reads, with `timeout` as its upper bound.
+    pub auto_timeout: bool,
+    /// Gives `hedge = auto` to each tool that states `effect = read`.
+    pub auto_hedge: bool,
     /// The limit of a whole call. It does not apply to a tool whose own timeout is longer.
     pub deadline: Option<Duration>,
     /// Gives each tool a breaker.
@@ -41,6 +45,8 @@ impl Default for Defaults {
             retry: None,
             backoff: None,
             timeout: None,
+            auto_timeout: false,
+            auto_hedge: false,
             deadline: None,
             breaker: None,
             concurrency: None,
@@ -60,19 +66,25 @@ impl Defaults {
         let effect = stated.effect();
         let retry =
             stated.retry.or(self.retry.filter(|_| effect != Effect::Write || stated.verify));
-        let outlasts =
-            |deadline| stated.timeout.is_some_and(|own| own.is_none_or(|own| own > deadline));
+        let own = stated.timeout.or(stated.min_timeout.map(Some));
+        let outlasts = |deadline| own.is_some_and(|own| own.is_none_or(|own| own > deadline));
         let deadline = stated.deadline.or(self.deadline.filter(|deadline| !outlasts(*deadline)));
         let timeout =
             self.timeout.map(|timeout| stated.deadline.map_or(timeout, |own| timeout.min(own)));
+        let timeout = timeout.map(|timeout| timeout.max(stated.min_timeout.unwrap_or_default()));
+        let gains_retry = stated.retry.is_none() && retry.is_some() && !stated.is_harmless();
         Options {
             // A stated effect lets a default `retry` past the rule that a name must not sound like a write.
-            effect: stated.effect.or((stated.retry.is_none() && retry.is_some()).then_some(effect)),
+            effect: stated.effect.or(gains_retry.then_some(effect)),
             retry,
             backoff: stated
                 .backoff
                 .or(self.backoff.filter(|_| retry.is_some_and(|retry| retry > 0))),
             timeout: stated.timeout.or(timeout.map(Some)),
+            auto_timeout: stated.auto_timeout
+                || self.auto_timeout && stated.timeout.is_none() && stated.only_reads(),
+            auto_hedge: stated.auto_hedge
+                || self.auto_hedge && stated.hedge.is_none() && effect == Effect::Read,
             deadline,
             breaker: stated.breaker.clone().or_else(|| self.breaker.clone()),
             concurrency: stated.concurrency.or(self.concurrency),

@@ -4,6 +4,7 @@ mod cache;
 mod candidate;
 mod defaults;
 mod deferral;
+mod routes;
 mod search;
 
 use std::collections::HashSet;
@@ -17,6 +18,7 @@ use self::candidate::ChainBuilder;
 pub(crate) use self::candidate::{Candidate, Chain};
 pub use self::defaults::Defaults;
 use self::deferral::Deferral;
+pub(crate) use self::routes::Routes;
 pub use self::search::Embedder;
 use self::search::Finder;
 use crate::arguments::{Definition, Limits, Names};

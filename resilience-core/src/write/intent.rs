@@ -107,7 +107,7 @@ impl<'a> Intent<'a> {
     }
 
     /// Every claim whose owner concerns it: its own, the watched one, and those reserved for it.
-    pub(super) fn sought(&self) -> impl Iterator<Item = Claim> {
+    pub(crate) fn sought(&self) -> impl Iterator<Item = Claim> {
         let Requester { run, scope, thread, .. } = self.requester;
         let (thread, run) = (thread.filter(|_| scope.is_some()), run.as_deref());
         self.claims.iter().chain(&self.watched).flat_map(move |&claim| {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Rate, Secrets, Signal};
+use resilience_rules::{
+    Backoff, BreakerOptions, Effect, Hold, Options, Rate, Routing, Secrets, Signal,
+};
 
 use super::private;
 
@@ -18,14 +20,17 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("retry_on", options.retry_on.as_deref().map(signals)),
         ("backoff", options.backoff.map(backoff)),
         ("timeout", options.timeout.map(|limit| limit.map(duration).map_or_else(none, some))),
+        ("auto_timeout", options.auto_timeout.then(|| timeout_bounds(options))),
         ("deadline", options.deadline.map(duration)),
         ("settle", options.settle.map(duration)),
         ("fallback_on", options.fallback_on.as_deref().map(signals)),
+        ("route", options.route.map(routing)),
         ("stale", options.stale.map(duration)),
         ("breaker", options.breaker.as_ref().map(breaker)),
         ("concurrency", options.concurrency.map(|count| quote!(#count))),
         ("rate_limit", options.rate_limit.map(rate)),
         ("hedge", options.hedge.map(duration)),
+        ("auto_hedge", options.auto_hedge.then(TokenStream::new)),
         ("slow", options.slow.map(duration)),
         ("key", (!key.is_empty()).then(|| quote!([#(#key),*]))),
         ("hold", options.hold.map(hold)),
@@ -59,6 +64,19 @@ fn secrets(secrets: Secrets) -> TokenStream {
     let (private, variant) =
         (private(Span::call_site()), format_ident!("{}", format!("{secrets:?}")));
     quote!(#private::Secrets::#variant)
+}
+
+fn routing(routing: Routing) -> TokenStream {
+    let (private, variant) =
+        (private(Span::call_site()), format_ident!("{}", format!("{routing:?}")));
+    quote!(#private::Routing::#variant)
+}
+
+fn timeout_bounds(options: &Options) -> TokenStream {
+    let [min, max] =
+        [options.min_timeout, options.timeout.flatten()].map(|time| time.map(duration));
+    let up_to = max.map_or_else(|| quote!(..), |max| quote!(..=#max));
+    quote!(#min #up_to)
 }
 
 fn signals(signals: &[Signal]) -> TokenStream {

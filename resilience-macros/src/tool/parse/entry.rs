@@ -156,6 +156,15 @@ impl<'a> Reader<'a> {
         Some(self.ident(self.expr().ok()?).ok()?.to_string())
     }
 
+    /// The entries of `auto(..)`, which are none for a bare `auto`.
+    pub(super) fn auto(&self) -> Option<TokenStream> {
+        let (word, entries) = match self.expr().ok()? {
+            Expr::Call(call) => (&*call.func, call.args.to_token_stream()),
+            word => (word, TokenStream::new()),
+        };
+        (self.ident(word).ok()? == "auto").then_some(entries)
+    }
+
     pub(super) fn path(&self) -> Result<ExprPath> {
         self.function(self.expr()?)
     }

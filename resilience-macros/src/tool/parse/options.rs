@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::{Span, TokenStream};
-use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Secrets, Signal};
+use resilience_rules::{Backoff, BreakerOptions, Effect, Hold, Options, Routing, Secrets, Signal};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprPath, Ident, Result};
@@ -28,6 +28,7 @@ const TOOL: Grammar = &[
     "classify = my_function",
     "fallback = [other_tool]",
     "fallback_on = [transient, quota]",
+    "route = latency",
     r#"stale = "1h""#,
     r#"breaker(failures = 5, cooldown = "30s")"#,
     "concurrency = 8",
@@ -52,11 +53,14 @@ const TOOL: Grammar = &[
     "polled",
 ];
 const BACKOFF: Grammar = &[r#"start = "100ms""#, r#"cap = "30s""#, "jitter = false"];
+const TIMEOUT: Grammar = &[r#"min = "1s""#, r#"max = "30s""#];
 const BREAKER: Grammar = &["failures = 5", r#"cooldown = "30s""#, r#"shared = "payments""#];
 
 const EFFECTS: &[(&str, Effect)] =
     &[("read", Effect::Read), ("idempotent", Effect::Idempotent), ("write", Effect::Write)];
 const HOLDS: &[(&str, Hold)] = &[("tool", Hold::Tool), ("call", Hold::Call), ("none", Hold::None)];
+const ROUTINGS: &[(&str, Routing)] =
+    &[("latency", Routing::Latency), ("quality", Routing::Quality)];
 const SECRETS: &[(&str, Secrets)] =
     &[("hide", Secrets::Hide), ("restore", Secrets::Restore), ("show", Secrets::Show)];
 
@@ -161,12 +165,22 @@ impl Stated {
             "backoff.cap" => options.backoff.get_or_insert_default().cap = value.duration()?,
             "backoff.jitter" => options.backoff.get_or_insert_default().jitter = value.flag()?,
             "timeout" if value.word().as_deref() == Some("none") => options.timeout = Some(None),
+            "timeout" if let Some(bounds) = value.auto() => {
+                options.auto_timeout = true;
+                self.read_all(bounds, "timeout.", TIMEOUT, mistakes);
+            }
+            "timeout.min" => options.min_timeout = Some(value.duration()?),
+            "timeout.max" => options.timeout = Some(Some(value.duration()?)),
             "timeout" => options.timeout = Some(Some(value.duration()?)),
             "deadline" => options.deadline = Some(value.duration()?),
             "on_error" => hooks.on_error = on_error(value)?,
             "classify" => hooks.classify = Some(value.path()?),
             "fallback" => self.fallbacks = value.list(Reader::function)?,
             "fallback_on" => options.fallback_on = Some(value.list(signal)?),
+            "route" if let Value::Absent = value.entry.value => {
+                options.route = Some(Routing::Latency)
+            }
+            "route" => options.route = Some(value.choice(value.expr()?, "route", ROUTINGS)?),
             "stale" => options.stale = Some(value.duration()?),
             "breaker" => match &value.entry.value {
                 Value::Nested(tokens) => {
@@ -180,6 +194,7 @@ impl Stated {
             "breaker.shared" => breaker(options).shared = Some(value.string()?.value()),
             "concurrency" => options.concurrency = Some(value.number()?),
             "rate_limit" => options.rate_limit = Some(value.parsed(str::parse)?),
+            "hedge" if value.word().as_deref() == Some("auto") => options.auto_hedge = true,
             "hedge" => options.hedge = Some(value.duration()?),
             "slow" => options.slow = Some(value.duration()?),
             "before" => hooks.before = Some(value.path()?),

@@ -1,0 +1,66 @@
+//! The candidates of a chain among which `route` picks.
+
+use std::sync::Arc;
+
+use super::candidate::{Candidate, Chain};
+use crate::policy::Router;
+
+#[derive(Clone)]
+pub(crate) struct Routes {
+    pub(crate) router: Arc<Router>,
+    /// The position in the chain of each of the router's seats.
+    pub(crate) positions: Vec<usize>,
+}
+
+impl Chain {
+    /// Seats the tool and its own fallbacks, if it states `route`. A read that stands in for a
+    /// write gets no seat, since a call that went there first would skip the write.
+    pub(super) fn seat_candidates(&mut self) {
+        let Some(routing) = self.first.options.route else { return };
+        let Self { first, fallbacks, routes } = self;
+        let (mut positions, mut peers) = (vec![0], Vec::new());
+        for (position, fallback) in (1..).zip(fallbacks) {
+            if fallback.parent == 0 && (first.is_harmless || !fallback.candidate.is_harmless) {
+                fallback.candidate.answer_to(first);
+                positions.push(position);
+                peers.push(&mut fallback.candidate);
+            }
+        }
+        peers.insert(0, first);
+        let learners = peers.iter().map(|peer| peer.policies.learner_for_router()).collect();
+        let router = Arc::new(Router::new(routing, learners));
+        for (seat, peer) in peers.into_iter().enumerate() {
+            peer.seat = Some((Arc::clone(&router), seat));
+        }
+        *routes = Some(Routes { router, positions });
+    }
+}
+
+impl Candidate {
+    /// Puts it under the `check` and the policies of the tool whose calls it may get first.
+    fn answer_to(&mut self, called: &Self) {
+        let (own, called) = (Arc::make_mut(&mut self.tool.0), called.spec());
+        if own.hooks.check.is_none() {
+            own.hooks.check.clone_from(&called.hooks.check);
+        }
+        for policy in &called.policies {
+            if !own.policies.iter().any(|known| Arc::ptr_eq(known, policy)) {
+                own.policies.push(Arc::clone(policy));
+            }
+        }
+    }
+}
+
+impl Routes {
+    /// The chain's positions in the order to try for a call that began at `seat`: the seats by their
+    /// rank, then the fallbacks without one, and each with its own fallbacks right behind it.
+    pub(crate) fn order(&self, chain: &Chain, seat: usize) -> Vec<usize> {
+        let seated = self.router.ranking(seat).into_iter().map(|seat| self.positions[seat]);
+        let is_head = |position: &usize| chain.parent_of(*position) == 0;
+        let behind = |position: usize| position + 1..=chain.fallbacks.len();
+        let unseated = behind(0).filter(is_head).filter(|head| !self.positions.contains(head));
+        let with_its_own =
+            |head| [head].into_iter().chain(behind(head).take_while(|next| !is_head(next)));
+        seated.chain(unseated).flat_map(with_its_own).collect()
+    }
+}
