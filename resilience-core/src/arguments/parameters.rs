@@ -79,6 +79,12 @@ impl Parameters {
         &self.schema
     }
 
+    /// Whether `value` fits the schema as it is.
+    pub fn is_valid(&self, value: &Value) -> bool {
+        let standard = self.standard.get_or_init(|| Standard::new(&self.schema));
+        standard.as_ref().is_ok_and(|standard| standard.admits(value))
+    }
+
     /// Validates `raw`, repairs it if that is needed and allowed, and hands the good text to `bind`.
     ///
     /// `bind` should only call [`Input::parse`] and package the result: the schema is checked
@@ -222,8 +228,6 @@ impl Parameters {
 
     /// Whether the full validator takes this strict JSON.
     fn admits(&self, text: &str) -> bool {
-        let standard = self.standard.get_or_init(|| Standard::new(&self.schema)).as_ref().ok();
-        let value = Json::at(&text.into(), 0).map(|value| value.to_value());
-        standard.zip(value).is_some_and(|(standard, value)| standard.admits(&value))
+        Json::at(&text.into(), 0).map(|value| value.to_value()).is_some_and(|it| self.is_valid(&it))
     }
 }

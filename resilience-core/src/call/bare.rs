@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::outcome::Outcome;
 use super::request::Call;
+use crate::approval::Approval;
 use crate::id::Id;
 use crate::output::Verdict;
 use crate::policy::CallState;
@@ -17,7 +18,7 @@ impl Toolbox {
     /// Keys and doubts are then shared by all bare calls of this toolbox, for ten minutes.
     /// Calls on behalf of different users belong in runs.
     pub fn call(&self, name: &str, arguments: &str) -> impl Future<Output = Outcome> + Send {
-        self.call_bare(&self.0.shared.bare, name, arguments)
+        self.call_bare(&self.0.shared.bare, name, arguments, None)
     }
 
     /// Like [`call`](Self::call), for callers that cannot be told apart: none gets a stored result.
@@ -27,10 +28,27 @@ impl Toolbox {
         name: &str,
         arguments: &str,
     ) -> impl Future<Output = Outcome> + Send {
-        self.call_bare(&self.0.shared.anonymous, name, arguments)
+        self.call_bare(&self.0.shared.anonymous, name, arguments, None)
     }
 
-    async fn call_bare(&self, caller: &Caller, name: &str, arguments: &str) -> Outcome {
+    /// The same for a call that may have been approved, as [`Outcome::approval`] had asked.
+    #[doc(hidden)]
+    pub async fn call_anonymously_as_approved(
+        &self,
+        (name, arguments): (&str, &str),
+        approval: Option<&Approval>,
+    ) -> Outcome {
+        let approved = approval.map(|approval| &*approval.arguments);
+        self.call_bare(&self.0.shared.anonymous, name, arguments, approved).await
+    }
+
+    async fn call_bare(
+        &self,
+        caller: &Caller,
+        name: &str,
+        arguments: &str,
+        approved: Option<&str>,
+    ) -> Outcome {
         let remembered = &self.0.shared.waits;
         let mut state = CallState::default();
         if !remembered.is_empty()
@@ -38,7 +56,8 @@ impl Toolbox {
         {
             state.waits = waits;
         }
-        let (call, mut receipt) = (Call::bare(caller, name, arguments), Receipt::default());
+        let (call, mut receipt) =
+            (Call { approved, ..Call::bare(caller, name, arguments) }, Receipt::default());
         let outcome = self.perform(&call, &mut state, &mut receipt).await;
         receipt.deliver();
         if let Some(wait) = state.waits.longest() {

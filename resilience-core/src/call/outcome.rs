@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::delegated::Delegated;
 use super::hiding::Unhidden;
-use crate::approval::Terms;
+use crate::approval::{Approval, Terms};
 use crate::arguments::Repair;
 use crate::cut;
 use crate::error::{Signal, ToolError};
@@ -19,7 +19,7 @@ use crate::limit::Limit;
 use crate::model::EDITED;
 use crate::output::{self, Output};
 use crate::secrets::hide_secrets;
-use crate::time::spell;
+use crate::time::{Timestamp, spell};
 use crate::toolbox::Candidate;
 
 /// How a call ended.
@@ -254,6 +254,19 @@ impl Outcome {
         let details = self.details().filter(|_| self.status == Status::NeedsApproval)?;
         let terms = details.terms.clone().unwrap_or_default();
         Some((details.name.as_deref()?, details.arguments.as_deref()?, terms))
+    }
+
+    /// The request of a bare call that has to be approved first. It names no run.
+    #[doc(hidden)]
+    pub fn approval(&self) -> Option<Approval> {
+        let (tool, arguments, terms) = self.awaiting_approval()?;
+        Some(Approval::new("", 0, tool, arguments).on_terms(&terms, Timestamp::now()))
+    }
+
+    /// Whether the text of a success ends with a value as JSON, on one line, rather than a string.
+    #[doc(hidden)]
+    pub fn is_json(&self) -> bool {
+        self.is_json
     }
 
     /// Tells the model and the caller that the call was made with the approver's `arguments`.

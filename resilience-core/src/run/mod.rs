@@ -17,6 +17,7 @@ mod replay;
 mod request;
 mod roles;
 mod runner;
+mod served;
 mod step;
 mod stop;
 mod trace;

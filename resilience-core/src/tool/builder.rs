@@ -153,6 +153,12 @@ impl ToolBuilder {
         self
     }
 
+    /// States the JSON schema of the result, which an MCP server lists. `#[tool]` derives it by itself.
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.function.output_schema = Some(Arc::new(move || schema.clone()));
+        self
+    }
+
     options! {
         /// What a call does to the world.
         effect: Effect,

@@ -142,6 +142,18 @@ impl Context {
         self.0.key_text.get_or_init(|| self.0.key.unwrap_or_else(Id::random).to_string())
     }
 
+    /// The key for a service that may ignore it, so that `verify` is not believed on its account.
+    #[doc(hidden)]
+    pub fn idempotency_key_in_passing(&self) -> String {
+        self.0.key.map_or_else(|| self.idempotency_key().to_owned(), |key| key.to_string())
+    }
+
+    /// Whether the attempt has passed the gate, and so is not known to be harmless to repeat.
+    #[doc(hidden)]
+    pub fn is_write(&self) -> bool {
+        self.0.write.is_some()
+    }
+
     /// States that the effect has begun, so that no later failure counts as a refusal.
     pub fn committed(&self) {
         self.0.write.iter().for_each(|write| write.progress.commit());

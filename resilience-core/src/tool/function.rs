@@ -56,6 +56,8 @@ pub struct Function {
     pub(crate) is_blocking: bool,
     /// Tells two copies of one tool from two tools of one name.
     pub(crate) code: TypeId,
+    /// Makes the JSON schema of its result, which few programs ask for.
+    pub(super) output_schema: Option<Arc<dyn Fn() -> serde_json::Value + Send + Sync>>,
 }
 
 impl Function {
@@ -97,6 +99,7 @@ impl Function {
             wants_context: false,
             is_blocking: false,
             code,
+            output_schema: None,
         }
     }
 
@@ -112,6 +115,7 @@ impl Function {
             wants_context: true,
             is_blocking: false,
             code,
+            output_schema: None,
         }
     }
 
@@ -119,6 +123,12 @@ impl Function {
     #[must_use]
     pub fn blocking(self) -> Self {
         Self { is_blocking: true, ..self }
+    }
+
+    /// States the schema of its result, if the type of that has one.
+    #[must_use]
+    pub fn returning(self, schema: Option<fn() -> serde_json::Value>) -> Self {
+        Self { output_schema: schema.map(|schema| Arc::new(schema) as _), ..self }
     }
 
     pub(crate) fn bind(&self, input: Input<'_>) -> Result<Bound<'_>, Mismatch> {

@@ -55,6 +55,11 @@ impl Tool {
         }
     }
 
+    #[doc(hidden)]
+    pub fn output_schema(&self) -> Option<Value> {
+        Some(without_secrets(&self.0.function.output_schema.as_ref()?()))
+    }
+
     /// Whether a fallback at any depth has this name.
     pub(crate) fn falls_back_to(&self, name: &str) -> bool {
         self.0

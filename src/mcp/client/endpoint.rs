@@ -5,23 +5,28 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url, redirect};
 use rmcp::RoleClient;
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig as HttpConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use tokio::process::Command;
 
+use super::child::Child;
 use super::failure;
+use super::handler::Handler;
+use super::http::Http;
+use super::token::Token;
 use crate::ToolError;
 use crate::remote::{http_client, http_settings, misconfigured, register_if_credential};
 
-pub(super) type Service = RunningService<RoleClient, ClientConfig>;
+pub(super) type Service = RunningService<RoleClient, Handler>;
 
 /// What a program needs in order to run, on Unix and on Windows. Keys are not among them.
 const INHERITED: &str = "HOME LANG LOGNAME PATH SHELL TERM TMPDIR USER APPDATA HOMEDRIVE HOMEPATH \
@@ -34,6 +39,7 @@ pub(super) struct Endpoint {
     pub(super) variables: Vec<(String, String)>,
     pub(super) directory: Option<PathBuf>,
     pub(super) headers: Vec<(String, String)>,
+    pub(super) token: Option<Arc<Token>>,
 }
 
 enum Address {
@@ -51,7 +57,7 @@ impl Endpoint {
     }
 
     fn at(address: Address) -> Self {
-        Self { address, variables: Vec::new(), directory: None, headers: Vec::new() }
+        Self { address, variables: Vec::new(), directory: None, headers: Vec::new(), token: None }
     }
 
     pub(super) fn register_credentials(&self) {
@@ -60,57 +66,56 @@ impl Endpoint {
         }
     }
 
-    /// Connects in the newest revision of the protocol that the server speaks.
-    pub(super) async fn open(&self) -> Result<Service, ToolError> {
+    /// Connects in the newest revision of the protocol that the server speaks. The flag says
+    /// whether requests have gone out in an HTTP session.
+    pub(super) async fn open(
+        &self,
+        handler: Handler,
+    ) -> Result<(Service, Arc<AtomicBool>), ToolError> {
         let preferred_versions = vec![ProtocolVersion::LATEST];
         let newest = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
-        let opened = match self.handshake(newest).await? {
-            // Some older servers exit at a method that they do not know.
-            Err(ClientInitializeError::ConnectionClosed(_)) => {
-                self.handshake(ClientLifecycleMode::Initialize).await?
+        let has_session = Arc::default();
+        let opened = match self.handshake(handler.clone(), newest, &has_session).await? {
+            Err(error) if failure::may_be_of_older_server(&error) => {
+                self.handshake(handler, ClientLifecycleMode::Initialize, &has_session).await?
             }
             opened => opened,
         };
-        opened.map_err(failure::of_handshake)
+        Ok((opened.map_err(failure::of_handshake)?, has_session))
     }
 
     async fn handshake(
         &self,
+        handler: Handler,
         lifecycle: ClientLifecycleMode,
+        has_session: &Arc<AtomicBool>,
     ) -> Result<Result<Service, ClientInitializeError>, ToolError> {
-        let identity = Implementation::new("resilience", env!("CARGO_PKG_VERSION"));
-        let client = ClientConfig::new(ClientCapabilities::default(), identity);
         Ok(match &self.address {
             Address::Program(program, arguments) => {
-                client.serve_with_lifecycle(self.spawn(program, arguments)?, lifecycle).await
+                handler.serve_with_lifecycle(self.spawn(program, arguments)?, lifecycle).await
             }
             Address::Url(url) => {
-                let transport = StreamableHttpClientTransport::with_client(
-                    connector(url)?,
-                    self.http_config(url)?,
-                );
-                client.serve_with_lifecycle(transport, lifecycle).await
+                let (token, has_session) = (self.token.clone(), Arc::clone(has_session));
+                let http = Http { client: connector(url)?, token, has_session };
+                let transport =
+                    StreamableHttpClientTransport::with_client(http, self.http_config(url)?);
+                handler.serve_with_lifecycle(transport, lifecycle).await
             }
         })
     }
 
-    fn spawn(
-        &self,
-        program: &OsStr,
-        arguments: &[OsString],
-    ) -> Result<TokioChildProcess, ToolError> {
-        if !self.headers.is_empty() {
-            return Err(misconfigured("a child process takes no `header`; use `env`"));
+    fn spawn(&self, program: &OsStr, arguments: &[OsString]) -> Result<Child, ToolError> {
+        if !self.headers.is_empty() || self.token.is_some() {
+            return Err(misconfigured("a child process takes no `header` or `token`; use `env`"));
         }
         let inherited =
             INHERITED.split_whitespace().filter_map(|name| Some((name, env::var_os(name)?)));
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(inherited).envs(self.variables.iter().cloned());
-        command.kill_on_drop(true);
         if let Some(directory) = &self.directory {
             command.current_dir(directory);
         }
-        TokioChildProcess::new(command)
+        Child::spawn(command)
             .map_err(|error| misconfigured(format!("cannot start {program:?}: {error}")))
     }
 
@@ -120,6 +125,9 @@ impl Endpoint {
         }
         let mut headers = HashMap::new();
         for (name, value) in &self.headers {
+            if self.token.is_some() && name.eq_ignore_ascii_case("authorization") {
+                return Err(misconfigured("give either a `token` or an `Authorization` header"));
+            }
             let invalid = || misconfigured(format!("the header {name:?} is not valid in HTTP"));
             let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
             value.set_sensitive(true);
@@ -132,7 +140,8 @@ impl Endpoint {
         let mut resumption = ExponentialBackoff::default();
         (resumption.max_times, resumption.base_duration) = (Some(3), Duration::from_millis(250));
         config.retry_config = Arc::new(resumption);
-        Ok(config)
+        // A restarted server may have other tools, and only a new connection lists them.
+        Ok(config.reinit_on_expired_session(false))
     }
 }
 

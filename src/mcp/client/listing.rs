@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
-use serde_json::{Value, json};
+use rmcp::model::{ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams};
+use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::Value;
 
-use super::endpoint::Service;
-use super::{Skipped, failure};
+use super::failure::Failure;
+use super::schema;
 use crate::{Effect, Signal, ToolError};
 
 const MAX_PAGES: usize = 1000;
@@ -15,28 +16,50 @@ const MAX_TOOLS: usize = 10_000;
 /// The longest name that every model provider accepts.
 const MAX_NAME_BYTES: usize = 64;
 
-pub(super) struct Listed {
-    pub(super) remote_name: String,
+/// A tool that the server lists, and that cannot be mounted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The server's name for it.
+    pub name: String,
+    /// What is wrong with it.
+    pub reason: String,
+}
+
+#[derive(Clone)]
+pub(in crate::mcp) struct Listed {
+    pub(in crate::mcp) remote_name: String,
     /// What our model calls it.
-    pub(super) name: String,
-    pub(super) description: String,
-    pub(super) schema: Value,
-    pub(super) claimed_effect: Option<Effect>,
+    pub(in crate::mcp) name: String,
+    pub(in crate::mcp) description: String,
+    /// That of its arguments, with any slips mended.
+    pub(in crate::mcp) schema: Value,
+    pub(in crate::mcp) claimed_effect: Option<Effect>,
+    /// All that the server wrote.
+    #[allow(dead_code)]
+    pub(in crate::mcp) entry: Value,
 }
 
 /// The entries of all pages.
-pub(super) async fn fetch(service: &Service) -> Result<Vec<Value>, ToolError> {
+pub(super) async fn fetch(server: &Peer<RoleClient>) -> Result<Vec<Value>, ToolError> {
     let (mut entries, mut cursor) = (Vec::new(), None);
     for _ in 0..MAX_PAGES {
         let request =
             ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-        let page = service.send_request(ClientRequest::ListToolsRequest(request)).await;
-        let mut page = serde_json::to_value(page.map_err(failure::of_request)?)?;
+        let page = server.send_request(ClientRequest::ListToolsRequest(request)).await;
+        // A server of resources or prompts alone has no such method.
+        if let Err(ServiceError::McpError(answer)) = &page
+            && answer.code == ErrorCode::METHOD_NOT_FOUND
+            && server.peer_info().is_some_and(|server| server.capabilities.tools.is_none())
+        {
+            return Ok(entries);
+        }
+        let mut page = serde_json::to_value(page.map_err(|error| Failure::from(error).error)?)?;
         let Some(Value::Array(tools)) = page.get_mut("tools") else {
             return Err(ToolError::new(Signal::Unknown, "the answer to `tools/list` has no tools"));
         };
         entries.append(tools);
-        cursor = page["nextCursor"].as_str().map(str::to_owned);
+        cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
         if entries.len() > MAX_TOOLS {
             break;
         }
@@ -48,7 +71,7 @@ pub(super) async fn fetch(service: &Service) -> Result<Vec<Value>, ToolError> {
     Err(ToolError::new(Signal::Unknown, message))
 }
 
-pub(super) fn read(entries: &[Value], prefix: &str) -> (Vec<Listed>, Vec<Skipped>) {
+pub(in crate::mcp) fn read(entries: &[Value], prefix: &str) -> (Vec<Listed>, Vec<Skipped>) {
     let (mut listed, mut skipped, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for entry in entries {
         let name = entry["name"].as_str().unwrap_or_default();
@@ -73,10 +96,6 @@ impl Listed {
             .into_iter()
             .filter_map(Value::as_str)
             .find(|text| !text.trim().is_empty());
-        let schema = match &entry["inputSchema"] {
-            Value::Null => json!({"type": "object"}),
-            schema => schema.clone(),
-        };
         let claimed_effect =
             [("readOnlyHint", Effect::Read), ("idempotentHint", Effect::Idempotent)]
                 .into_iter()
@@ -85,8 +104,9 @@ impl Listed {
             remote_name: name.to_owned(),
             name: format!("{prefix}{name}"),
             description: description.map_or_else(|| format!("The tool {name:?}."), str::to_owned),
-            schema,
+            schema: schema::mended(&entry["inputSchema"]),
             claimed_effect,
+            entry: entry.clone(),
         }
     }
 }

@@ -1,24 +1,37 @@
 //! Mounts the tools of another server.
 
+pub(super) mod call;
+mod child;
+mod connection;
 mod endpoint;
 mod failure;
+mod handler;
+mod http;
 mod link;
-mod listing;
-mod result;
+pub(super) mod listing;
+mod mounted;
+mod noise;
+pub(super) mod result;
+mod schema;
+mod token;
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
-
 use self::endpoint::Endpoint;
-use self::link::Link;
-use self::listing::Listed;
-use crate::{BuildError, Context, Tool, ToolBuilder, ToolError};
+pub(super) use self::handler::Relay;
+pub(super) use self::link::Link;
+pub use self::listing::Skipped;
+pub use self::mounted::Mounted;
+use self::token::Token;
+#[allow(unused_imports)]
+pub(super) use self::{
+    call::IDEMPOTENCY_KEY, connection::Connection, failure::Failure, listing::Listed,
+};
+use crate::{BuildError, ToolBuilder, ToolError};
 
 type Configure = Box<dyn FnOnce(ToolBuilder) -> ToolBuilder + Send>;
 
@@ -33,26 +46,6 @@ pub struct Client {
     trusts_annotations: bool,
     connect_timeout: Duration,
     configured: Vec<(String, Configure)>,
-}
-
-/// The tools of a server. They share one connection, which closes when the last of them is dropped.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Mounted {
-    /// The tools, in the server's order.
-    pub tools: Vec<Tool>,
-    /// Those that could not be mounted. Each is also logged as a warning.
-    pub skipped: Vec<Skipped>,
-}
-
-/// A tool that the server lists, and that cannot be mounted.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// The server's name for it.
-    pub name: String,
-    /// What is wrong with it.
-    pub reason: String,
 }
 
 /// Why no tool was mounted.
@@ -112,6 +105,22 @@ impl Client {
         self
     }
 
+    /// Sends a bearer token with each HTTP request, and registers it as a secret.
+    ///
+    /// `fetch` is called for the first, and for a new one whenever the server rejects the last. The
+    /// rejected request is then sent again. Calls that are rejected together share one fetch.
+    pub fn token<E, Fut>(mut self, fetch: impl Fn() -> Fut + Send + Sync + 'static) -> Self
+    where
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+        Fut: Future<Output = Result<String, E>> + Send + 'static,
+    {
+        self.endpoint.token = Some(Arc::new(Token::new(Box::new(move || {
+            let fetched = fetch();
+            Box::pin(async { fetched.await.map_err(|error| ToolError::from(error.into())) })
+        }))));
+        self
+    }
+
     /// Puts `prefix` before each tool's name, to tell it from those of other servers.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         self.prefix = prefix.into();
@@ -141,44 +150,27 @@ impl Client {
     }
 
     /// Connects, and reads every page of the server's list of tools.
-    pub async fn mount(self) -> Result<Mounted, MountError> {
-        let link = Link::new(self.endpoint, self.connect_timeout);
-        let connection = link.connection().await.map_err(MountError::Connect)?;
-        let (listed, mut skipped) = listing::read(&connection.listing, &self.prefix);
-
-        let (mut tools, mut positions) = (Vec::new(), HashMap::new());
-        for listed in listed {
-            let name = listed.remote_name.clone();
-            match remote_tool(listed, &link, self.trusts_annotations) {
-                Ok(tool) => {
-                    positions.insert(name, tools.len());
-                    tools.push(tool);
-                }
-                Err(error) => skipped.push(Skipped { name, reason: error.to_string() }),
-            }
+    pub async fn mount(mut self) -> Result<Mounted, MountError> {
+        let (prefix, trusts_annotations) = (self.prefix.clone(), self.trusts_annotations);
+        let configured = std::mem::take(&mut self.configured);
+        let link = self.link(None);
+        link.connection().await.map_err(MountError::Connect)?;
+        let mut mounted = Mounted::new(link, prefix, trusts_annotations);
+        let listed = mounted.read();
+        for (name, configure) in configured {
+            let found = listed.iter().find(|listed| listed.remote_name == name);
+            let found = found.and_then(|listed| Some((listed, mounted.tool(listed).ok()?)));
+            let (listed, tool) = found.ok_or(MountError::NoSuchTool(name))?;
+            let tool = configure(tool.configure()).build().map_err(MountError::Options)?;
+            mounted.keep_configured(listed.clone(), tool);
         }
-        for Skipped { name, reason } in &skipped {
-            tracing::warn!(target: "resilience", "the MCP tool {name:?} is not mounted: {reason:?}");
-        }
-        for (name, configure) in self.configured {
-            let tool = &mut tools[*positions.get(&name).ok_or(MountError::NoSuchTool(name))?];
-            *tool = configure(tool.clone().configure()).build().map_err(MountError::Options)?;
-        }
-        Ok(Mounted { tools, skipped })
+        mounted.mount(listed);
+        Ok(mounted)
     }
-}
 
-fn remote_tool(listed: Listed, link: &Arc<Link>, is_trusted: bool) -> Result<Tool, BuildError> {
-    let Listed { remote_name, name, description, schema, claimed_effect } = listed;
-    let link = Arc::clone(link);
-    let call = move |arguments: Map<String, Value>, context: Context| {
-        let (link, name) = (Arc::clone(&link), remote_name.clone());
-        async move { result::read(link.call(name, arguments, context.deadline()).await?) }
-    };
-    let tool = Tool::builder(name, description, call).schema(schema);
-    match claimed_effect.filter(|_| is_trusted) {
-        Some(effect) => tool.effect(effect).build(),
-        None => tool.build(),
+    /// The way to its server, which is not connected yet.
+    pub(super) fn link(self, relay: Option<Arc<dyn Relay>>) -> Arc<Link> {
+        Link::new(self.endpoint, relay, self.connect_timeout)
     }
 }
 

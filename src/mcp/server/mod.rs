@@ -1,39 +1,42 @@
 //! Serves a toolbox over stdio or streamable HTTP.
 
+mod asking;
 mod catalog;
 mod content;
 mod progress;
+mod reply;
+mod runs;
+mod seats;
 mod session;
 
-use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use axum::Router;
-use axum::http::{Method, StatusCode};
-use axum::middleware::map_response;
-use axum::response::Response;
-use rmcp::ServiceExt;
+use axum::http::request::Parts;
+use axum::middleware::from_fn_with_state;
 use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
 use rmcp::service::{QuitReason, ServerInitializeError};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ServerHandler, ServiceExt};
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
-use self::catalog::Catalog;
+pub(super) use self::catalog::Catalog;
 pub use self::content::Content;
 pub use self::progress::progress;
-use self::session::Session;
-use crate::{Journal, Runner, Toolbox};
+#[allow(unused_imports)]
+pub(super) use self::reply::whole;
+use self::seats::Seats;
+pub(super) use self::session::Session;
+use self::session::{Settings, Shared};
+use crate::{Journal, Toolbox};
 
 /// The same as the longest line on stdio.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
-
-/// A session takes its doubts and pending approvals with it, and clients start another unasked.
-const SESSION_IDLE_LIMIT: Duration = Duration::from_secs(3600);
 
 /// How long a stdio server waits for the end of its run to be recorded.
 const CLOSING_LIMIT: Duration = Duration::from_secs(10);
@@ -42,13 +45,12 @@ const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 /// Offers a toolbox to MCP clients: `Server::new(tools).stdio().await`.
 ///
-/// Each session is a run, with keys and doubts of its own. Requests without a session share their
-/// holds on writes, and never get a stored result.
-#[derive(Clone, Debug)]
+/// Keys and doubts belong to the [caller](Self::caller_from) that you name, and otherwise to a
+/// session. Requests with neither share their holds on writes, and never get a stored result.
+#[derive(Clone)]
 #[must_use]
 pub struct Server {
-    runner: Runner,
-    info: ServerConfig,
+    settings: Settings,
     http: StreamableHttpServerConfig,
 }
 
@@ -59,25 +61,67 @@ impl Server {
         let http = StreamableHttpServerConfig::default()
             .with_allowed_origins(LOOPBACK.map(|host| format!("http://{host}:*")))
             .with_max_request_body_bytes(MAX_REQUEST_BYTES);
-        Self { runner: Runner::new(tools), info, http }
-            .named("resilience", env!("CARGO_PKG_VERSION"))
+        let settings = Settings {
+            info,
+            catalog: watch::Sender::new(Arc::new(Catalog::of(tools))),
+            journal: Journal::default(),
+            naming: None,
+            asks_users: true,
+            max_sessions: 1000,
+        };
+        Self { settings, http }.named("resilience", env!("CARGO_PKG_VERSION"))
     }
 
     /// Sets the name and the version that clients see.
     pub fn named(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
-        self.info.server_info = Implementation::new(name, version);
+        self.settings.info.server_info = Implementation::new(name, version);
         self
     }
 
     /// Tells the client's model how to use the tools together.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
-        self.info.instructions = Some(instructions.into());
+        self.settings.info.instructions = Some(instructions.into());
         self
     }
 
     /// Keeps the sessions' runs in `journal`, where you can approve calls and settle doubts.
     pub fn journal(mut self, journal: Journal) -> Self {
-        self.runner = self.runner.with_journal(journal);
+        self.settings.journal = journal;
+        self
+    }
+
+    /// Counts every client as the caller `name`, as suits a server on stdio or one with a single user.
+    /// See [`caller_from`](Self::caller_from).
+    pub fn caller(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        self.settings.naming = Some(Arc::new(move |_| Some(name.clone())));
+        self
+    }
+
+    /// Names the caller of each HTTP request, from what your authentication has put in its head.
+    ///
+    /// The name is the [scope](crate::Start::scope) of the call. So a caller's keys, doubts and
+    /// pending approvals outlive its session, and with a [`journal`](Self::journal) on disk the
+    /// process too. Whoever gets a name gets that caller's stored results.
+    pub fn caller_from(
+        mut self,
+        name: impl Fn(&Parts) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.naming = Some(Arc::new(move |request| name(request?)));
+        self
+    }
+
+    /// Whether a client's user is asked to approve a call, which is the default. With `false`, only
+    /// a decision in the [`journal`](Self::journal) approves one.
+    pub fn ask_users(mut self, asks: bool) -> Self {
+        self.settings.asks_users = asks;
+        self
+    }
+
+    /// Limits the HTTP sessions: 1,000 by default. A further one takes the place of the longest
+    /// idle that has nothing to lose, or else is refused with a 503.
+    pub fn max_sessions(mut self, most: usize) -> Self {
+        self.settings.max_sessions = most;
         self
     }
 
@@ -95,20 +139,7 @@ impl Server {
 
     /// Serves one client on standard input and output, until it leaves. Print nothing else there.
     pub async fn stdio(self) -> io::Result<()> {
-        let (open, closed) = oneshot::channel();
-        let session = Session::of_one_client(Arc::new(Catalog::new(self.runner, self.info)), open);
-        let running = match session.serve(rmcp::transport::stdio()).await {
-            Ok(running) => running,
-            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
-            Err(error) => return Err(io::Error::other(error)),
-        };
-        let reason = running.waiting().await;
-        // The process is about to exit, and a run that never ends can never be pruned.
-        _ = timeout(CLOSING_LIMIT, closed).await;
-        match reason? {
-            QuitReason::JoinError(error) => Err(error.into()),
-            _ => Ok(()),
-        }
+        self.stdio_with(|session| session).await
     }
 
     /// Serves `http://127.0.0.1:{port}/mcp`.
@@ -118,29 +149,71 @@ impl Server {
 
     /// Serves `/mcp` on a listener of your own. The server authenticates nobody: beyond loopback,
     /// put that in a proxy, or in a layer around the [`router`](Self::router).
-    pub async fn listen(mut self, listener: TcpListener) -> io::Result<()> {
-        // Clones of this server share a token, and must outlive this one.
-        self.http.cancellation_token = self.http.cancellation_token.child_token();
-        let _ends_sessions = self.http.cancellation_token.clone().drop_guard();
-        axum::serve(listener, self.router()).await
+    pub async fn listen(self, listener: TcpListener) -> io::Result<()> {
+        self.listen_with(listener, |session| session).await
     }
 
     /// The route `/mcp`, for an axum application of your own.
     pub fn router(self) -> Router {
-        let catalog = Arc::new(Catalog::new(self.runner, self.info));
-        let open = move || Ok(Session::new(Arc::clone(&catalog)));
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(SESSION_IDLE_LIMIT);
-        Router::new()
-            .route_service("/mcp", StreamableHttpService::new(open, Arc::new(sessions), self.http))
-            .route_layer(map_response(confirm_session_end))
+        self.router_with(|session| session)
     }
 }
 
-/// rmcp answers the end of a session with a 202, which the Python client logs as a failure.
-async fn confirm_session_end(method: Method, mut response: Response) -> Response {
-    if method == Method::DELETE && response.status() == StatusCode::ACCEPTED {
-        *response.status_mut() = StatusCode::NO_CONTENT;
+/// For a server that does more than a [`Session`], in a handler that `wrap` puts around each.
+impl Server {
+    /// Replaces the tools while it serves. No session forgets a key or a doubt.
+    #[allow(dead_code)]
+    pub(super) fn catalog(&self) -> watch::Sender<Arc<Catalog>> {
+        self.settings.catalog.clone()
     }
-    response
+
+    pub(super) async fn stdio_with<H: ServerHandler>(
+        self,
+        wrap: impl FnOnce(Session) -> H,
+    ) -> io::Result<()> {
+        let (closing, mut closed) = mpsc::channel(1);
+        let session = wrap(Session::of_one_client(Shared::new(self.settings), closing));
+        let running = match session.serve(rmcp::transport::stdio()).await {
+            Ok(running) => running,
+            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+            Err(error) => return Err(io::Error::other(error)),
+        };
+        let reason = running.waiting().await;
+        // The process is about to exit, and a run that never ends can never be pruned.
+        _ = timeout(CLOSING_LIMIT, closed.recv()).await;
+        match reason? {
+            QuitReason::JoinError(error) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn listen_with<H: ServerHandler>(
+        mut self,
+        listener: TcpListener,
+        wrap: impl Fn(Session) -> H + Send + Sync + 'static,
+    ) -> io::Result<()> {
+        // Clones of this server share a token, and must outlive this one.
+        self.http.cancellation_token = self.http.cancellation_token.child_token();
+        let _ends_sessions = self.http.cancellation_token.clone().drop_guard();
+        axum::serve(listener, self.router_with(wrap)).await
+    }
+
+    pub(super) fn router_with<H: ServerHandler>(
+        self,
+        wrap: impl Fn(Session) -> H + Send + Sync + 'static,
+    ) -> Router {
+        let seats = Arc::new(Seats::new(self.settings.max_sessions));
+        let shared = Shared::new(self.settings);
+        let open = move || Ok(wrap(Session::new(Arc::clone(&shared))));
+        let service = StreamableHttpService::new(open, Arc::clone(&seats.sessions), self.http);
+        Router::new()
+            .route_service("/mcp", service)
+            .route_layer(from_fn_with_state(seats, seats::keep_count))
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("info", &self.settings.info).finish_non_exhaustive()
+    }
 }

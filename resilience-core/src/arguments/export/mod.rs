@@ -38,9 +38,7 @@ impl Definition {
             Dialect::Mcp => {
                 let mut root = self.schema.as_object().cloned().unwrap_or_default();
                 root.insert("type".to_owned(), "object".into());
-                // Clients expect each property's schema to be an object.
-                let properties = root.get_mut("properties").and_then(Value::as_object_mut);
-                properties.into_iter().flat_map(Keywords::values_mut).for_each(spell_out_true);
+                give_lists_items(&mut root);
                 root.into()
             }
         }
@@ -84,18 +82,22 @@ impl Definition {
     }
 }
 
-fn spell_out_true(schema: &mut Value) {
-    if *schema == true {
-        *schema = json!({});
-    }
-}
-
-/// OpenAI refuses a list without `items`, even a tuple. Some compatible servers refuse `true` as a schema.
+/// OpenAI and some MCP clients refuse a list without `items`, even a tuple. Some of those clients
+/// and some compatible servers refuse `true` as a schema, except under `additionalProperties`.
 fn give_lists_items(keywords: &mut Keywords) {
-    if keywords.get("type").is_some_and(|types| type_names(types).contains(&"array")) {
-        spell_out_true(keywords.entry("items").or_insert(true.into()));
+    let is_list = keywords.get("type").is_some_and(|types| type_names(types).contains(&"array"));
+    if is_list {
+        keywords.entry("items").or_insert(true.into());
     }
-    let properties = keywords.get_mut("properties").and_then(Value::as_object_mut);
-    properties.into_iter().flat_map(Keywords::values_mut).for_each(spell_out_true);
-    parts(keywords).into_iter().filter_map(Value::as_object_mut).for_each(give_lists_items);
+    let is_open = keywords.get("additionalProperties") == Some(&Value::Bool(true));
+    let visit = |schema: &mut Value| match schema {
+        Value::Bool(true) => *schema = json!({}),
+        Value::Object(keywords) => give_lists_items(keywords),
+        _ => {}
+    };
+    parts(keywords).into_iter().for_each(visit);
+    keywords.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten().for_each(visit);
+    if is_open {
+        keywords.insert("additionalProperties".to_owned(), true.into());
+    }
 }
