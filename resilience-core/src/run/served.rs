@@ -1,7 +1,7 @@
 //! Runs whose calls belong to no one task, such as those of a server's session.
 
 use super::logic::Run;
-use super::options::RunOptions;
+use super::options::{NewRun, RunOptions};
 use super::runner::Runner;
 use super::stop::Stop;
 use crate::id::Id;
@@ -17,7 +17,8 @@ impl Runner {
         scope: Option<String>,
     ) -> Result<Run, Stop> {
         let options = RunOptions { id, scope, ..RunOptions::default() };
-        Ok(Box::pin(self.open(options, Some((None, thread)))).await?.0)
+        let new = NewRun { thread, input: None, omitted: None };
+        Ok(Box::pin(self.open(options, Some(new))).await?.0)
     }
 }
 
