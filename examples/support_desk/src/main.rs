@@ -16,10 +16,9 @@ use axum::http::{HeaderMap, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, routing::get, routing::put};
 use futures_util::{StreamExt, TryStreamExt};
-use resilience::journal::{Events, RunStatus};
-use resilience::model::Message;
-use resilience::recovery::Notice;
-use resilience::{Agent, Approval, Context, Decision, postgres, sqlite, tool, toolbox};
+use resilience::journal::{ErrorKind, Events, RunStatus};
+use resilience::{Agent, Approval, Context, Decision, JournalError};
+use resilience::{postgres, recovery::Notice, sqlite, tool, toolbox};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::{net::TcpListener, sync::watch, time::timeout};
 
@@ -49,7 +48,7 @@ struct Desk {
     is_closed: watch::Receiver<bool>,
 }
 
-type Reply<T> = Result<T, (StatusCode, String)>;
+type Reply = Result<Response, Failure>;
 type MessagePath = Path<(String, String)>;
 
 #[tokio::main]
@@ -88,56 +87,54 @@ async fn main() -> anyhow::Result<()> {
 async fn alert<R>(notice: Notice<R>) {
     match notice {
         Notice::Doubt(write) => eprintln!("Did `{}` happen? Settle {}", write.tool, write.id),
+        Notice::Duplicate(write) => eprintln!("`{}` ran twice: {}", write.tool, write.arguments),
         Notice::GaveUp(run) => eprintln!("The run {} needs a person.", run.id),
         _ => {}
     }
 }
 
 /// The client names its message, so sending it again starts nothing new.
-async fn send(State(desk): State<Desk>, user: User, path: MessagePath, text: String) -> Response {
-    let task = desk.agent.run(text).id(run_id(&user, &path)).conversation(path.0.0);
+async fn send(desk: State<Desk>, user: User, path: MessagePath, text: String) -> Response {
+    let Path((chat, _)) = &path;
+    let task = desk.agent.run(text).id(run_id(&user, &path)).conversation(chat);
     let mut task = task.scope(user.tenant.name).data(user.tenant);
     let events = task.events();
     tokio::spawn(task.into_future());
     desk.stream(events)
 }
 
-async fn follow(
-    State(desk): State<Desk>,
-    user: User,
-    path: MessagePath,
-    headers: HeaderMap,
-) -> Reply<Response> {
-    let (journal, id) = (desk.agent.journal(), run_id(&user, &path));
-    journal.run(&id).await.map_err(unavailable)?.ok_or_else(not_found)?;
+async fn follow(desk: State<Desk>, user: User, path: MessagePath, headers: HeaderMap) -> Reply {
     let last = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    Ok(desk.stream(journal.events(id).after(last.unwrap_or(0))))
+    let events = desk.agent.journal().events(run_id(&user, &path)).after(last.unwrap_or(0));
+    Ok(desk.stream(events.checked().await?))
 }
 
-async fn transcript(desk: State<Desk>, user: User, id: Path<String>) -> Reply<Json<Vec<Message>>> {
-    let chat = desk.agent.journal().conversation(id.0).scope(user.tenant.name);
-    Ok(Json(chat.await.map_err(unavailable)?.messages))
+async fn transcript(desk: State<Desk>, user: User, Path(chat): Path<String>) -> Reply {
+    let chat = desk.agent.journal().conversation(chat).scope(user.tenant.name).await?;
+    Ok(Json(chat.messages).into_response())
 }
 
-async fn approvals(desk: State<Desk>, user: User) -> Reply<Json<Vec<Approval>>> {
+async fn approvals(desk: State<Desk>, user: User) -> Reply {
     let (journal, mut open) = (desk.agent.journal(), Vec::new());
-    let waiting = journal.runs().scope(user.tenant.name).status(RunStatus::Suspended).limit(100);
-    for run in waiting.await.map_err(unavailable)? {
-        open.extend(journal.history(&run.id).await.map_err(unavailable)?.approvals());
+    let waiting = journal.runs().scope(user.tenant.name).status(RunStatus::Suspended);
+    for run in waiting.limit(100).await? {
+        open.extend(journal.history(&run.id).await?.approvals());
     }
-    Ok(Json(open))
+    Ok(Json(open).into_response())
 }
 
 /// Only records the decision. The recovery of some replica then resumes the run.
-async fn decide(desk: State<Desk>, user: User, body: Json<(Approval, Decision)>) -> Reply<()> {
+async fn decide(desk: State<Desk>, user: User, body: Json<(Approval, Decision)>) -> Reply {
     let (journal, Json((call, decision))) = (desk.agent.journal(), body);
-    let run = journal.run(&call.run).await.map_err(unavailable)?;
-    run.filter(|run| run.scope.as_deref() == Some(user.tenant.name)).ok_or_else(not_found)?;
-    if !user.is_manager {
-        return Err((StatusCode::FORBIDDEN, "only a manager decides".into()));
+    let scope = journal.run(&call.run).await?.and_then(|run| run.scope);
+    if scope.as_deref() != Some(user.tenant.name) {
+        return Ok((StatusCode::NOT_FOUND, "there is no such run").into_response());
     }
-    let decided = journal.decide_as(user.name, &call, decision).await;
-    decided.map_err(|why| (StatusCode::CONFLICT, why.to_string()))
+    if !user.is_manager {
+        return Ok((StatusCode::FORBIDDEN, "only a manager decides").into_response());
+    }
+    journal.decide_as(user.name, &call, decision).await?;
+    Ok(StatusCode::OK.into_response())
 }
 
 impl Desk {
@@ -166,11 +163,25 @@ fn run_id(user: &User, Path((chat, message)): &MessagePath) -> String {
     format!("{}/{chat}/{message}", user.tenant.name)
 }
 
-fn not_found() -> (StatusCode, String) {
-    (StatusCode::NOT_FOUND, "there is no such run".into())
+struct Failure(JournalError);
+
+impl From<JournalError> for Failure {
+    fn from(error: JournalError) -> Self {
+        Self(error)
+    }
 }
 
-fn unavailable(error: resilience::JournalError) -> (StatusCode, String) {
-    eprintln!("{error}");
-    (StatusCode::SERVICE_UNAVAILABLE, "try again later".into())
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let status = match self.0.kind() {
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Conflict => StatusCode::CONFLICT,
+            ErrorKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            _ => {
+                eprintln!("The journal failed: {}", self.0);
+                return StatusCode::SERVICE_UNAVAILABLE.into_response();
+            }
+        };
+        (status, self.0.to_string()).into_response()
+    }
 }

@@ -146,6 +146,8 @@ async fn refunds_once_and_keeps_tenants_apart(site: Site) {
     assert_eq!(one.get("eve", "/chats/7").await.status(), StatusCode::UNAUTHORIZED);
     assert_eq!(one.get("gus", "/chats/7/1").await.status(), StatusCode::NOT_FOUND);
     assert_eq!(one.json("gus", "/chats/7").await.len(), 0);
+    let beyond = one.request("ben", Method::GET, "/chats/7/1").header("last-event-id", 999);
+    assert_eq!(beyond.send().await.unwrap().status(), StatusCode::NOT_FOUND);
     let other = events(one.send("gus", "/chats/7/1", "Refund A-17 for $250").await).await;
     assert_eq!(answer(&other), "Result: globex refunded A-17: 25000 cents");
 }
@@ -162,6 +164,9 @@ async fn waits_for_a_manager(site: Site) {
     assert_eq!((calls.len(), two.json("gus", "/approvals").await.len()), (2, 0));
     assert_eq!(two.decide("gus", &calls[0], json!("approve")).await, StatusCode::NOT_FOUND);
     assert_eq!(two.decide("ben", &calls[0], json!("approve")).await, StatusCode::FORBIDDEN);
+    for wrong in [json!("expired"), json!({"edit": "{}"})] {
+        assert_eq!(two.decide("ana", &calls[0], wrong).await, StatusCode::UNPROCESSABLE_ENTITY);
+    }
     assert_eq!(site.payments().len(), 0);
     assert_eq!(two.decide("ana", &calls[0], json!("approve")).await, StatusCode::OK);
     assert_eq!(two.decide("ana", &calls[1], json!({"deny": "Too old."})).await, StatusCode::OK);
