@@ -1,4 +1,4 @@
-//! A committed file of format 1, which every later version must be able to resume.
+//! A committed journal of each format, which every later version must be able to resume.
 //!
 //! A resumed run finds its steps and keys by their fingerprints, so this pins those too.
 
@@ -13,10 +13,8 @@ use resilience::{
     ToolBuilder, ToolError, Undo, Verdict,
 };
 
+use crate::formats::{self, Format};
 use crate::shop::{Order, Shop, call, order, toolbox};
-
-pub(crate) const FIXTURE: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/journal-1.db");
 
 fn tools(shop: &Shop) -> impl Iterator<Item = ToolBuilder> {
     let halfway = |_: Order, context: Context| async move {
@@ -83,16 +81,22 @@ async fn refund(run: &Run, name: &str) -> Result<bool, Stop> {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "writes the fixture, which must not change once its format is released"]
+#[ignore = "writes the fixtures that are missing; one of a released format must not change"]
 async fn write() {
-    if std::fs::exists(FIXTURE).unwrap() {
-        return;
+    for format in Format::CURRENT.into_iter().filter(|format| !format.path().exists()) {
+        write_in(format).await;
     }
+    crate::stored_types::write_if_missing();
+}
+
+async fn write_in(format: Format) {
     let shop = Shop::new();
-    let runner = shop.runner_with(tools(&shop)).await;
+    let (journal, save) = format.create(&shop).await;
+    let runner = Runner::new(toolbox(tools(&shop))).with_journal(journal);
     let (journal, start) =
         (runner.journal(), async |id: &str| runner.start().id(id).await.unwrap());
     workflow(&shop, &runner).await;
+    formats::write_what_format_1_lacks(&shop, journal).await.unwrap();
 
     let native = Native { origin: "test".to_owned(), data: serde_json::json!([{ "id": 1 }]) };
     let reply = Reply { native: Some(Box::new(native)), ..Reply::call("charge", order("agent")) };
@@ -119,7 +123,7 @@ async fn write() {
     // The copy is taken with both under way, as a kill would leave them.
     let copy = async {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        shop.sql("").execute("VACUUM INTO ?", [FIXTURE]).unwrap();
+        save();
     };
     tokio::select! {
         _ = async { tokio::join!(running.call("charge", &stuck), rolling_back.rollback()) } => {}
@@ -127,92 +131,105 @@ async fn write() {
     }
 }
 
-async fn restored() -> (Shop, Runner) {
+async fn restored(format: Format) -> (Shop, Runner) {
     let shop = Shop::new();
-    std::fs::write(shop.path(), std::fs::read(FIXTURE).unwrap()).unwrap();
-    let runner = shop.runner_with(tools(&shop)).await;
+    let runner = Runner::new(toolbox(tools(&shop))).with_journal(format.open(&shop).await);
     (shop, runner)
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn it_holds_every_kind_of_record() {
-    let (_shop, runner) = restored().await;
-    let mut found = BTreeSet::new();
-    for run in runner.journal().runs().await.unwrap() {
-        let history = runner.journal().history(&run.id).await.unwrap();
-        found.insert(format!("run {:?}", run.status));
-        found.extend(history.steps.iter().map(|step| format!("step {:?}", step.kind)));
-        found.extend(history.writes.iter().map(|write| format!("write {:?}", write.state)));
+    for format in Format::ALL {
+        let (_shop, runner) = restored(format).await;
+        let mut found = BTreeSet::new();
+        for run in runner.journal().runs().await.unwrap() {
+            let history = runner.journal().history(&run.id).await.unwrap();
+            found.insert(format!("run {:?}", run.status));
+            found.extend(history.steps.iter().map(|step| format!("step {:?}", step.kind)));
+            found.extend(history.writes.iter().map(|write| format!("write {:?}", write.state)));
+        }
+        let runs = {
+            use RunStatus::*;
+            [Running, Suspended, Stopped, RollingBack, RolledBack, Finished]
+                .map(|s| format!("run {s:?}"))
+        };
+        let steps = {
+            use StepKind::*;
+            [Tool, Model, Guardrail, Approval, Clock, Own, Rollback].map(|s| format!("step {s:?}"))
+        };
+        let writes = {
+            use WriteState::*;
+            [Running, InDoubt, Done, NotDone, Undoing, UndoInDoubt, Undone]
+                .map(|s| format!("write {s:?}"))
+        };
+        let later = ["run Interrupted", "run Closed", "step Message"].map(str::to_owned);
+        let later = later.into_iter().filter(|_| format != Format::File1);
+        assert_eq!(found, runs.into_iter().chain(steps).chain(writes).chain(later).collect());
     }
-    let runs = {
-        use RunStatus::*;
-        [Running, Suspended, Stopped, RollingBack, RolledBack, Finished]
-            .map(|s| format!("run {s:?}"))
-    };
-    let steps = {
-        use StepKind::*;
-        [Tool, Model, Guardrail, Approval, Clock, Own, Rollback].map(|s| format!("step {s:?}"))
-    };
-    let writes = {
-        use WriteState::*;
-        [Running, InDoubt, Done, NotDone, Undoing, UndoInDoubt, Undone]
-            .map(|s| format!("write {s:?}"))
-    };
-    assert_eq!(found, runs.into_iter().chain(steps).chain(writes).collect());
 }
 
 #[tokio::test(start_paused = true)]
 async fn its_finished_run_replays_and_its_scope_keeps_keys_and_doubts() {
-    let (shop, runner) = restored().await;
-    let (own, found) = workflow(&shop, &runner).await;
-    assert!(own == 7 && found.contains("did archive"), "{own}, {found}");
+    for format in Format::ALL {
+        let (shop, runner) = restored(format).await;
+        let (own, found) = workflow(&shop, &runner).await;
+        assert!(own == 7 && found.contains("did archive"), "{own}, {found}");
 
-    let run = runner.start().scope("customer").await.unwrap();
-    assert!(call(&run, "charge", "bound").await.ends_with("stored result.]\ndid charge bound"));
-    assert!(run.call("mail", &order("other")).await.unwrap().doubt().is_some());
-    assert_eq!(shop.calls(), [""; 0]);
+        let run = runner.start().scope("customer").await.unwrap();
+        assert!(call(&run, "charge", "bound").await.ends_with("stored result.]\ndid charge bound"));
+        // After an hour, only a doubt of format 1 still holds the whole tool.
+        let held = if format == Format::File1 { "other" } else { "lost" };
+        assert!(run.call("mail", &order(held)).await.unwrap().doubt().is_some());
+        assert_eq!(shop.calls(), [""; 0]);
 
-    let doubts = runner.journal().doubts().await.unwrap();
-    let repeated = run.call("hold", &order("lost")).await.unwrap().doubt();
-    assert!(doubts.iter().any(|doubt| Some(doubt.id) == repeated), "its key has changed");
+        let doubts = runner.journal().doubts().await.unwrap();
+        let repeated = run.call("hold", &order("lost")).await.unwrap().doubt();
+        assert!(doubts.iter().any(|doubt| Some(doubt.id) == repeated), "its key has changed");
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn its_agent_goes_on_where_it_stopped() {
-    let (shop, runner) = restored().await;
-    let model = ScriptedModel::new([Reply::text("Charged.")]);
-    let answer = task(&shop, runner.journal(), model.clone()).await.unwrap();
-    assert_eq!((answer.output.as_str(), answer.report.standing.len()), ("Charged.", 1));
-    assert!(format!("{:?}", model.requests()).contains("did charge agent"));
-    assert_eq!(shop.calls(), [""; 0]);
+    for format in Format::ALL {
+        let (shop, runner) = restored(format).await;
+        let model = ScriptedModel::new([Reply::text("Charged.")]);
+        let answer = task(&shop, runner.journal(), model.clone()).await.unwrap();
+        assert_eq!((answer.output.as_str(), answer.report.standing.len()), ("Charged.", 1));
+        assert!(format!("{:?}", model.requests()).contains("did charge agent"));
+        assert_eq!(shop.calls(), [""; 0]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn its_decisions_stand_and_its_open_approval_can_be_given() {
-    let (shop, runner) = restored().await;
-    let approval = runner.journal().history("suspended").await.unwrap().approvals().remove(0);
-    runner.journal().decide(&approval, Decision::Approve).await.unwrap();
-    let run = runner.start().id("suspended").await.unwrap();
-    for (name, is_approved) in [("no", false), ("yes", true), ("open", true)] {
-        assert_eq!(refund(&run, name).await, Ok(is_approved));
+    for format in Format::ALL {
+        let (shop, runner) = restored(format).await;
+        let approval = runner.journal().history("suspended").await.unwrap().approvals().remove(0);
+        runner.journal().decide(&approval, Decision::Approve).await.unwrap();
+        let run = runner.start().id("suspended").await.unwrap();
+        for (name, is_approved) in [("no", false), ("yes", true), ("open", true)] {
+            assert_eq!(refund(&run, name).await, Ok(is_approved));
+        }
+        assert_eq!(shop.calls(), ["refund open"]);
     }
-    assert_eq!(shop.calls(), ["refund open"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn its_killed_runs_repeat_nothing() {
-    let (shop, runner) = restored().await;
-    let run = runner.start().id("running").await.unwrap();
-    assert!(run.call("charge", &order("stuck")).await.unwrap().doubt().is_some());
+    for format in Format::ALL {
+        let (shop, runner) = restored(format).await;
+        let run = runner.start().id("running").await.unwrap();
+        assert!(run.call("charge", &order("stuck")).await.unwrap().doubt().is_some());
 
-    let report = runner.start().id("rolling back").await.unwrap().report().await.unwrap();
-    assert_eq!(report.doubts[0].state, WriteState::UndoInDoubt);
-    assert_eq!(shop.calls(), ["undo table"]);
+        let report = runner.start().id("rolling back").await.unwrap().report().await.unwrap();
+        assert_eq!(report.doubts[0].state, WriteState::UndoInDoubt);
+        assert_eq!(shop.calls(), ["undo table"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn recovery_reports_its_runs_and_resumes_none() {
-    let (shop, runner) = restored().await;
+    let (shop, runner) = restored(Format::File1).await;
     let (journal, (sender, mut unclaimed)) =
         (runner.journal(), tokio::sync::mpsc::unbounded_channel());
     let before = journal.runs().await.unwrap();

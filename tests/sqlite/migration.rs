@@ -7,7 +7,7 @@ use resilience::model::Message;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::fixture::FIXTURE;
+use crate::formats::Format;
 use crate::shop::Shop;
 
 const TURNS: usize = 80;
@@ -15,7 +15,7 @@ const TURNS: usize = 80;
 /// The fixture, and a chat whose every run has all earlier messages, as version 0.1.0 stored it.
 fn old_journal() -> Shop {
     let shop = Shop::new();
-    std::fs::write(shop.path(), std::fs::read(FIXTURE).unwrap()).unwrap();
+    std::fs::write(shop.path(), std::fs::read(Format::File1.path()).unwrap()).unwrap();
     let db = shop.sql("BEGIN");
     let sql = "SELECT record FROM runs WHERE ended IS NOT NULL";
     let record: String = db.query_row(sql, [], |row| row.get(0)).unwrap();
