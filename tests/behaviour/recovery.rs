@@ -208,7 +208,7 @@ async fn another_agent_is_refused_and_changes_nothing() -> anyhow::Result<()> {
 
 #[tokio::test(start_paused = true)]
 async fn a_later_turn_takes_over_from_an_outage_and_from_a_crash() -> anyhow::Result<()> {
-    for is_old_loop in [false, true] {
+    for (is_old_loop, is_pruned) in [(false, false), (true, false), (false, true), (true, true)] {
         let (desk, service) = (Desk::default(), Service::default());
         let agent = desk.builder(service.write()).cooldown(secs(0)).build()?;
         desk.set_down(true);
@@ -225,6 +225,10 @@ async fn a_later_turn_takes_over_from_an_outage_and_from_a_crash() -> anyhow::Re
         let dying = desk.builder(service.write()).input_guardrail(hangs).build()?;
         crash(dying.run("b").id("crash").continuing(chat.clone())).await;
         agent.run("b").id("resent").continuing(chat).await?;
+        if is_pruned {
+            sleep(secs(60)).await;
+            assert_eq!(desk.journal.prune(secs(30)).await?, 3);
+        }
 
         if is_old_loop {
             old_loop(&agent).await
@@ -233,7 +237,9 @@ async fn a_later_turn_takes_over_from_an_outage_and_from_a_crash() -> anyhow::Re
         }
         sleep(secs(60)).await;
         assert_eq!(service.effects(), 2);
-        for (run, later) in [("outage", "second"), ("crash", "resent")] {
+        for (run, later) in
+            [("outage", "second"), ("crash", "resent")].into_iter().skip(is_pruned.into())
+        {
             let reason = Some(StopReason::TakenOver(later.into()));
             assert_eq!(desk.standing(run).await, (RunStatus::Closed, reason));
         }
@@ -477,6 +483,25 @@ async fn a_workflow_is_handed_over_in_its_sleep() -> anyhow::Result<()> {
     runner().with_name("billing").recover(workflow).start()?;
     sleep(secs(3601)).await;
     assert_eq!((service.effects(), journal.prune(secs(0)).await?), (2, 2));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn workflows_that_sleep_keep_no_other_from_being_resumed() -> anyhow::Result<()> {
+    async fn workflow(run: resilience::Run) -> anyhow::Result<()> {
+        assert!(run.call("charge", A).await?.is_success());
+        run.sleep(secs(24 * 3600)).await?;
+        Ok(run.finish().await.map(drop)?)
+    }
+    let service = Service::default();
+    let runner = Runner::new(toolbox([service.write()])).with_name("billing");
+    for _ in 0..10 {
+        drop(runner.start().await?);
+    }
+    runner.recover(workflow).concurrency(2).start()?;
+    sleep(secs(60)).await;
+    assert_eq!(service.effects(), 10);
+    assert!(runner.shutdown(secs(1)).await);
     Ok(())
 }
 

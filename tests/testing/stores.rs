@@ -397,3 +397,20 @@ async fn an_outage_beyond_the_lease_gives_away_only_the_runs_of_a_dead_replica()
     sleep(Duration::from_secs(11)).await;
     rival.start().id("dead").await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn recovery_goes_on_at_once_after_an_outage() -> anyhow::Result<()> {
+    let (shop, network) = (Shop::default(), Network::default());
+    let agent = shop.desk(&store::open(network.clone()).await?);
+    agent.run("refund 1").id("run").await.unwrap_err();
+    agent.recover().start()?;
+    for (is_down, seconds) in [(false, 5), (true, 25), (false, 2), (true, 25), (false, 2)] {
+        network.state.lock().unwrap().is_down = is_down;
+        sleep(Duration::from_secs(seconds)).await;
+    }
+    let call = agent.journal().history("run").await?.approvals().remove(0);
+    agent.journal().decide(&call, resilience::Decision::Approve).await?;
+    sleep(Duration::from_secs(2)).await;
+    assert_eq!(shop.ran(), [1]);
+    Ok(())
+}

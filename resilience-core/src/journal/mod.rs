@@ -20,7 +20,7 @@ mod steps;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -47,7 +47,6 @@ pub use self::steps::RecentRuns;
 pub(crate) use self::steps::steps_of;
 use crate::id::Id;
 use crate::output::Verdict;
-use crate::time::Timestamp;
 use crate::write::{JournalError, Ledger, Write};
 
 /// The record of runs: their steps, their writes and their approvals. Clones share it.
@@ -115,14 +114,6 @@ impl Journal {
         period: impl Into<Option<Duration>>,
     ) -> Result<f64, JournalError> {
         spent_within(&*self.0, scope, period.into()).await.map(crate::usage::amount)
-    }
-
-    /// Deletes the runs that ended at least `age` ago and left no doubt, and returns how many.
-    /// Their keys go with them. A run that a fault stopped has not ended until it is [closed](Self::close).
-    pub async fn prune(&self, age: Duration) -> Result<usize, JournalError> {
-        let before =
-            SystemTime::from(Timestamp::now()).checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
-        self.0.prune(before.into()).await
     }
 
     /// Waits for what runs have left to store, such as that they are no longer open.

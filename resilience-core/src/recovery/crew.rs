@@ -1,44 +1,64 @@
-//! A bounded number of tasks, at most one for each run or write.
+//! Tasks of which a bounded number work at once, at most one for each run or write.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::sync::{Arc, Mutex};
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{self, JoinError, JoinSet};
+
+use crate::sync::lock;
 
 pub(super) struct Crew<K> {
     tasks: JoinSet<()>,
-    at_work: HashMap<K, task::Id>,
-    size: usize,
+    keys: HashMap<task::Id, K>,
+    at_work: HashSet<K>,
+    room: Arc<Semaphore>,
 }
 
-impl<K: Eq + Hash> Crew<K> {
+/// The room that one task takes up, until it ends or makes way.
+#[derive(Clone)]
+pub(super) struct Slot(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+impl Slot {
+    pub(super) fn make_way(&self) {
+        lock(&self.0).take();
+    }
+}
+
+impl<K: Clone + Eq + Hash> Crew<K> {
     pub(super) fn new(size: usize) -> Self {
-        Self { tasks: JoinSet::new(), at_work: HashMap::new(), size }
+        let room = Arc::new(Semaphore::new(size.min(Semaphore::MAX_PERMITS)));
+        Self { tasks: JoinSet::new(), keys: HashMap::new(), at_work: HashSet::new(), room }
     }
 
     pub(super) fn is_at(&mut self, key: &K) -> bool {
         while let Some(ended) = self.tasks.try_join_next_with_id() {
             self.dismiss(ended);
         }
-        self.at_work.contains_key(key)
+        self.at_work.contains(key)
     }
 
-    pub(super) async fn has_room(&mut self) {
-        self.shrink_to(self.size - 1).await;
+    pub(super) async fn slot(&self) -> Slot {
+        Slot(Arc::new(Mutex::new(Arc::clone(&self.room).acquire_owned().await.ok())))
     }
 
-    pub(super) fn spawn(&mut self, key: K, work: impl Future<Output = ()> + Send + 'static) {
-        self.at_work.insert(key, self.tasks.spawn(work).id());
+    pub(super) fn spawn(
+        &mut self,
+        key: K,
+        slot: Slot,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let task = self.tasks.spawn(async move {
+            work.await;
+            slot.make_way();
+        });
+        self.keys.insert(task.id(), key.clone());
+        self.at_work.insert(key);
     }
 
     pub(super) async fn finish(mut self) {
-        self.shrink_to(0).await;
-    }
-
-    async fn shrink_to(&mut self, size: usize) {
-        while self.tasks.len() > size
-            && let Some(ended) = self.tasks.join_next_with_id().await
-        {
+        while let Some(ended) = self.tasks.join_next_with_id().await {
             self.dismiss(ended);
         }
     }
@@ -48,6 +68,6 @@ impl<K: Eq + Hash> Crew<K> {
             tracing::error!(target: "resilience", "a task of recovery panicked");
             panic.id()
         });
-        self.at_work.retain(|_, task| *task != ended);
+        self.keys.remove(&ended).inspect(|key| _ = self.at_work.remove(key));
     }
 }

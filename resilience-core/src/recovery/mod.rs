@@ -3,6 +3,7 @@
 mod crew;
 mod late;
 mod notice;
+mod pace;
 mod runs;
 mod setup;
 mod writes;

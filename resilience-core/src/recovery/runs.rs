@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::crew::Crew;
+use super::crew::{Crew, Slot};
 use super::notice::Notice;
+use super::pace::Pace;
 use super::setup::{Recovery, log_failure};
 use crate::id::random;
 use crate::journal::{RunRecord, RunStatus, Runs, StopReason};
@@ -23,6 +24,7 @@ const PAGE: usize = 512;
 
 pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: Shift) {
     let (mut crew, mut unclaimed) = (Crew::new(recovery.concurrency), HashSet::new());
+    let mut pace = Pace::new(recovery.interval);
     loop {
         let began = Instant::now();
         let Some(due) = shift.during(recovery.due_runs()).await else { break };
@@ -35,18 +37,16 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
             if crew.is_at(&run.id) || run.agent.is_none() && !unclaimed.insert(run.id.clone()) {
                 continue;
             }
-            if shift.during(crew.has_room()).await.is_none() {
-                break;
-            }
+            let Some(slot) = shift.during(crew.slot()).await else { break };
             let recovery = Arc::clone(&recovery);
-            crew.spawn(run.id.clone(), async move {
+            crew.spawn(run.id.clone(), slot.clone(), async move {
                 match run.agent {
-                    Some(_) => recovery.take_up(&run.id).await.unwrap_or_else(log_failure),
+                    Some(_) => recovery.take_up(&run.id, slot).await.unwrap_or_else(log_failure),
                     None => recovery.tell(Notice::Unclaimed(run)).await,
                 }
             });
         }
-        if !recovery.rest(&shift, listing).await {
+        if !pace.rest(&shift, listing).await {
             break;
         }
     }
@@ -60,6 +60,7 @@ pub(super) async fn remind<R>(recovery: Arc<Recovery<R>>, shift: Shift, began: T
     };
     let runs = recovery.runner.journal().runs().limit(PAGE);
     let mut next = Some(runs.status(RunStatus::Stopped).status(RunStatus::RollingBack));
+    let mut pace = Pace::new(recovery.interval);
     while let Some(listing) = next.clone() {
         match shift.during(listing.clone().into_future()).await {
             Some(Ok(page)) => {
@@ -68,7 +69,7 @@ pub(super) async fn remind<R>(recovery: Arc<Recovery<R>>, shift: Shift, began: T
                     recovery.tell(Notice::GaveUp(run)).await;
                 }
             }
-            Some(Err(_)) if recovery.rest(&shift, Duration::ZERO).await => {}
+            Some(Err(_)) if pace.rest(&shift, Duration::ZERO).await => {}
             _ => return,
         }
     }
@@ -110,7 +111,7 @@ impl<R> Recovery<R> {
         has_work && (pause.is_zero() || run.updated.after(pause) <= now)
     }
 
-    async fn take_up(&self, id: &str) -> Result<(), JournalError> {
+    async fn take_up(&self, id: &str, slot: Slot) -> Result<(), JournalError> {
         let journal = self.runner.journal();
         // The list may be old by now, and asking for a lease that is taken costs half a second.
         if journal.0.is_driven(id).await? {
@@ -144,7 +145,9 @@ impl<R> Recovery<R> {
             }
         };
         let (id, held) = (Some(id.to_owned()), Some(Box::new(held)));
-        let options = RunOptions { id, data, held, aim: Aim::Resume, ..RunOptions::default() };
+        let mut options = RunOptions { id, data, held, aim: Aim::Resume, ..RunOptions::default() };
+        // A workflow may sleep for days, and the other runs cannot wait for that.
+        options.on_sleep = Some(Box::new(move || slot.make_way()));
         let result = (self.resume)(options).await;
         self.tell(Notice::Resumed { run, result }).await;
         Ok(())

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::notice::Notice;
 use super::{runs, writes};
 use crate::agent::{Agent, Answer, Stopped};
 use crate::error::{Signal, ToolError};
 use crate::journal::RunRecord;
-use crate::policy::{DEFAULT_TIMEOUT, Retry, Shift, contain};
+use crate::policy::{DEFAULT_TIMEOUT, Retry, contain};
 use crate::run::{Run, RunOptions, Runner, Stop};
 use crate::sync::{BoxFuture, until};
 use crate::time::{Timestamp, later};
@@ -35,7 +35,7 @@ pub struct Recovery<R> {
     pub(super) concurrency: usize,
     pub(super) tries: u32,
     backoff: Backoff,
-    interval: Duration,
+    pub(super) interval: Duration,
     pub(super) second_looks: Vec<Duration>,
 }
 
@@ -201,12 +201,6 @@ impl<R> Recovery<R> {
         if let Some(listener) = &self.listener {
             listener(notice).await;
         }
-    }
-
-    /// Waits after a look at the journal that took `listing`. `false` says that there is to be no other.
-    pub(super) async fn rest(&self, shift: &Shift, listing: Duration) -> bool {
-        // However large the journal is, listing it takes a tenth of the time at most.
-        shift.during(sleep(self.interval.max(listing.saturating_mul(9)))).await.is_some()
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::crew::Crew;
 use super::notice::Notice;
+use super::pace::Pace;
 use super::setup::{Recovery, log_failure};
 use crate::id::Id;
 use crate::journal::{RunRecord, RunStatus, StopReason};
@@ -36,6 +37,7 @@ type Cases = Mutex<HashMap<(Id, u64), Case>>;
 
 pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: Shift) {
     let (mut crew, cases) = (Crew::new(recovery.concurrency), Arc::<Cases>::default());
+    let mut pace = Pace::new(recovery.interval);
     loop {
         let began = Instant::now();
         let Some(open) = shift.during(recovery.runner.journal().0.unsettled()).await else { break };
@@ -55,14 +57,12 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
             {
                 continue;
             }
-            if shift.during(crew.has_room()).await.is_none() {
-                break;
-            }
+            let Some(slot) = shift.during(crew.slot()).await else { break };
             case.visits = case.visits.saturating_add(1);
             case.not_before = Some(Timestamp::now().after(recovery.pause(case.visits)));
             lock(&cases).insert(key, case);
             let (recovery, cases) = (Arc::clone(&recovery), Arc::clone(&cases));
-            crew.spawn(write.id, async move {
+            crew.spawn(write.id, slot, async move {
                 let notice = recovery.visit(write, &mut case).await;
                 lock(&cases).insert(key, case);
                 if let Ok(Some(notice)) = notice.map_err(log_failure) {
@@ -70,7 +70,7 @@ pub(super) async fn serve<R: Send + 'static>(recovery: Arc<Recovery<R>>, shift: 
                 }
             });
         }
-        if !recovery.rest(&shift, listing).await {
+        if !pace.rest(&shift, listing).await {
             break;
         }
     }

@@ -109,14 +109,14 @@ impl Held {
     }
 
     /// The later turn that has gone on with the conversation, and may have been asked for the same.
-    async fn successor(&self) -> Result<Option<String>, JournalError> {
+    pub(super) async fn successor(&self) -> Result<Option<String>, JournalError> {
         let run = &self.record;
         // A conversation that the journal holds knows the order of its turns itself.
         if run.conversation.is_some() {
             return Ok(None);
         }
         // An approval is a person's word that the call is still wanted.
-        if run.input.is_none() || run.status.is_final() || run.status == RunStatus::Suspended {
+        if run.prompt.is_none() || run.status.is_final() || run.status == RunStatus::Suspended {
             return Ok(None);
         }
         let takes_over = |last: &RunRecord| {

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use super::actor::Actor;
 use super::held::Held;
 use super::host::Sealed;
-use super::options::{Aim, NewRun, RunOptions};
+use super::options::{Aim, NewRun, OnSleep, RunOptions};
 use super::replay::{Recorded, Replay};
 use super::request::{Performed, Request};
 use super::runner::Runner;
@@ -55,6 +55,7 @@ pub struct Local {
     status: RwLock<RunStatus>,
     pub(crate) watch: RunWatch,
     feed: Option<Arc<Feed>>,
+    on_sleep: Option<OnSleep>,
     /// How many decisions had been made when it was opened.
     decisions_seen: u64,
     /// When the first of the requests that it found undecided expires.
@@ -116,7 +117,7 @@ impl Local {
             Box::pin(held.reopen(worker, is_recovered)).await?;
         }
         let Held { record, steps, store, lease } = held;
-        let RunOptions { data, observer, followers, .. } = options;
+        let RunOptions { data, observer, followers, on_sleep, .. } = options;
         let ledger = Arc::clone(&store) as Arc<dyn Ledger>;
         let is_replaying = AtomicBool::new(record.input.is_some() && !steps.is_empty());
         let followers = followers.or_else(|| record.origin.is_followed.then(Default::default));
@@ -156,6 +157,7 @@ impl Local {
             status: RwLock::new(record.status),
             watch: super::trace::watch(&record, worker),
             feed,
+            on_sleep,
             decisions_seen: record.agenda.decisions,
             expires: Mutex::default(),
             resumptions: record.agenda.resumptions,
@@ -436,6 +438,7 @@ impl Sealed for Local {
             }
             Request::Sleep(until) if until.remaining().is_zero() => Response::Done,
             Request::Sleep(until) => {
+                self.on_sleep.iter().for_each(|tell| tell());
                 Box::pin(self.shift.during(sleep(until.remaining())))
                     .await
                     .ok_or(Stop::Shutdown)?;

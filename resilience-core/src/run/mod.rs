@@ -13,6 +13,7 @@ mod identity;
 mod local;
 mod logic;
 mod options;
+mod pruning;
 mod replay;
 mod request;
 mod roles;

@@ -19,6 +19,7 @@ pub(crate) struct RunOptions {
     pub(crate) held: Option<Box<Held>>,
     /// The unfinished run that a new one's conversation names.
     pub(crate) follows: Option<String>,
+    pub(crate) on_sleep: Option<OnSleep>,
 }
 
 /// The run to create, unless its id is taken.
@@ -29,6 +30,9 @@ pub(crate) struct NewRun<'a> {
     /// The messages that `input` omits, and what writes it out whole.
     pub(crate) omitted: Option<(Spool, &'a (dyn Fn() -> Option<String> + Sync))>,
 }
+
+/// Called when a run begins to sleep.
+pub(super) type OnSleep = Box<dyn Fn() + Send + Sync>;
 
 /// Why a run is opened.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
