@@ -69,14 +69,13 @@ async fn main() -> anyhow::Result<()> {
         .route("/approvals", get(approvals).post(decide))
         .with_state(desk.clone());
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
     let address = env::var("ADDRESS").unwrap_or("127.0.0.1:3000".into());
     let listener = TcpListener::bind(address).await?;
     println!("Listening on http://{}", listener.local_addr()?);
     let server = axum::serve(listener, routes).with_graceful_shutdown(desk.closed());
     let server = tokio::spawn(server.into_future());
 
-    tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} }
     let is_clean = agent.shutdown(Duration::from_secs(20)).await;
     close.send_replace(true);
     _ = timeout(Duration::from_secs(5), server).await;
