@@ -132,7 +132,8 @@ async fn their_conversation_goes_on_with_its_approval_events_keys_and_spending()
         }
 
         let answer = desk.run("charge a").conversation("chat").scope("acme").await?;
-        assert_eq!(answer.conversation.messages[0], Message::user(essay()));
+        let chat = journal.conversation("chat").scope("acme").await?;
+        assert_eq!(chat.messages[0], Message::user(essay()));
         assert_eq!((&*answer.output, shop.calls()), ("17 messages", vec!["refund b".to_owned()]));
         let (mut events, mut kinds) = (journal.events("waiting"), Vec::new());
         while let Some(event) = events.next().await {

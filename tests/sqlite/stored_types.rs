@@ -114,9 +114,11 @@ fn read_types(file: &str, source: &str, types: &mut Types) {
 fn essence(line: &str) -> Option<String> {
     let code = line.trim_start();
     let is_noise = code.starts_with("//") || code.starts_with("#[") && !code.contains("serde(");
-    let private = |line: String, public| line.replace(public, "");
-    (!is_noise)
-        .then(|| ["pub(crate) ", "pub(super) ", "pub "].into_iter().fold(line.into(), private))
+    let mut line = line.replace("pub ", "");
+    while let Some((before, rest)) = line.split_once("pub(") {
+        line = format!("{before}{}", rest.split_once(") ").unwrap_or_default().1);
+    }
+    (!is_noise).then_some(line)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
