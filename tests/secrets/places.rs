@@ -9,6 +9,16 @@ const PLACES: &[&str] = &[
     "     1\t10.0.0.7:*:shop:app:§",
     "echo 'db:5432:shop:app:§' > ~/.pgpass",
     "MY_SALT=§",
+    "network={\n\tssid=\"home\"\n\tpsk=\"§\"\n}",
+    "key-mgmt=wpa-psk\npsk=§\n",
+    "jdbc:oracle:thin:scott/§@//db:1521/shop",
+    "requests.get(url, auth=(\"ann\", \"§\"))",
+    "session.auth = ('ann', '§')",
+    "HTTPBasicAuth(\n    \"ann\",\n    \"§\",\n)",
+    "request.basic_auth(\"ann\", Some(\"§\"))",
+    "req.SetBasicAuth(\"ann\", \"§\")",
+    "{\"db_password\": {\n  \"sensitive\": true,\n  \"type\": \"string\",\n  \"value\": \"§\"\n}}",
+    "\"adminPassword\":{\"value\":\"§\"}",
     "DB_PASSWORD ?= §",
     "DB_PASSWORD?=§",
     "export DB_PASSWORD = §",
@@ -76,6 +86,9 @@ const PLACES_OF_KEYS: &[&str] = &[
     "API key: §",
     "\"Jwt\": {\n  \"Key\": \"§\"\n}",
     "KEY=§",
+    "WIFI_PSK=§",
+    r#"{"d":"§","kty":"EC","x":"f83OJ3D2xF1Bg8vub9tLe1gH"}"#,
+    r#"[{"kty": "oct", "k": "§"}, {"kty": "RSA", "e": "AQAB", "p": "§", "qi": "§"}]"#,
     "API_KEYS = [\"§\", \"§\"]",
     "\"api_keys\": [\n  \"§\",\n  \"§\"\n]",
     "api_keys:\n  - §\n  - §\nport: 1",
@@ -131,6 +144,13 @@ fn a_chosen_password_goes_under_a_loose_name() {
     assert_hidden("DB_PASSWORD_REPLICA=§", "Summer2024!");
     assert_hidden("NEO4J_AUTH=§", "neo4j/Summer2024!");
     assert_hidden("environment: { DB_PASSWORD: §, PORT: 1 }", "Summer2024!");
+}
+
+#[test]
+fn a_passphrase_goes_without_quotes() {
+    let template = "ssh:\n  passphrase: §\n  port: 22";
+    let text = template.replace('§', "correct horse battery staple");
+    assert_eq!(hide_secrets(&text), template.replace('§', "[redacted]"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, Input, Match, MatchKind, packed};
 
-use super::{assigned, colours, commands, headers, pem, pgpass, urls};
+use super::{assigned, colours, commands, headers, jwk, logins, pem, pgpass, urls};
 use crate::secrets::span::Span;
 
 /// The vector code needs this much text, and the other code is slow.
@@ -21,13 +21,15 @@ const LONG: &[(&[&str], Reader)] = &[
     (&["pass", "Pass", "PASS", "salt", "Salt", "SALT", "PEPPER", "_pat", "_PAT", "PAT_"], assigned::read),
     (&["cret", "CRET", "oken", "OKEN", "auth", "Auth", "AUTH", "redential", "REDENTIAL", "okie"], assigned::read),
     (&["Bearer ", "bearer "], headers::read_bearer),
+    (&["e:thin:"], logins::read_oracle),
     (&["@tcp("], urls::read_go_address),
     (&["PRIVATE KEY"], pem::read),
     (&["mysql", "iadb", "sshpass ", "-cli ", "curl ", "gin -"], commands::read),
-    (&["IDENTIFIED ", "d by '"], assigned::read_sql),
+    (&["IDENTIFIED ", "d by '"], logins::read_sql),
 ];
 const SHORT: &[(&[&str], Reader)] = &[
-    (&["key", "Key", "KEY", "pwd", "Pwd", "PWD", "_PW"], assigned::read),
+    (&["key", "Key", "KEY", "pwd", "Pwd", "PWD", "_PW", "psk", "PSK"], assigned::read),
+    (&["kty"], jwk::read),
     (&["://", ":\\/"], urls::read),
     (&[":*:"], pgpass::read),
 ];

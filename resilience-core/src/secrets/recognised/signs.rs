@@ -7,6 +7,7 @@ use super::{defaults, elements, literals};
 use crate::secrets::span::span_of;
 
 const LONGEST_TYPE: usize = 40;
+const LONGEST_WRAPPER: usize = 120;
 /// No shorter word is plainly generated.
 const SHORTEST_GENERATED: usize = 16;
 
@@ -149,6 +150,15 @@ fn labelled_value(after_name: &str) -> Option<&str> {
     let rest = after_quote(rest).unwrap_or(rest);
     rest.strip_prefix(':')
         .or_else(|| rest.strip_prefix('=').filter(|rest| after_quote(rest).is_some()))
+}
+
+/// The string in `{"sensitive": true, "value": ".."}`, as Terraform and Azure wrap a value.
+pub(super) fn wrapped_value(text: &str) -> Option<&str> {
+    let (fields, _) =
+        split_while(head(text.strip_prefix('{')?, LONGEST_WRAPPER), |byte| !b"{}".contains(&byte));
+    let mut labels = fields.match_indices("value").map(|(at, label)| 1 + at + label.len());
+    let value = labels.find_map(|end| after_quote(&text[end..])?.strip_prefix(':'))?;
+    Some(value.trim_start_matches(BLANKS)).filter(|value| after_quote(value).is_some())
 }
 
 /// A list of field names is no pair, so it takes a header's or a variable's name.

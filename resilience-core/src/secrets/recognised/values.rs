@@ -24,6 +24,11 @@ const TYPE_ENDS: &[&str] = &[
 const SENTENCE_WORDS: &str = "a an and are be cannot for invalid is must not of or please required \
     should the to too your password secret token key";
 
+/// What documentation says of a parameter.
+const DESCRIBING_WORDS: &str = "account as authentication by credential credentials default empty hash \
+    hashed if in key login new old optional passphrase plain plaintext provided same str string that used \
+    user value when which with";
+
 /// Whether `value` only shows where a secret would go, or where it is kept.
 pub(super) fn is_stand_in(value: &str) -> bool {
     let value = head(value, JUDGED_BYTES);
@@ -148,6 +153,10 @@ pub(super) fn is_sentence(value: &str) -> bool {
         value.starts_with(char::is_uppercase) && !value.contains(|c: char| c.is_ascii_digit());
     value.contains(' ') && (is_label || value.split([' ', '.', ',', ':']).any(is_common))
         || value.chars().all(|c| !c.is_ascii())
+}
+
+pub(super) fn is_description(words: &str) -> bool {
+    words.split(' ').any(|word| names::is_listed(word, DESCRIBING_WORDS))
 }
 
 /// Whether the unquoted `word` is a type or an expression.
