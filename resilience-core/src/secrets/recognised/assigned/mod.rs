@@ -102,7 +102,7 @@ pub(super) fn read(text: &str, keyword: Span, spans: &mut Vec<Span>) -> usize {
 #[inline]
 fn may_open_sign(after_name: &str) -> bool {
     match after_name.as_bytes() {
-        [b'(', b'"' | b'\'' | b'\\', ..]
+        [b'(', b'"' | b'\'' | b'\\' | b'\n' | b'\r', ..]
         | [b'[', b']' | b'0'..=b'9', ..]
         | [b'<', b'/', b'k', ..] => true,
         [first, ..] => b"=:\"'\\ \t>\n\r?|}".contains(first),
