@@ -16,8 +16,8 @@ pub enum Choice {
     Timeout(Duration),
     /// How long a request runs before a second one starts.
     Hedge(Duration),
-    /// How many attempts may run at once.
-    Concurrency(u32),
+    /// How many attempts may run at once, or `None` for any number.
+    Concurrency(Option<u32>),
     /// The tool or model that gets the request.
     Route(String),
 }
@@ -51,6 +51,8 @@ pub enum Reason {
     Overload,
     /// The service keeps up.
     Headroom,
+    /// A lower limit brought no relief, so load is not the cause of the trouble.
+    NoRelief,
 }
 
 impl Choice {
@@ -81,6 +83,7 @@ impl Reason {
             Self::Required => ("required", "no other may take this call"),
             Self::Overload => ("overload", "the service is overloaded"),
             Self::Headroom => ("headroom", "the service keeps up"),
+            Self::NoRelief => ("no_relief", "a lower limit did not help"),
         }
     }
 
@@ -94,7 +97,8 @@ impl fmt::Display for Choice {
         match self {
             Self::Timeout(limit) => write!(f, "a timeout of {}", spell(*limit)),
             Self::Hedge(delay) => write!(f, "to hedge after {}", spell(*delay)),
-            Self::Concurrency(slots) => write!(f, "a concurrency of {slots}"),
+            Self::Concurrency(Some(slots)) => write!(f, "a concurrency of {slots}"),
+            Self::Concurrency(None) => f.write_str("no limit on concurrency"),
             Self::Route(to) => f.write_str(to),
         }
     }

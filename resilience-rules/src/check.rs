@@ -81,6 +81,9 @@ impl Rules<'_> {
         if options.rate_limit.is_some_and(|rate| rate.calls == 0) {
             self.refuse("rate_limit", "a `rate_limit` of 0 calls lets none run; use 1 or more");
         }
+        if options.breaker_percent.is_some_and(|percent| !(1..=100).contains(&percent)) {
+            self.refuse("breaker.percent", "`percent` is a share of the attempts; use 1 to 100");
+        }
         if let Some(breaker) = &options.breaker {
             if breaker.failures == 0 {
                 self.refuse(
@@ -178,6 +181,13 @@ impl Rules<'_> {
             ("fallback_on", options.fallback_on.is_some(), "`fallback` or `stale`", falls_back),
             ("route", options.route.is_some(), "`fallback`", options.fallback),
             ("slow", options.slow.is_some(), "`breaker`", options.breaker.is_some()),
+            ("breaker_by", options.breaker_by.is_some(), "`breaker`", options.breaker.is_some()),
+            (
+                "breaker_percent",
+                options.breaker_percent.is_some(),
+                "`breaker`",
+                options.breaker.is_some(),
+            ),
             (
                 "approval_expires",
                 options.approval_expires.is_some(),

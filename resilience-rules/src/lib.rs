@@ -12,7 +12,7 @@ mod signal;
 
 pub use effect::{Effect, Hold};
 pub use fallback::Promise;
-pub use options::{Backoff, BreakerOptions, Options, Rate, Violation};
+pub use options::{Backoff, BreakerOptions, Options, Rate, Split, Violation};
 pub use parse::{ParseError, parse_duration};
 pub use routing::Routing;
 pub use secrets::Secrets;

@@ -25,7 +25,11 @@ pub struct Options {
     pub route: Option<Routing>,
     pub stale: Option<Duration>,
     pub breaker: Option<BreakerOptions>,
+    pub breaker_percent: Option<u8>,
+    pub breaker_by: Option<Split>,
+    /// With `auto_concurrency`, the bound of the limit that is found.
     pub concurrency: Option<u32>,
+    pub auto_concurrency: bool,
     pub rate_limit: Option<Rate>,
     pub hedge: Option<Duration>,
     pub auto_hedge: bool,
@@ -81,6 +85,15 @@ impl Default for BreakerOptions {
     fn default() -> Self {
         Self { failures: 5, cooldown: Duration::from_secs(30), shared: None }
     }
+}
+
+/// What a breaker is split by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Split {
+    /// The parameter, as the model spells it.
+    pub parameter: String,
+    /// Whether it holds a URL, of which only the host counts.
+    pub is_url: bool,
 }
 
 /// At most `calls` attempts in any period of length `per`.

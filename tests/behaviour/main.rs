@@ -2,8 +2,10 @@
 
 mod agent;
 mod approval;
+mod breakers;
 mod budgets;
 mod calls;
+mod capacity;
 mod combinations;
 mod doubt;
 mod duplicates;
@@ -24,5 +26,6 @@ mod size;
 mod streaming;
 mod sub_agents;
 mod tasks;
+mod tenants;
 mod threads;
 mod waiting;

@@ -87,16 +87,18 @@ async fn a_run_stays_on_the_model_that_answered() {
 
 #[tokio::test(start_paused = true)]
 async fn a_failed_model_is_probed_only_after_a_pause() {
-    let (primary, _) = failing("primary", 1, error(Signal::Quota));
+    let (primary, _) = failing("primary", 2, error(Signal::Quota));
     let agent =
         Agent::builder(primary).fallback(failing("backup", 0, http(500)).0).build().unwrap();
-    for (pause, expected) in [(0, "backup"), (29, "backup"), (1, "primary"), (0, "primary")] {
+    for (pause, expected) in
+        [(0, "backup"), (0, "backup"), (29, "backup"), (1, "primary"), (0, "primary")]
+    {
         sleep(secs(pause)).await;
         assert_eq!(agent.run("Hi.").await.unwrap().output, expected);
     }
 }
 
-/// Has no quota for its first request, and takes five seconds over each later one.
+/// Has no quota for its first two requests, and takes five seconds over each later one.
 struct Recovering(AtomicUsize);
 
 impl Model for Recovering {
@@ -105,7 +107,7 @@ impl Model for Recovering {
     }
 
     async fn complete(&self, _: Request<'_>) -> Result<Reply, ToolError> {
-        if self.0.fetch_add(1, SeqCst) == 0 {
+        if self.0.fetch_add(1, SeqCst) < 2 {
             return Err(error(Signal::Quota));
         }
         sleep(secs(5)).await;
@@ -118,7 +120,7 @@ async fn one_run_probes_while_the_others_use_the_fallback() {
     let backup = failing("backup", 0, http(500)).0;
     let agent = Agent::builder(Recovering(0.into())).fallback(backup).build().unwrap();
     let ask = async || agent.run("Hi.").await.unwrap().output;
-    assert_eq!(ask().await, "backup");
+    assert_eq!([ask().await, ask().await], ["backup", "backup"]);
     sleep(secs(30)).await;
     let (probe, other) = tokio::join!(biased; ask(), ask());
     assert_eq!([probe, other, ask().await], ["primary", "backup", "primary"]);
@@ -127,8 +129,9 @@ async fn one_run_probes_while_the_others_use_the_fallback() {
 #[tokio::test(start_paused = true)]
 async fn models_are_tried_even_if_all_are_cooling_down() {
     let ((primary, _), (backup, _)) =
-        (failing("primary", 1, error(Signal::Quota)), failing("backup", 1, error(Signal::Quota)));
+        (failing("primary", 2, error(Signal::Quota)), failing("backup", 2, error(Signal::Quota)));
     let agent = Agent::builder(primary).fallback(backup).build().unwrap();
+    agent.run("Hi.").await.unwrap_err();
     agent.run("Hi.").await.unwrap_err();
     // Both breakers are open, so only the second round reaches a model.
     assert_eq!(agent.run("Hi.").await.unwrap().output, "primary");

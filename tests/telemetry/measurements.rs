@@ -133,13 +133,16 @@ async fn a_models_breaker_opens_on_failure_and_a_second_round_closes_it() {
     let (_silence, numbers) = (silence().await, Numbers::default());
     let _recorder = metrics::set_default_local_recorder(&numbers);
     let model = |name| {
-        let turns = [Err(ToolError::new(Signal::Quota, "spent")), Ok(Reply::text("hi"))];
+        let spent = || Err(ToolError::new(Signal::Quota, "spent"));
+        let turns = [spent(), spent(), Ok(Reply::text("hi"))];
         ScriptedModel::with_failures(turns).named(name)
     };
     let agent = Agent::builder(model("primary")).fallback(model("backup")).build().unwrap();
     let states =
         || ["primary", "backup"].map(|name| numbers.get(&format!("breaker_state name={name}")));
 
+    agent.run("Hi.").await.unwrap_err();
+    assert_eq!(states(), [0.0, 0.0]);
     agent.run("Hi.").await.unwrap_err();
     assert_eq!(states(), [2.0, 2.0]);
     agent.run("Hi.").await.unwrap();

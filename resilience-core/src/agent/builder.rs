@@ -201,6 +201,18 @@ impl<T> AgentBuilder<T> {
         self
     }
 
+    /// How many requests each model may have under way. The others queue, fairly among scopes.
+    pub fn concurrency(mut self, requests: u32) -> Self {
+        self.parts.settings.concurrency = Some(requests);
+        self
+    }
+
+    /// Finds how many requests each model can take at once, up to any [`concurrency`](Self::concurrency).
+    pub fn auto_concurrency(mut self) -> Self {
+        self.parts.settings.auto_concurrency = true;
+        self
+    }
+
     /// How long a stream may take to begin: two minutes by default.
     pub fn first_token_timeout(mut self, timeout: Duration) -> Self {
         self.parts.settings.first_token = timeout;
@@ -213,7 +225,7 @@ impl<T> AgentBuilder<T> {
         self
     }
 
-    /// How long new runs avoid a model that has failed, before one probes it: 30 s by default.
+    /// How long new runs avoid a model that has failed two runs, before one probes it: 30 s by default.
     pub fn cooldown(mut self, cooldown: Duration) -> Self {
         self.parts.settings.cooldown = cooldown;
         self
@@ -362,6 +374,9 @@ impl Parts {
         }
         if self.settings.route.is_some() && self.models.len() < 2 {
             problems.push("`route` does nothing alone; add a `fallback`, or remove it".to_owned());
+        }
+        if self.settings.concurrency == Some(0) {
+            problems.push("a `concurrency` of 0 lets no request run; use 1 or more".to_owned());
         }
         if backoff.is_some_and(|backoff| backoff.cap < backoff.start) {
             problems.push("the `cap` of `backoff` is below its `start`".to_owned());

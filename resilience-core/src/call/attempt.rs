@@ -108,8 +108,7 @@ impl<'a> Attempter<'a, '_> {
         let (tool, caller, spec) = (self.tool, self.caller, self.tool.spec());
         let has_context = spec.function.wants_context || !spec.policies.is_empty();
         let key = has_context.then(|| *self.key.get_or_insert_with(Id::unique));
-        let slot =
-            spec.function.is_blocking.then(|| self.attempts.share_slot(&mut clearance)).flatten();
+        let slot = spec.function.is_blocking.then(|| clearance.share_slot()).flatten();
         let start = |number, limit| {
             let context = key.map(|key| Context::new(caller, key, number, limit, write.cloned()));
             context.iter().zip(&slot).for_each(|(context, slot)| context.occupy(slot));

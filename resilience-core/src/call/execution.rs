@@ -105,7 +105,8 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
             caller: self.call.caller,
             tool,
             arguments,
-            attempts: Attempts::new(&tool.policies, tool.name()),
+            attempts: Attempts::new(&tool.policies, tool.name())
+                .split_by(tool.options.breaker_by.as_ref(), arguments),
             unapproved: self.unapproved.is_some().then_some(self.chain),
             announcement: None,
             key: None,

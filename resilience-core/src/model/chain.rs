@@ -11,10 +11,13 @@ use super::{AnyModel, Completion, ModelSettings, Reply, Route, Usage};
 use crate::choice::{Choice, Reason};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
-use crate::policy::{Breaker, CallState, Health, Judge, Past, Router, Score};
+use crate::policy::{Breaker, CallState, Health, Judge, Key, Past, Router, Score};
 
 /// The pause before a chain whose models have all failed is tried again.
 const SECOND_ROUND: Duration = Duration::from_secs(1);
+
+/// How many runs in a row have to fail on a model before new runs avoid it. One may have a bad prompt.
+const RUNS_TO_COOL_DOWN: u32 = 2;
 
 pub(crate) struct Chain {
     links: Vec<Link>,
@@ -24,7 +27,11 @@ pub(crate) struct Chain {
 
 impl Chain {
     pub(crate) fn new(models: Vec<Arc<dyn AnyModel>>, settings: ModelSettings) -> Self {
-        let options = BreakerOptions { failures: 1, cooldown: settings.cooldown, shared: None };
+        let options = BreakerOptions {
+            failures: RUNS_TO_COOL_DOWN,
+            cooldown: settings.cooldown,
+            shared: None,
+        };
         // A lone model is never skipped, so it needs no breaker.
         let has_fallbacks = models.len() > 1;
         let mut links: Vec<Link> = Vec::new();
@@ -35,7 +42,7 @@ impl Chain {
             } else {
                 model.name().to_owned()
             };
-            let breaker = has_fallbacks.then(|| Breaker::new(&label, options.clone()));
+            let breaker = has_fallbacks.then(|| Breaker::new(&label, options.clone(), None));
             links.push(Link::new(model, label, breaker, &settings));
         }
         let summariser = settings.summariser.as_ref();
@@ -104,6 +111,7 @@ impl Chain {
         let mut usage = Usage::default();
         let current = route.current.filter(|current| *current < self.links.len());
         let (order, mut reason) = self.order(current);
+        let key = Key { tenant: state.tenant, part: 0 };
         let mut not_retryable = Vec::new();
         let mut last: Option<(&Link, ToolError)> = None;
 
@@ -120,8 +128,8 @@ impl Chain {
                 let pass = match &link.breaker {
                     None => None,
                     // A run stays on its model, and the second round has nothing better to try.
-                    Some(breaker) if is_current || round > 0 => Some(breaker.force()),
-                    Some(breaker) => match breaker.allow() {
+                    Some(breaker) if is_current || round > 0 => Some(breaker.force(key)),
+                    Some(breaker) => match breaker.allow(key) {
                         Ok(pass) => Some(pass),
                         Err(_open) => continue,
                     },
@@ -144,6 +152,7 @@ impl Chain {
                 let gain = question.put_to(link, summariser, &mut window, &mut usage, state).await;
                 if let Some(mut pass) = pass {
                     pass.health = health(&gain);
+                    pass.count_once(state.origin.run);
                 }
                 if let Some(window) = window.filter(|_| gain.is_ok()) {
                     route.windows.insert(link.label.clone(), window);

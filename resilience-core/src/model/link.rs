@@ -12,7 +12,9 @@ use super::stream::Stream;
 use super::{AnyModel, ModelSettings, Price, Reply, Request, Streamed, Usage, trace};
 use crate::error::ToolError;
 use crate::event::EventKind;
-use crate::policy::{Attempts, Breaker, Budget, CallState, Policies, Retry};
+use crate::policy::{
+    Attempts, Breaker, Budget, CallState, DEFAULT_QUEUE, Policies, Retry, Throttle,
+};
 use crate::sync::lock;
 
 pub(super) struct Link {
@@ -43,6 +45,12 @@ impl Link {
             timeout,
             hedge,
             learner: Policies::learner(settings.min_timeout.zip(timeout), settings.auto_hedge),
+            throttle: Throttle::new(
+                settings.concurrency,
+                settings.auto_concurrency,
+                None,
+                DEFAULT_QUEUE,
+            ),
             ..Policies::default()
         };
         let (price, overflowed) = (settings.prices.get(model.name()).copied(), Mutex::default());

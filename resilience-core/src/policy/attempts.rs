@@ -2,13 +2,14 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::SemaphorePermit;
+use resilience_rules::Split;
 use tokio::time::Instant;
 
 use super::adaptive::Plan;
 use super::breaker::{Health, Pass};
 use super::race::{contain, first_success};
-use super::{Breaker, Budget, CallState, Policies, Sample, Slot};
+use super::throttle::Entry;
+use super::{CallState, Key, Policies, Sample, Slot};
 use crate::choice::{Choice, Reason};
 use crate::error::{Signal, ToolError};
 use crate::event::{EventKind, WaitReason};
@@ -26,18 +27,47 @@ pub(crate) struct Attempts<'a> {
     is_streamed: bool,
     /// How long the last attempt ran, if it timed out.
     timed_out: Option<Duration>,
+    /// The part of a split breaker that the call goes to.
+    part: u64,
 }
 
 /// Permission to make one attempt. Dropping it frees the throttle's slot and reports to the
 /// breaker.
 pub(crate) struct Clearance<'a> {
     pass: Option<Pass<'a>>,
-    slot: Option<SemaphorePermit<'a>>,
+    slot: Option<Entry<'a>>,
+}
+
+impl Clearance<'_> {
+    /// The slot stays taken until the attempt has ended and all who share it have let go.
+    pub(crate) fn share_slot(&mut self) -> Option<Arc<Slot>> {
+        self.slot.as_mut().map(Entry::share)
+    }
 }
 
 impl<'a> Attempts<'a> {
     pub(crate) fn new(policies: &'a Policies, name: &'a str) -> Self {
-        Self { policies, name, number: 0, may_hedge: true, is_streamed: false, timed_out: None }
+        Self {
+            policies,
+            name,
+            number: 0,
+            may_hedge: true,
+            is_streamed: false,
+            timed_out: None,
+            part: 0,
+        }
+    }
+
+    /// Makes only the part of the breaker apply that `split` finds in `arguments`.
+    pub(crate) fn split_by(mut self, split: Option<&Split>, arguments: &str) -> Self {
+        if let Some((split, breaker)) = split.zip(self.policies.breaker.as_ref()) {
+            self.part = breaker.part(split, arguments);
+        }
+        self
+    }
+
+    fn key(&self, state: &CallState<'_>) -> Key {
+        Key { tenant: state.tenant, part: self.part }
     }
 
     pub(crate) fn unhedged(self) -> Self {
@@ -92,24 +122,22 @@ impl<'a> Attempts<'a> {
                 ToolError::new(Signal::Timeout, "the deadline passed before the attempt").refused()
             );
         }
-        let breaker = self.policies.breaker.as_deref();
-        let mut pass = breaker.map(Breaker::allow).transpose()?;
+        let mut pass = self.pass_breaker(state)?;
         let Some(throttle) = &self.policies.throttle else {
             return Ok(Clearance { pass, slot: None });
         };
-        if let Some(slot) = throttle.try_enter() {
+        if let Some(slot) = throttle.try_enter(state.tenant) {
             return Ok(Clearance { pass, slot: Some(slot) });
         }
         let slot = Box::pin(throttle.enter(state)).await?;
         // The breaker may have opened while this call was queued.
         drop(pass);
-        pass = breaker.map(Breaker::allow).transpose()?;
+        pass = self.pass_breaker(state)?;
         Ok(Clearance { pass, slot: Some(slot) })
     }
 
-    /// Takes the slot out of `clearance`. It is free again once all who share it have let go.
-    pub(crate) fn share_slot(&self, clearance: &mut Clearance<'_>) -> Option<Arc<Slot>> {
-        Some(self.policies.throttle.as_ref()?.share(clearance.slot.take()?))
+    fn pass_breaker(&self, state: &CallState<'_>) -> Result<Option<Pass<'a>>, ToolError> {
+        self.policies.breaker.as_deref().map(|breaker| breaker.allow(self.key(state))).transpose()
     }
 
     async fn obey_server(&self, state: &mut CallState<'_>) -> Result<(), ToolError> {
@@ -177,7 +205,7 @@ impl<'a> Attempts<'a> {
                 }
             }
         }
-        if let Some(pass) = &mut clearance.pass {
+        if let Some(mut pass) = clearance.pass.take() {
             pass.health = match &result {
                 Ok(_) if self.policies.slow.is_some_and(|slow| began.elapsed() > slow) => {
                     Health::Faulty
@@ -187,6 +215,11 @@ impl<'a> Attempts<'a> {
             };
         }
         self.record(result.as_ref().err(), began, state);
+        if let Some(slot) = clearance.slot.take()
+            && let Some((limit, reason)) = slot.finish(began, result.as_ref().err())
+        {
+            state.choose(self.name, reason, || Choice::Concurrency(limit));
+        }
         result
     }
 
@@ -212,11 +245,11 @@ impl<'a> Attempts<'a> {
         // A hedge is extra load, so it needs a free slot, a closed breaker and a token from the
         // retry budget.
         let Policies { throttle, breaker, budget, .. } = self.policies;
-        let slot = throttle.as_ref().map(super::Throttle::try_enter);
+        let slot = throttle.as_ref().map(|throttle| throttle.try_enter(state.tenant));
         let allowed = !matches!(slot, Some(None))
-            && breaker.as_deref().is_none_or(Breaker::is_closed)
+            && breaker.as_deref().is_none_or(|breaker| breaker.is_closed(self.key(state)))
             && learner.is_none_or(|learner| learner.may_hedge())
-            && budget.as_ref().is_none_or(Budget::spend);
+            && budget.as_ref().is_none_or(|budget| budget.spend(state.tenant));
         if !allowed {
             drop(slot);
             return until(limit, first).await;
@@ -239,7 +272,10 @@ impl<'a> Attempts<'a> {
 
     fn record(&self, error: Option<&ToolError>, began: Instant, state: &mut CallState<'_>) {
         match error {
-            None => self.policies.budget.iter().for_each(Budget::earn),
+            None => {
+                let retrier = (self.number > 1).then_some(state.tenant);
+                self.policies.budget.iter().for_each(|budget| budget.earn(retrier));
+            }
             Some(error) => self.note_wait(error, state),
         }
         if error.is_some() || state.is_followed() {
@@ -267,8 +303,9 @@ impl<'a> Attempts<'a> {
                 (wait, WaitReason::Backoff, state.has_time_after(wait))
             }
         };
-        let again =
-            self.number <= retry.retries && in_time && budget.as_ref().is_none_or(Budget::spend);
+        let again = self.number <= retry.retries
+            && in_time
+            && budget.as_ref().is_none_or(|budget| budget.spend(state.tenant));
         if again && !wait.is_zero() {
             state.wait(self.name, wait, reason).await;
         }

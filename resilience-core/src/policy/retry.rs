@@ -1,4 +1,3 @@
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use resilience_rules::Backoff;
@@ -35,29 +34,5 @@ impl Retry {
         let spread = pause / 2;
         let longest = pause.saturating_add(spread).min(cap);
         longest.saturating_sub(spread / 1024 * (random() % 1024) as u32)
-    }
-}
-
-/// Keeps retries from multiplying the load in an outage: each spends a token, and a success earns one.
-#[derive(Debug)]
-pub(crate) struct Budget {
-    tokens: AtomicU32,
-    capacity: u32,
-}
-
-impl Budget {
-    pub(crate) fn new(retries: u32) -> Self {
-        let capacity = retries.max(100);
-        Self { tokens: AtomicU32::new(capacity), capacity }
-    }
-
-    pub(crate) fn earn(&self) {
-        let _ = self
-            .tokens
-            .fetch_update(Relaxed, Relaxed, |tokens| (tokens < self.capacity).then(|| tokens + 1));
-    }
-
-    pub(crate) fn spend(&self) -> bool {
-        self.tokens.fetch_update(Relaxed, Relaxed, |tokens| tokens.checked_sub(1)).is_ok()
     }
 }

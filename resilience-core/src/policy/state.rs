@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::Shift;
+use super::{Shift, Tenant};
 use crate::choice::{Choice, Reason};
 use crate::event::{Event, EventKind, WaitReason};
 use crate::secrets::hide_secrets;
@@ -61,6 +61,7 @@ pub(crate) struct CallState<'a> {
     pub(crate) waits: Waits,
     pub(crate) attempts: u32,
     pub(crate) origin: Origin<'a>,
+    pub(crate) tenant: Tenant,
     /// That of its run, if that is in this process.
     pub(crate) shift: Option<&'a Shift>,
     observer: Option<&'a Observer>,

@@ -15,7 +15,8 @@ use crate::id::Id;
 use crate::journal::{Response, RunRecord};
 use crate::model::{self, Chain, DOUBT, Question};
 use crate::policy::{
-    Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Shift, Waits, contain_call,
+    Attempts, CallState, DEFAULT_TIMEOUT, Observer, Policies, Retry, Shift, Tenant, Waits,
+    contain_call,
 };
 use crate::sync::BoxFuture;
 use crate::telemetry::Origin;
@@ -141,6 +142,7 @@ impl RunContext {
         waits.merge(&self.waits);
         let mut state = CallState::recorded(origin, self.observer.as_ref(), waits);
         state.shift = self.shift.as_ref();
+        state.tenant = Tenant::new(self.caller.owner, self.scope().is_some());
         state
     }
 }

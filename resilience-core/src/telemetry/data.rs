@@ -25,7 +25,7 @@ impl Origin<'_> {
 }
 
 /// The values of the breaker's gauge.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum BreakerState {
     Closed = 0,
     Probing = 1,

@@ -74,7 +74,7 @@ fn chosen(name: &str, choice: &Choice, reason: Reason) {
     let (option, reason) = (choice.option(), reason.label());
     let value = match choice {
         Choice::Timeout(time) | Choice::Hedge(time) => time.as_secs_f64(),
-        Choice::Concurrency(slots) => f64::from(*slots),
+        Choice::Concurrency(slots) => slots.map_or(f64::INFINITY, f64::from),
         Choice::Route(to) => {
             return measure!(counter(
                 ROUTES, "name" => name.to_owned(), "to" => to.clone(), "reason" => reason

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use resilience_rules::{
-    Backoff, BreakerOptions, Effect, Hold, Options, Rate, Routing, Secrets, Violation,
+    Backoff, BreakerOptions, Effect, Hold, Options, Rate, Routing, Secrets, Split, Violation,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -178,6 +178,8 @@ impl ToolBuilder {
         stale: Duration,
         /// Stop calling the service while it keeps failing.
         breaker: BreakerOptions,
+        /// The share of failed attempts that opens the breaker: 60 by default. 100 turns that off.
+        breaker_percent: u8,
         /// How many attempts may run at once.
         concurrency: u32,
         /// How many attempts may start in a period.
@@ -219,6 +221,24 @@ impl ToolBuilder {
     /// Starts a second request when the first is among the slowest, for at most one call in ten.
     pub fn auto_hedge(mut self) -> Self {
         (self.options.hedge, self.options.auto_hedge) = (None, true);
+        self
+    }
+
+    /// Splits the breaker by the value of a parameter, so that each value fails on its own.
+    pub fn breaker_by(mut self, parameter: impl Into<String>) -> Self {
+        self.options.breaker_by = Some(Split { parameter: parameter.into(), is_url: false });
+        self
+    }
+
+    /// Splits the breaker by the host of the URL in a parameter.
+    pub fn breaker_by_host(mut self, parameter: impl Into<String>) -> Self {
+        self.options.breaker_by = Some(Split { parameter: parameter.into(), is_url: true });
+        self
+    }
+
+    /// Finds how many attempts the service can take at once, up to any [`concurrency`](Self::concurrency).
+    pub fn auto_concurrency(mut self) -> Self {
+        self.options.auto_concurrency = true;
         self
     }
 
@@ -428,8 +448,10 @@ impl ToolBuilder {
         match parameters {
             Ok(parameters) => {
                 let properties = &parameters.schema()["properties"];
-                for key in options.key.iter().filter(|key| properties.get(key).is_none()) {
-                    refuse("key", format!("`key` names `{key}`, which is not a parameter"));
+                let split = options.breaker_by.iter().map(|by| ("breaker_by", &by.parameter));
+                let named = options.key.iter().map(|key| ("key", key)).chain(split);
+                for (option, name) in named.filter(|(_, name)| properties.get(name).is_none()) {
+                    refuse(option, format!("`{option}` names `{name}`, which is not a parameter"));
                 }
             }
             Err(problem) => refuse("schema", problem.clone()),

@@ -132,16 +132,21 @@ impl<'a> ChainBuilder<'a> {
             hedge: options.hedge,
             slow: options.slow,
             breaker: self.breaker_for(options),
-            throttle: Throttle::new(options.concurrency, options.rate_limit, self.defaults.queue),
+            throttle: Throttle::new(
+                options.concurrency,
+                options.auto_concurrency,
+                options.rate_limit,
+                self.defaults.queue,
+            ),
         }
     }
 
     fn breaker_for(&mut self, options: &Options) -> Option<Arc<Breaker>> {
         let settings = options.breaker.as_ref()?;
-        let new = |name| Arc::new(Breaker::new(name, settings.clone()));
+        let new = |name| Arc::new(Breaker::new(name, settings.clone(), options.breaker_percent));
         let Some(name) = &settings.shared else { return Some(new(&options.name)) };
         let breaker = self.breakers.entry(name.clone()).or_insert_with(|| new(name));
-        if breaker.options != *settings {
+        if breaker.options != *settings || breaker.percent != options.breaker_percent {
             self.problems.push(format!(
                 "tool `{}`: another tool gives the breaker `{name}` other settings",
                 options.name

@@ -4,6 +4,7 @@ use resilience_rules::{Backoff, BreakerOptions, Effect, Options};
 
 use crate::arguments::Limits;
 use crate::cut;
+use crate::policy::DEFAULT_QUEUE;
 use crate::tool::OnError;
 
 /// Settings for a whole toolbox. A tool's own option wins, and no default changes an effect.
@@ -25,11 +26,13 @@ pub struct Defaults {
     pub breaker: Option<BreakerOptions>,
     /// How many attempts of each tool may run at once.
     pub concurrency: Option<u32>,
+    /// Gives `concurrency = auto` to each tool that states no `concurrency`.
+    pub auto_concurrency: bool,
     /// How many bytes of a result or an error the model reads: 100,000 by default. `None` cuts nothing.
     pub max_output: Option<usize>,
     /// What becomes of a failure that the policies could not mend.
     pub on_error: OnError,
-    /// Whether each tool's retries are paid for by its successes. On by default.
+    /// Whether each tool's retries are limited by a budget. On by default.
     pub retry_budget: bool,
     /// How many calls may wait for one tool's `concurrency` or `rate_limit`: 10,000 by default.
     pub queue: usize,
@@ -50,10 +53,11 @@ impl Default for Defaults {
             deadline: None,
             breaker: None,
             concurrency: None,
+            auto_concurrency: false,
             max_output: Some(cut::DEFAULT_LIMIT),
             on_error: OnError::Recover,
             retry_budget: true,
-            queue: 10_000,
+            queue: DEFAULT_QUEUE,
             embedder_timeout: Duration::from_secs(3),
             limits: Limits::default(),
         }
@@ -88,6 +92,8 @@ impl Defaults {
             deadline,
             breaker: stated.breaker.clone().or_else(|| self.breaker.clone()),
             concurrency: stated.concurrency.or(self.concurrency),
+            auto_concurrency: stated.auto_concurrency
+                || self.auto_concurrency && stated.concurrency.is_none(),
             max_output: stated.max_output.or(self.max_output),
             ..stated.clone()
         }

@@ -3,17 +3,18 @@
 use std::mem;
 
 use proc_macro2::Span;
-use resilience_rules::Violation;
+use resilience_rules::{Split, Violation};
 use syn::ext::IdentExt;
 use syn::{Error, Ident};
 
 use super::parse::Tool;
 use crate::mistakes::{Mistakes, suggest};
 
-/// Also resolves `key` to the names that the model uses, and notes any warning.
+/// Also resolves `key` and the breaker's `by` to the names that the model uses, and notes any warning.
 pub(super) fn check(tool: &mut Tool<'_>, mistakes: &mut Mistakes) {
     if tool.signature.flaw.is_none() {
         tool.stated.options.key = key(tool, mistakes);
+        tool.stated.options.breaker_by = split(tool, mistakes);
     }
     let mut violations = tool.stated.options.check();
     if violations.iter().all(|violation| violation.option != "hold") {
@@ -66,33 +67,46 @@ pub(super) fn check_sibling_names(
 }
 
 fn key(tool: &Tool<'_>, mistakes: &mut Mistakes) -> Vec<String> {
-    let fields = tool.signature.fields();
     let mut names = Vec::new();
     for part in &tool.stated.key {
-        let message = match fields.clone().find(|field| field.ident.unraw() == part.unraw()) {
-            Some(field) if names.contains(&field.name) => {
-                format!("`{part}` is in the key twice; remove one")
+        match mistakes.keep(parameter(tool, "key", part)) {
+            Some(name) if names.contains(&name) => {
+                mistakes.at(part, format!("`{part}` is in the key twice; remove one"));
             }
-            Some(field) if field.is_property() => {
-                names.push(field.name.clone());
-                continue;
-            }
-            Some(_) => format!(
-                "the model sends no `{part}`; use a parameter that is not flattened or skipped"
-            ),
-            None if fields.clone().next().is_none() => {
-                "`key` names a parameter, and this tool has none; add one, or remove `key`"
-                    .to_owned()
-            }
-            None => {
-                let known: Vec<_> = fields.clone().map(|field| field.ident.to_string()).collect();
-                let known: Vec<_> = known.iter().map(String::as_str).collect();
-                format!("no parameter is named `{part}`; {}", suggest(&part.to_string(), &known))
-            }
-        };
-        mistakes.at(part, message);
+            name => names.extend(name),
+        }
     }
     names
+}
+
+fn split(tool: &Tool<'_>, mistakes: &mut Mistakes) -> Option<Split> {
+    let &(ref ident, is_url) = tool.stated.split.as_ref()?;
+    let parameter = mistakes.keep(parameter(tool, if is_url { "by_host" } else { "by" }, ident))?;
+    Some(Split { parameter, is_url })
+}
+
+/// The name that the model uses for the parameter `ident`, which `option` names.
+fn parameter(tool: &Tool<'_>, option: &str, ident: &Ident) -> syn::Result<String> {
+    let fields = tool.signature.fields();
+    let message = match fields.clone().find(|field| field.ident.unraw() == ident.unraw()) {
+        Some(field) if field.is_property() => return Ok(field.name.clone()),
+        Some(_) => {
+            format!(
+                "the model sends no `{ident}`; use a parameter that is not flattened or skipped"
+            )
+        }
+        None if fields.clone().next().is_none() => {
+            format!(
+                "`{option}` names a parameter, and this tool has none; add one, or remove `{option}`"
+            )
+        }
+        None => {
+            let known: Vec<_> = fields.map(|field| field.ident.to_string()).collect();
+            let known: Vec<_> = known.iter().map(String::as_str).collect();
+            format!("no parameter is named `{ident}`; {}", suggest(&ident.to_string(), &known))
+        }
+    };
+    Err(Error::new_spanned(ident, message))
 }
 
 fn hold_beside_required_key(tool: &Tool<'_>) -> Option<Violation> {

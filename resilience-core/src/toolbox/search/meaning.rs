@@ -43,7 +43,7 @@ pub(super) struct Meaning {
 impl Embeddings {
     pub(super) fn new(embedder: impl Embedder) -> Arc<Self> {
         let options = BreakerOptions { failures: 3, ..BreakerOptions::default() };
-        let breaker = Arc::new(Breaker::new(NAME, options));
+        let breaker = Arc::new(Breaker::new(NAME, options, None));
         Arc::new(Self { embedder: Box::new(embedder), breaker, known: Arc::default() })
     }
 

@@ -14,6 +14,10 @@ pub(super) fn calls(options: &Options) -> TokenStream {
     let some = |value| quote!(::core::option::Option::Some(#value));
     let none = || quote!(::core::option::Option::None);
     let key = &options.key;
+    let split = |is_url| {
+        let parameter = &options.breaker_by.as_ref().filter(|by| by.is_url == is_url)?.parameter;
+        Some(quote!(#parameter))
+    };
     let calls = [
         ("effect", options.effect.map(effect)),
         ("retry", options.retry.map(|count| quote!(#count))),
@@ -27,6 +31,10 @@ pub(super) fn calls(options: &Options) -> TokenStream {
         ("route", options.route.map(routing)),
         ("stale", options.stale.map(duration)),
         ("breaker", options.breaker.as_ref().map(breaker)),
+        ("breaker_percent", options.breaker_percent.map(|percent| quote!(#percent))),
+        ("breaker_by", split(false)),
+        ("breaker_by_host", split(true)),
+        ("auto_concurrency", options.auto_concurrency.then(TokenStream::new)),
         ("concurrency", options.concurrency.map(|count| quote!(#count))),
         ("rate_limit", options.rate_limit.map(rate)),
         ("hedge", options.hedge.map(duration)),

@@ -54,7 +54,15 @@ const TOOL: Grammar = &[
 ];
 const BACKOFF: Grammar = &[r#"start = "100ms""#, r#"cap = "30s""#, "jitter = false"];
 const TIMEOUT: Grammar = &[r#"min = "1s""#, r#"max = "30s""#];
-const BREAKER: Grammar = &["failures = 5", r#"cooldown = "30s""#, r#"shared = "payments""#];
+const CONCURRENCY: Grammar = &["max = 64"];
+const BREAKER: Grammar = &[
+    "failures = 5",
+    r#"cooldown = "30s""#,
+    r#"shared = "payments""#,
+    "percent = 60",
+    "by = region",
+    "by_host = url",
+];
 
 const EFFECTS: &[(&str, Effect)] =
     &[("read", Effect::Read), ("idempotent", Effect::Idempotent), ("write", Effect::Write)];
@@ -70,6 +78,8 @@ pub(crate) struct Stated {
     pub(crate) options: Options,
     pub(crate) hooks: Hooks,
     pub(crate) key: Vec<Ident>,
+    /// The parameter that splits the breaker, and whether it holds a URL.
+    pub(crate) split: Option<(Ident, bool)>,
     pub(crate) fallbacks: Vec<ExprPath>,
     pub(super) description: Option<Text>,
     /// Where each option is written, by the name that a violation gives it.
@@ -192,7 +202,19 @@ impl Stated {
             "breaker.failures" => breaker(options).failures = value.number()?,
             "breaker.cooldown" => breaker(options).cooldown = value.duration()?,
             "breaker.shared" => breaker(options).shared = Some(value.string()?.value()),
-            "concurrency" => options.concurrency = Some(value.number()?),
+            "breaker.percent" => options.breaker_percent = Some(value.number()?),
+            "breaker.by" | "breaker.by_host" => {
+                let split = (value.ident(value.expr()?)?, option == "breaker.by_host");
+                if self.split.replace(split).is_some() {
+                    let message = "a breaker is split one way; remove `by` or `by_host`";
+                    return Err(Error::new_spanned(&value.entry.name, message));
+                }
+            }
+            "concurrency" if let Some(bound) = value.auto() => {
+                options.auto_concurrency = true;
+                self.read_all(bound, "concurrency.", CONCURRENCY, mistakes);
+            }
+            "concurrency" | "concurrency.max" => options.concurrency = Some(value.number()?),
             "rate_limit" => options.rate_limit = Some(value.parsed(str::parse)?),
             "hedge" if value.word().as_deref() == Some("auto") => options.auto_hedge = true,
             "hedge" => options.hedge = Some(value.duration()?),
