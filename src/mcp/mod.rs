@@ -4,6 +4,9 @@
 #![doc = include_str!("../../docs/integrations.md")]
 
 mod client;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod proxy;
 mod server;
 
 pub use client::{Client, MountError, Mounted, Skipped};

@@ -7,20 +7,30 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use resilience::journal::RunStatus;
 use serde_json::value::RawValue;
 
-/// Reads a journal of runs, settles its doubts and decides on its approvals.
+use crate::proxy::Proxy;
+
+/// Protects MCP servers. Reads a journal of runs, settles its doubts and decides on its approvals.
 #[derive(Parser)]
 #[command(name = "resilience", version)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
-    pub(crate) command: Command,
+    pub(crate) job: Job,
     /// Print JSON, for scripts
     #[arg(long, global = true)]
     pub(crate) json: bool,
 }
 
+#[derive(Subcommand)]
+pub(crate) enum Job {
+    /// Stand between MCP clients and servers, with timeouts, retries, approval and no repeated write
+    Proxy(Proxy),
+    #[command(flatten)]
+    Journal(Command),
+}
+
 #[derive(Args)]
 pub(crate) struct File {
-    /// The journal's file, or its postgres:// URL
+    /// The journal's file or its postgres:// URL, a proxy's file, or `proxy` for one that has none
     pub(crate) journal: PathBuf,
 }
 

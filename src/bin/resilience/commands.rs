@@ -1,40 +1,25 @@
 //! What each command does. It gives the whole of its output, or an error and none.
 
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use resilience::journal::{ErrorKind, History, RunRecord, RunStatus, Runs, Write, WriteState};
-use resilience::{Approval, Decision, Id, Journal, JournalError, Verdict, postgres, sqlite};
+use resilience::{Approval, Decision, Id, Journal, Verdict};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::arguments::{Arguments, Call, Command, Filter, Finding};
+use crate::arguments::{Call, Command, Filter, Finding};
 use crate::records::{ApprovalSummary, RunSummary, WriteSummary};
 use crate::stats::Tally;
 use crate::text::{self, count, line};
 use crate::timeline::Timeline;
-use crate::{Result, html, terminal};
+use crate::{Result, html, place, terminal};
 
 /// How many digits of a generated id are enough to name it.
 const SHORTEST_PREFIX: usize = 6;
 
-/// How long a database may fail before the command gives up.
-const PATIENCE: Duration = Duration::from_secs(3);
-
-async fn open(place: &Path) -> Result<Journal, JournalError> {
-    let is_url = |text: &&str| {
-        let scheme = text.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
-        scheme.is_some_and(|scheme| scheme.starts_with("postgres"))
-    };
-    match place.to_str().filter(is_url) {
-        Some(url) => postgres::Options::new().existing().patience(PATIENCE).connect(url).await,
-        None => sqlite::open_existing(place).await,
-    }
-}
-
-pub(crate) async fn perform(Arguments { command, json }: Arguments) -> Result<String> {
-    let journal = open(&command.file().journal).await?;
+pub(crate) async fn perform(command: Command, json: bool) -> Result<String> {
+    let journal = place::open(&command.file().journal).await?;
     let format = if json { Format::Json } else { Format::Text };
     match command {
         Command::Runs { status, limit, after, filter, .. } => {

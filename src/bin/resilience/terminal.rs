@@ -2,6 +2,7 @@
 
 use std::io::Write as _;
 
+use resilience::mcp::proxy::Checked;
 use tabwriter::TabWriter;
 
 use crate::records::{ApprovalSummary, RunSummary, WriteSummary};
@@ -27,6 +28,12 @@ fn list<T>(items: &[T], none: &str, header: &str, row: impl Fn(&T) -> String) ->
         return format!("{none}\n");
     }
     table([header.to_owned()].into_iter().chain(items.iter().map(row)))
+}
+
+pub(crate) fn policies(tools: &[Checked]) -> String {
+    list(tools, "The servers offer no tool.", "TOOL\tEFFECT\tPOLICY", |tool| {
+        format!("{}\t{}\t{}", line(&tool.tool), word(&tool.effect), line(&tool.policy.join(", ")))
+    })
 }
 
 pub(crate) fn runs(runs: &[RunSummary<'_>]) -> String {

@@ -34,7 +34,6 @@ pub(in crate::mcp) type Listing = Arc<Vec<Value>>;
 
 pub(in crate::mcp) struct Connection {
     service: Service,
-    listing: watch::Sender<Listing>,
     /// It has an HTTP session, which answered a ping when it was new.
     can_probe: bool,
     is_lost: AtomicBool,
@@ -60,17 +59,12 @@ impl Connection {
         if needs_subscription(peer) {
             followers.spawn(subscribe(peer.clone(), Arc::clone(&changed)));
         }
-        followers.spawn(follow(peer.clone(), changed, listing.clone()));
-        Ok(Self { service, listing, can_probe, is_lost: false.into(), _followers: followers })
+        followers.spawn(follow(peer.clone(), changed, listing));
+        Ok(Self { service, can_probe, is_lost: false.into(), _followers: followers })
     }
 
     pub(in crate::mcp) fn peer(&self) -> &Peer<RoleClient> {
         self.service.peer()
-    }
-
-    #[allow(dead_code)]
-    pub(in crate::mcp) fn listing(&self) -> Listing {
-        Arc::clone(&self.listing.borrow())
     }
 
     pub(super) fn is_alive(&self) -> bool {

@@ -73,9 +73,16 @@ impl Endpoint {
         handler: Handler,
     ) -> Result<(Service, Arc<AtomicBool>), ToolError> {
         let preferred_versions = vec![ProtocolVersion::LATEST];
-        let newest = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
+        let newest = ClientLifecycleMode::Auto {
+            preferred_versions: preferred_versions.clone(),
+            legacy_version: None,
+        };
         let has_session = Arc::default();
         let opened = match self.handshake(handler.clone(), newest, &has_session).await? {
+            Err(error) if failure::is_of_slow_newer_server(&error) => {
+                let patiently = ClientLifecycleMode::Discover { preferred_versions };
+                self.handshake(handler, patiently, &has_session).await?
+            }
             Err(error) if failure::may_be_of_older_server(&error) => {
                 self.handshake(handler, ClientLifecycleMode::Initialize, &has_session).await?
             }

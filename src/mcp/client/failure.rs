@@ -191,3 +191,17 @@ pub(super) fn status_and_body(text: &str) -> Option<(u16, &str)> {
     let (status_line, body) = text.strip_prefix("HTTP ")?.split_once(": ")?;
     Some((status_line.get(..3)?.parse().ok()?, body))
 }
+
+/// rmcp falls back to `initialize` after ten seconds. A server that starts slower than that still
+/// reads `server/discover` first, and then refuses the older handshake.
+pub(super) fn is_of_slow_newer_server(error: &ClientInitializeError) -> bool {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+            is_of_slow_newer_server(fallback)
+        }
+        ClientInitializeError::JsonRpcError(answer) => {
+            answer.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION
+        }
+        _ => false,
+    }
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use resilience_core::BoxFuture;
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientResult, Implementation, ServerNotification,
-    ServerRequest,
+    ClientCapabilities, ClientConfig, ClientResult, GetExtensions, GetMeta, Implementation,
+    ServerNotification, ServerRequest,
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleClient, Service};
@@ -48,9 +48,14 @@ impl Service<RoleClient> for Handler {
 
     async fn handle_notification(
         &self,
-        notification: ServerNotification,
-        _: NotificationContext<RoleClient>,
+        mut notification: ServerNotification,
+        context: NotificationContext<RoleClient>,
     ) -> Result<(), ErrorData> {
+        // rmcp has moved the `_meta` to the context, and left an empty one.
+        notification.extensions_mut().clear();
+        if !context.meta.is_empty() {
+            *notification.get_meta_mut() = context.meta;
+        }
         match (notification, &self.relay) {
             (ServerNotification::ToolListChangedNotification(_), _) => {
                 self.tools_changed.notify_one();

@@ -36,7 +36,7 @@ pub(in crate::mcp) struct Listed {
     pub(in crate::mcp) schema: Value,
     pub(in crate::mcp) claimed_effect: Option<Effect>,
     /// All that the server wrote.
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(in crate::mcp) entry: Value,
 }
 

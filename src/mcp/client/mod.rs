@@ -27,10 +27,8 @@ pub(super) use self::link::Link;
 pub use self::listing::Skipped;
 pub use self::mounted::Mounted;
 use self::token::Token;
-#[allow(unused_imports)]
-pub(super) use self::{
-    call::IDEMPOTENCY_KEY, connection::Connection, failure::Failure, listing::Listed,
-};
+#[cfg(feature = "cli")]
+pub(super) use self::{connection::Connection, failure::Failure, listing::Listed};
 use crate::{BuildError, ToolBuilder, ToolError};
 
 type Configure = Box<dyn FnOnce(ToolBuilder) -> ToolBuilder + Send>;

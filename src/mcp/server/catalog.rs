@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use resilience_core::arguments::{Dialect, Limits, Names, Parameters};
 use rmcp::ErrorData;
 use rmcp::model::{self, ToolAnnotations};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Definition, Effect, Tool, Toolbox, scrub_secrets};
 
@@ -68,6 +68,15 @@ impl Entry {
         structured.is_some_and(|data| {
             self.output.get_or_init(compile).as_ref().is_none_or(|schema| schema.is_valid(data))
         })
+    }
+
+    /// A result from `verify` or from a person, in the object of one field in which SDKs wrap theirs.
+    pub(super) fn wrapped(&self, text: &str) -> Option<Value> {
+        let fields = self.listed.output_schema.as_ref()?.get("properties")?.as_object()?;
+        let name = fields.keys().next().filter(|_| fields.len() == 1)?;
+        let readings = [Some(text.into()), serde_json::from_str::<Value>(text).ok()];
+        let mut wrapped = readings.into_iter().flatten().map(|value| json!({name: value}));
+        wrapped.find(|data| self.admits(Some(data)))
     }
 }
 

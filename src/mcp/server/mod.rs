@@ -28,7 +28,7 @@ use tokio::time::timeout;
 pub(super) use self::catalog::Catalog;
 pub use self::content::Content;
 pub use self::progress::progress;
-#[allow(unused_imports)]
+#[cfg(feature = "cli")]
 pub(super) use self::reply::whole;
 use self::seats::Seats;
 pub(super) use self::session::Session;
@@ -67,6 +67,7 @@ impl Server {
             journal: Journal::default(),
             naming: None,
             asks_users: true,
+            rolls_back: false,
             max_sessions: 1000,
         };
         Self { settings, http }.named("resilience", env!("CARGO_PKG_VERSION"))
@@ -162,9 +163,16 @@ impl Server {
 /// For a server that does more than a [`Session`], in a handler that `wrap` puts around each.
 impl Server {
     /// Replaces the tools while it serves. No session forgets a key or a doubt.
-    #[allow(dead_code)]
+    #[cfg(feature = "cli")]
     pub(super) fn catalog(&self) -> watch::Sender<Arc<Catalog>> {
         self.settings.catalog.clone()
+    }
+
+    /// Whether `on_error = fail` rolls back all that its session has written.
+    #[cfg(feature = "cli")]
+    pub(super) fn rolling_back(mut self, rolls_back: bool) -> Self {
+        self.settings.rolls_back = rolls_back;
+        self
     }
 
     pub(super) async fn stdio_with<H: ServerHandler>(

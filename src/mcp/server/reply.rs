@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::catalog::Entry;
 use super::content::Content;
+use crate::Outcome;
 use crate::model::Image;
-use crate::{Outcome, Output, ToolError};
 
 /// A shorter string in structured content is never cut, since it may be an id or a path.
 const SHORTEST_CUT_STRING: usize = 1000;
@@ -25,8 +25,8 @@ struct Whole {
 }
 
 /// A tool's output that [`of`] turns back into `result`, also once it has been stored.
-#[allow(dead_code)]
-pub(in crate::mcp) fn whole(mut result: CallToolResult) -> Result<Output, ToolError> {
+#[cfg(feature = "cli")]
+pub(in crate::mcp) fn whole(mut result: CallToolResult) -> Result<crate::Output, crate::ToolError> {
     if result.is_error == Some(true) {
         return crate::mcp::client::result::read(result);
     }
@@ -36,7 +36,7 @@ pub(in crate::mcp) fn whole(mut result: CallToolResult) -> Result<Output, ToolEr
         data: std::mem::take(data),
     };
     let media = result.content.iter_mut().filter_map(media_of).map(apart).collect();
-    Ok(Output::new(Whole { result })?.with_images(media))
+    Ok(crate::Output::new(Whole { result })?.with_images(media))
 }
 
 fn media_of(block: &mut ContentBlock) -> Option<(&String, &mut String)> {
@@ -64,8 +64,13 @@ pub(super) fn of(outcome: &Outcome, tool: &Entry) -> CallToolResult {
     };
     // A client throws away a success that does not fit, and its model would make the call again.
     if !is_untouched && !tool.admits(result.structured_content.as_ref()) {
-        result.content.insert(0, ContentBlock::text(UNFIT));
-        (result.structured_content, result.is_error) = (None, Some(true));
+        let is_bare = outcome.cut_to().is_none() && serde_json::from_str::<Whole>(json).is_err();
+        let bare = if outcome.is_json() { json } else { outcome.text() };
+        result.structured_content = is_bare.then(|| tool.wrapped(bare)).flatten();
+        if result.structured_content.is_none() {
+            result.content.insert(0, ContentBlock::text(UNFIT));
+            result.is_error = Some(true);
+        }
     }
     result
 }

@@ -40,7 +40,9 @@ impl Drop for OpenRun {
         if let (Some(run), Ok(runtime)) = (self.run.take(), Handle::try_current()) {
             let closing = self.closing.take();
             runtime.spawn(async move {
-                if let Err(stop) = run.finish().await {
+                if let Err(stop) = run.finish().await
+                    && !matches!(stop, Stop::RolledBack(_))
+                {
                     tracing::warn!(target: "resilience", "the end of a session was not recorded: {stop}");
                 }
                 drop(closing);
@@ -54,6 +56,8 @@ pub(super) struct Conversation {
     id: Id,
     journal: Journal,
     current: Mutex<Option<Current>>,
+    /// Its runs so far, oldest first, if it can be rolled back. A finished run cannot.
+    undoable: Option<Mutex<Vec<Arc<OpenRun>>>>,
     closing: Option<mpsc::Sender<()>>,
 }
 
@@ -67,7 +71,32 @@ struct Current {
 impl Conversation {
     /// The receiver of `closing` hears when all its runs have ended.
     pub(super) fn new(journal: Journal, closing: Option<mpsc::Sender<()>>) -> Self {
-        Self { id: Id::random(), journal, current: Mutex::default(), closing }
+        Self { id: Id::random(), journal, current: Mutex::default(), undoable: None, closing }
+    }
+
+    pub(super) fn undoable(self, is_undoable: bool) -> Self {
+        Self { undoable: is_undoable.then(Mutex::default), ..self }
+    }
+
+    /// Undoes its writes, last first, and says how that went. Its next call starts afresh.
+    pub(super) async fn roll_back(&self) -> Option<String> {
+        let mut current = self.current.lock().await;
+        let runs = std::mem::take(&mut *self.undoable.as_ref()?.lock().await);
+        *current = None;
+        let mut reports = Vec::new();
+        for run in runs.iter().rev().filter_map(|open| open.run.as_ref()) {
+            reports.push(match run.rollback().await {
+                Ok(report) => report.to_string(),
+                Err(stop) => format!("some writes were not undone: {stop}"),
+            });
+        }
+        Some(format!("This session was rolled back: {}.", reports.join("; ")))
+    }
+
+    async fn keep(&self, run: &Arc<OpenRun>) {
+        if let Some(undoable) = &self.undoable {
+            undoable.lock().await.push(Arc::clone(run));
+        }
     }
 
     pub(super) async fn call(
@@ -86,6 +115,7 @@ impl Conversation {
                 Some(current) => Arc::clone(&current.run),
                 None => {
                     let run = Arc::new(self.open(catalog, caller, None).await?);
+                    self.keep(&run).await;
                     let (catalog, caller) = (Arc::downgrade(catalog), caller.map(str::to_owned));
                     Arc::clone(&current.insert(Current { catalog, caller, run }).run)
                 }
@@ -124,6 +154,10 @@ impl Conversation {
         let ended = open.call(name, arguments).await;
         if let Some(run) = open.run.take_if(|_| matches!(ended, Err(Stop::Approval(_)))) {
             run.suspend().await?;
+        } else if self.undoable.is_some() {
+            // Later writes go into a later run, so that they are undone first.
+            *self.current.lock().await = None;
+            self.keep(&Arc::new(open)).await;
         }
         ended
     }

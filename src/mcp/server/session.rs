@@ -17,7 +17,7 @@ use super::catalog::{Catalog, Entry};
 use super::runs::{Conversation, Sessionless};
 use super::seats::{Hold, Seat};
 use super::{progress, reply};
-use crate::{Approval, Decision, Journal, Outcome, Stop};
+use crate::{Approval, Decision, Journal, Outcome, Status, Stop};
 
 /// Names the caller of a request. One over stdio has no head.
 pub(super) type Naming = Arc<dyn Fn(Option<&Parts>) -> Option<String> + Send + Sync>;
@@ -30,6 +30,7 @@ pub(super) struct Settings {
     pub(super) journal: Journal,
     pub(super) naming: Option<Naming>,
     pub(super) asks_users: bool,
+    pub(super) rolls_back: bool,
     pub(super) max_sessions: usize,
 }
 
@@ -79,7 +80,8 @@ impl Session {
 
     /// The receiver of `closing` hears when the session's runs have ended.
     pub(super) fn of_one_client(shared: Arc<Shared>, closing: mpsc::Sender<()>) -> Self {
-        let conversation = Conversation::new(shared.settings.journal.clone(), Some(closing));
+        let conversation = Conversation::new(shared.settings.journal.clone(), Some(closing))
+            .undoable(shared.settings.rolls_back);
         Self { conversation: Arc::new(conversation).into(), ..Self::new(shared) }
     }
 
@@ -120,7 +122,7 @@ impl Call<'_> {
     ) -> Result<CallToolResponse, ErrorData> {
         let approval = match self.make(None).await {
             Err(Stop::Approval(approval)) if self.shared.settings.asks_users => approval,
-            ended => return Ok(self.reply(ended)),
+            ended => return Ok(self.conclude(ended).await),
         };
         let answer = match brought_back {
             Some((state, _)) if !self.redeem(&state, &approval).await => {
@@ -143,7 +145,17 @@ impl Call<'_> {
                 self.failure(&format!("was denied approval, and has not been run. {reason}"))
             );
         }
-        Ok(self.reply(Box::pin(self.make(Some(&approval))).await))
+        Ok(self.conclude(Box::pin(self.make(Some(&approval))).await).await)
+    }
+
+    async fn conclude(&self, ended: Result<Outcome, Stop>) -> CallToolResponse {
+        if let (Ok(outcome), Some(conversation)) = (&ended, &self.conversation)
+            && outcome.status() == Status::Aborted
+            && let Some(report) = Box::pin(conversation.roll_back()).await
+        {
+            return reply::failure(format!("{}\n{report}", outcome.text())).into();
+        }
+        self.reply(ended)
     }
 
     /// A run's id is random, and its step takes one decision, so any process can check such a state.
@@ -199,8 +211,9 @@ impl ServerHandler for Session {
         request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
-        let journal = &self.shared.settings.journal;
-        self.conversation.get_or_init(|| Arc::new(Conversation::new(journal.clone(), None)));
+        let Settings { journal, rolls_back, .. } = &self.shared.settings;
+        let conversation = || Conversation::new(journal.clone(), None).undoable(*rolls_back);
+        self.conversation.get_or_init(|| Arc::new(conversation()));
         if let Some(seat) = context.extensions.get::<Parts>().and_then(|it| it.extensions.get()) {
             self.seat.get_or_init(|| Arc::clone(seat));
         }
