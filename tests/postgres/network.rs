@@ -66,10 +66,10 @@ async fn relay(
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a server"]
-async fn a_step_takes_one_round_trip_and_a_write_four() {
+async fn a_step_takes_one_round_trip_and_a_write_three() {
     let wire = Arc::default();
     let run = Shop::default().runner(connect(&proxied(&wire).await).await).start().await.unwrap();
-    for (tool, each) in [("look", 1), ("charge", 4)] {
+    for (tool, each) in [("look", 1), ("charge", 3)] {
         wire.round_trips.store(0, SeqCst);
         for order in 0..100 {
             call(&run, tool, order).await;

@@ -90,6 +90,8 @@ async fn the_suite_finds_each_mistake() {
 /// The way to a map, on which each call takes a millisecond.
 #[derive(Clone, Default)]
 struct Network {
+    /// How much longer than a millisecond a call takes.
+    distance: Duration,
     map: Map,
     state: Arc<Mutex<Weather>>,
 }
@@ -109,7 +111,7 @@ impl Network {
     }
 
     async fn travel(&self) -> Result<u32, Error> {
-        sleep(Duration::from_millis(1)).await;
+        sleep(Duration::from_millis(1) + self.distance).await;
         let mut weather = self.state.lock().unwrap();
         let fate = weather.storm.as_mut().map_or(u32::MAX, |storm| storm.u32(0..12));
         if weather.is_down || fate == 0 { Err("connection refused".into()) } else { Ok(fate) }
@@ -164,7 +166,8 @@ async fn call(run: &Run, tool: &str, number: u32) {
 
 #[tokio::test(start_paused = true)]
 async fn a_step_takes_one_round_trip_and_a_write_three() {
-    let (shop, network) = (Shop::default(), Network::default());
+    let network = Network { distance: Duration::from_millis(20), ..Network::default() };
+    let shop = Shop::default();
     let runner = runner(&shop, &network).await;
     let run = runner.start().await.unwrap();
     for (tool, calls) in [("look", (0, 100)), ("charge", (100, 200)), ("mail", (100, 200))] {

@@ -42,6 +42,8 @@ pub(super) struct Committer<S> {
     cache: Cache,
     waiting: VecDeque<Waiting>,
     unsettled: Option<Unsettled>,
+    /// When a read was first answered ahead of the changes that wait. Its caller may be about to add one.
+    overtaken: Option<Instant>,
     /// How many jobs go together. It shrinks while batches fail, so that one job holds up few others.
     width: usize,
     lane: u64,
@@ -79,6 +81,7 @@ impl<S: Store> Committer<S> {
             cache: Cache::default(),
             waiting: VecDeque::new(),
             unsettled: None,
+            overtaken: None,
             width: LARGEST_BATCH,
             lane: random(),
             setbacks: 0,
@@ -110,8 +113,9 @@ impl<S: Store> Committer<S> {
 
     /// When there has to be a commit, even if nobody asks for one.
     fn due(&self) -> Option<Instant> {
-        let oldest = self.waiting.front().map(|waiting| waiting.since + LINGER);
-        oldest.into_iter().chain(self.renewal()).min()
+        let oldest = self.waiting.front().map(|waiting| waiting.since);
+        let lingered = oldest.map(|since| since.max(self.overtaken.unwrap_or(since)) + LINGER);
+        lingered.into_iter().chain(self.renewal()).min()
     }
 
     fn is_urgent(&self) -> bool {
@@ -144,7 +148,10 @@ impl<S: Store> Committer<S> {
         let mut batch = VecDeque::new();
         for waiting in self.waiting.drain(..self.width.min(self.waiting.len())) {
             match waiting.valid {
-                Valid::Now => waiting.job.answer(),
+                Valid::Now => {
+                    self.overtaken.get_or_insert_with(Instant::now);
+                    waiting.job.answer();
+                }
                 _ => batch.push_back(waiting),
             }
         }
@@ -264,6 +271,7 @@ impl<S: Store> Committer<S> {
     }
 
     fn succeed(&mut self) {
+        self.overtaken = None;
         (self.setbacks, self.width) = (0, LARGEST_BATCH.min(self.width * 4));
     }
 
