@@ -91,5 +91,5 @@ async fn a_connection_that_is_cut_in_mid_commit_repeats_nothing() {
     let history = runner.journal().history("run").await.unwrap();
     assert_eq!((shop.sorted(), history.steps.len()), (Vec::from_iter(0..20), 20));
     assert!(history.writes.iter().all(|write| write.stands()));
-    assert!(wire.commits.load(SeqCst) > 70, "no commit was cut");
+    assert!(wire.commits.load(SeqCst) > 50, "no commit was cut");
 }

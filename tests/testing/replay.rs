@@ -253,14 +253,14 @@ async fn a_replay_goes_through_sub_agents() {
 #[tokio::test(start_paused = true)]
 async fn a_turn_of_a_conversation_by_id_replays_with_the_turns_before_it() -> anyhow::Result<()> {
     let agent = Shop::default().desk(&resilience::Journal::default());
-    let mut answers = Vec::new();
+    let mut turns = Vec::new();
     for prompt in ["hello", "charge 1", "bye"] {
-        answers.push(agent.run(prompt).conversation("chat").scope("acme").await?);
+        let run = agent.run(prompt).conversation("chat").scope("acme").await?.run_id;
+        turns.push((run, agent.journal().conversation("chat").scope("acme").await?));
     }
-    for answer in answers {
-        let history = agent.journal().history(&answer.run_id).await?;
-        let replayed = replay(&agent, &history).await??;
-        assert_eq!(replayed.conversation.messages, answer.conversation.messages);
+    for (run, chat) in turns {
+        let replayed = replay(&agent, &agent.journal().history(&run).await?).await??;
+        assert_eq!(replayed.conversation.messages, chat.messages);
     }
     Ok(())
 }
