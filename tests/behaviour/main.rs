@@ -21,6 +21,7 @@ mod recovery;
 mod retry;
 mod rollback;
 mod runs;
+mod search;
 mod service;
 mod size;
 mod streaming;

@@ -5,6 +5,7 @@ mod cases;
 mod claude;
 mod closing;
 mod desk;
+mod embeddings;
 mod failures;
 mod fixtures;
 mod images;

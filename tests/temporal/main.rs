@@ -9,6 +9,7 @@ mod limits;
 mod losses;
 mod pool;
 mod scenarios;
+mod search;
 mod service;
 mod shop;
 mod slow;

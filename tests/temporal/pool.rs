@@ -60,6 +60,7 @@ async fn worker() {
         .agent("brief", shop.agent().max_steps(if is_new { 9 } else { 2 }).build().unwrap())
         .agent("hasty", shop.agent().time_limit(Duration::from_secs(8)).build().unwrap())
         .agent("team", crate::team::lead(shop).build().unwrap())
+        .agent("seeker", crate::search::seeker(shop).build().unwrap())
         .agent("frugal", crate::limits::frugal(shop).build().unwrap())
         .workflow("workflow", shop.tools(), follow)
         .workflow("versioned", shop.tools(), versioned)

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Inner, Toolbox};
+use super::{Candidate, Inner, Toolbox};
 use crate::arguments::Dialect;
 use crate::error::{Signal, ToolError};
 use crate::model::ToolCall;
@@ -45,22 +45,17 @@ impl Toolbox {
     /// Turns a call of the dispatcher into the call that it stands for, so that everything else sees
     /// only that. One that cannot be read stays, and is refused with feedback like any other.
     pub(crate) fn dispatch(&self, call: &mut ToolCall) {
-        #[derive(Deserialize)]
-        struct Inside<'a> {
-            name: String,
-            #[serde(borrow)]
-            arguments: &'a RawValue,
-        }
         let Some(deferral) = &self.0.deferral else { return };
-        let inside = || {
-            let outer = self.find(&call.name).filter(|tool| tool.name() == deferral.dispatcher)?;
-            let accepted = outer.read(&call.arguments, self.limits()).ok()?.ok()?;
-            let Inside { name, arguments } = serde_json::from_str(&accepted.text).ok()?;
-            let is_strict = self.find(&name).is_some_and(|tool| tool.options.repair == Some(false));
-            (accepted.repairs.is_empty() || !is_strict).then(|| (name, arguments.get().to_owned()))
+        let is_dispatcher = |tool: &&Candidate| tool.name() == deferral.dispatcher;
+        let Some(dispatcher) = self.find(&call.name).filter(is_dispatcher) else { return };
+        let repaired = || {
+            let accepted = dispatcher.read(&call.arguments, self.limits()).ok()?.ok()?;
+            let inner = inner_call(&accepted.text)?;
+            let is_strict = self.find(&inner.0).is_some_and(|it| it.options.repair == Some(false));
+            (!is_strict).then_some(inner)
         };
-        if let Some(inside) = inside() {
-            (call.name, call.arguments) = inside;
+        if let Some(inner) = inner_call(&call.arguments).or_else(repaired) {
+            (call.name, call.arguments) = inner;
         }
     }
 }
@@ -137,6 +132,22 @@ impl Deferral {
         };
         Tool::builder(&self.dispatcher, description, undispatched).schema(schema)
     }
+}
+
+/// The name and the arguments as they were written. Restricted dialects ask for those as JSON text.
+fn inner_call(json: &str) -> Option<(String, String)> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Call<'a> {
+        name: String,
+        #[serde(borrow)]
+        arguments: &'a RawValue,
+    }
+    let Call { name, arguments } = serde_json::from_str(json).ok()?;
+    Some((
+        name,
+        serde_json::from_str(arguments.get()).unwrap_or_else(|_| arguments.get().to_owned()),
+    ))
 }
 
 /// One line of JSON for each tool, so that no description can pass for another tool's.
