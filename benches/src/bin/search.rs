@@ -50,14 +50,11 @@ impl Cases {
         let mut tools: Vec<Tool> = Vec::new();
         for Listed { name, description, input_schema } in self.tools.iter().cycle().take(size) {
             let namesakes = tools.iter().filter(|tool| listed_name(tool) == name).count();
-            let (name, about) = (name.clone() + &"_".repeat(namesakes), description.clone());
+            let about =
+                description.as_ref().filter(|about| !about.trim().is_empty()).unwrap_or(name);
+            let name = name.clone() + &"_".repeat(namesakes);
             let nothing = async |_| Ok::<_, ToolError>(());
-            tools.push(Tool::from_schema(
-                name,
-                about.unwrap_or_default(),
-                input_schema.clone(),
-                nothing,
-            )?);
+            tools.push(Tool::from_schema(name, about, input_schema.clone(), nothing)?);
         }
         Ok(Toolbox::new(tools)?)
     }

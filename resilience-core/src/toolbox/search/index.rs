@@ -9,10 +9,10 @@ use super::terms::{Form, each_term};
 use crate::arguments::Definition;
 
 /// The weight of the name, the description and the parameters, and how much their length dilutes it.
-const FIELDS: [(f32, f32); 3] = [(3.0, 0.5), (1.0, 0.75), (0.4, 0.75)];
+const FIELDS: [(f32, f32); 3] = [(2.0, 0.5), (1.0, 0.75), (0.3, 0.75)];
 
 /// BM25's `k1`: the smaller, the less a term gains by being repeated.
-const SATURATION: f32 = 1.5;
+const SATURATION: f32 = 2.0;
 
 pub(super) struct Index {
     pub(super) tools: usize,

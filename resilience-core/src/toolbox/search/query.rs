@@ -5,13 +5,13 @@ use super::terms::{Form, each_term, stem};
 use super::thesaurus::{is_verb, synonyms};
 
 /// What a match counts for, beside one of the very same word.
-const SYNONYM: f32 = 0.5;
+const SYNONYM: f32 = 0.7;
 const RELATIVE: f32 = 0.7;
 const GUESS: f32 = 0.7;
 const PART: f32 = 0.5;
 
 /// What a tool gains, as a share of its score, if the query has every word of its name.
-const WHOLE_NAME: f32 = 0.75;
+const WHOLE_NAME: f32 = 0.3;
 
 /// Shorter words resemble too many others.
 const SHORTEST_ROOT: usize = 4;

@@ -16,7 +16,7 @@ use crate::toolbox::Toolbox;
 const QUERY_BYTES: usize = 1000;
 
 /// How much of a score is by meaning, where there is an embedder.
-const MEANING: f32 = 0.7;
+const MEANING: f32 = 0.8;
 
 /// A tool is suggested for an unknown name if it has this share of the best score.
 const SUGGESTED: f32 = 0.6;
