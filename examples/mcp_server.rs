@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use resilience::mcp::{Server, progress};
 use resilience::{Signal, ToolError, tool, toolbox};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 static RECEIPTS: AtomicU32 = AtomicU32::new(0);
 
@@ -39,10 +41,17 @@ async fn ship(order_id: String) -> Result<String, ToolError> {
     Ok(format!("Order {order_id} is on its way."))
 }
 
-/// Refund an order.
+/// Clients get its schema as the tool's `outputSchema`.
+#[derive(Serialize, JsonSchema)]
+struct Refund {
+    order_id: String,
+    days_to_arrive: u32,
+}
+
+/// Refund an order. The client's user is asked first.
 #[tool(effect = write, approval)]
-async fn refund(order_id: String) -> Result<String, ToolError> {
-    Ok(format!("Order {order_id} is refunded."))
+async fn refund(order_id: String) -> Result<Refund, ToolError> {
+    Ok(Refund { order_id, days_to_arrive: 3 })
 }
 
 #[tokio::main]

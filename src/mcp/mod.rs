@@ -1,7 +1,7 @@
 //! The Model Context Protocol in both directions: a [`Server`] offers a toolbox to other programs,
 //! and a [`Client`] mounts the tools of another server.
 //!
-#![doc = include_str!("../../docs/integrations.md")]
+#![doc = include_str!("../../docs/mcp.md")]
 
 mod client;
 #[cfg(feature = "cli")]

@@ -1,91 +1,18 @@
 //! Our client, against scripted servers and against our own.
 
 use std::future::{pending, ready};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::post;
 use resilience::mcp::{Client, MountError};
-use resilience::{Effect, Outcome, Signal, Status, Tool, Toolbox};
+use resilience::model::Image;
+use resilience::{Effect, Signal, Status, Stop, Tool, Toolbox};
 use serde_json::{Value, json};
 
+use crate::scripted::{acting, call_act, entry, error, listing, result, scripted, text};
 use crate::support::{Counter, bind, run_of, serve, server, tool};
-
-/// A server of the older protocol. `answer` gets each `tools/*` request.
-async fn scripted(
-    answer: impl Fn(&Value, &HeaderMap) -> Response + Send + Sync + 'static,
-) -> String {
-    let answer = Arc::new(answer);
-    let handle = move |headers: HeaderMap, body: String| {
-        let request: Value = serde_json::from_str(&body).unwrap();
-        ready(match request["method"].as_str().unwrap() {
-            "server/discover" => error(&request, -32601, "no such method"),
-            "initialize" => {
-                let info = json!({"name": "scripted", "version": "1"});
-                result(
-                    &request,
-                    json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}),
-                )
-            }
-            method if method.starts_with("tools/") => answer(&request, &headers),
-            _ => StatusCode::ACCEPTED.into_response(),
-        })
-    };
-    let (listener, url) = bind().await;
-    tokio::spawn(
-        axum::serve(listener, axum::Router::new().route("/mcp", post(handle))).into_future(),
-    );
-    url
-}
-
-fn reply(request: &Value, field: &str, value: Value) -> Response {
-    let body = json!({"jsonrpc": "2.0", "id": request["id"], field: value});
-    ([("content-type", "application/json")], body.to_string()).into_response()
-}
-
-fn result(request: &Value, result: Value) -> Response {
-    reply(request, "result", result)
-}
-
-fn error(request: &Value, code: i32, message: &str) -> Response {
-    reply(request, "error", json!({"code": code, "message": message}))
-}
-
-fn text(text: &str) -> Value {
-    json!([{"type": "text", "text": text}])
-}
-
-/// A server that lists `tools`, whose calls answer with the name that they were made by.
-async fn listing(tools: Value) -> Client {
-    Client::http(
-        scripted(move |request, _| match request["params"]["name"].as_str() {
-            Some(name) => result(request, json!({"content": text(name)})),
-            None => result(request, json!({"tools": tools})),
-        })
-        .await,
-    )
-}
-
-/// A server of one tool, `act`.
-async fn acting(answer: impl Fn(&Value, &HeaderMap) -> Response + Send + Sync + 'static) -> Client {
-    Client::http(
-        scripted(move |request, headers| match request["method"] == "tools/list" {
-            true => result(request, json!({"tools": [entry("act")]})),
-            false => answer(request, headers),
-        })
-        .await,
-    )
-}
-
-fn entry(name: &str) -> Value {
-    json!({"name": name, "inputSchema": {"type": "object"}})
-}
-
-async fn call_act(client: Client) -> Outcome {
-    Toolbox::new(client.mount().await.unwrap().tools).unwrap().call("act", "{}").await
-}
 
 #[tokio::test]
 async fn any_name_mounts_and_reaches_its_own_tool() {
@@ -159,7 +86,7 @@ async fn tools_are_writes_until_the_user_says_otherwise() {
 #[tokio::test]
 async fn each_failure_has_its_ending() {
     type Answer = fn(&Value) -> Response;
-    let cases: [(Answer, _, _); 14] = [
+    let cases: [(Answer, _, _); 17] = [
         (
             |request| result(request, json!({"isError": true, "content": text("No stock.")})),
             Signal::Unknown,
@@ -181,6 +108,9 @@ async fn each_failure_has_its_ending() {
             Signal::Transient,
             "Lost",
         ),
+        (|request| error(request, -32021, "no sampling"), Signal::Rejected, "Refused"),
+        (|request| error(request, -32042, "sign in first"), Signal::Rejected, "Refused"),
+        (|request| result(request, json!({"rows": 1})), Signal::Unknown, "Lost"),
         (|_| StatusCode::CONFLICT.into_response(), Signal::Rejected, "Lost"),
         (
             |request| error(request, -32602, "Invalid structured content for tool act: db-7"),
@@ -231,6 +161,22 @@ async fn a_result_loses_no_words_and_shows_no_base64() {
         (json!([]), json!({"a": 1}), r#"{"a":1}"#),
         (text("Found one."), json!({"a": 1}), "Found one.\n{\"a\":1}"),
         (text("tea"), json!({"result": "tea"}), "tea"),
+        (
+            text("2 items"),
+            json!({"result": ["red", "blue"]}),
+            "2 items\n{\"result\":[\"red\",\"blue\"]}",
+        ),
+        (text("Done."), json!({"result": 7}), "Done.\n{\"result\":7}"),
+        (text("7"), json!({"result": 7}), "7"),
+        (text("a file"), json!({"content": "a file"}), "a file"),
+        (json!([text("red")[0], text("blue")[0]]), json!({"result": ["red", "blue"]}), "red\nblue"),
+        (picture.clone(), json!({"png": "cG5n"}), "[image/png]\n{\"png\":\"[base64]\"}"),
+        (
+            json!([text("a")[0], {"data": "cG5n", "type": "chart"}]),
+            Value::Null,
+            "a\n{\"data\":\"[Not shown: data]\",\"type\":\"chart\"}",
+        ),
+        (json!("bare"), Value::Null, "bare"),
         (picture, Value::Null, "[image/png]"),
         (document, Value::Null, "[file:///a]\nwords"),
     ] {
@@ -242,6 +188,154 @@ async fn a_result_loses_no_words_and_shows_no_base64() {
             call_act(acting(move |request, _| result(request, answer.clone())).await).await.text(),
             read
         );
+    }
+}
+
+#[tokio::test]
+async fn the_model_sees_each_image_that_it_can() {
+    let image = |media_type: &str, data: &str| json!({"type": "image", "data": data, "mimeType": media_type});
+    let file = json!({"uri": "file:///a.gif", "mimeType": "image/gif", "blob": "Z2lm"});
+    let content = json!([
+        image("image/png", "cG5n"),
+        image("image/JPG", "data:image/jpeg;base64,anBn"),
+        image("image/svg+xml", "c3Zn"),
+        {"type": "resource", "resource": file},
+    ]);
+    let client = acting(move |request, _| result(request, json!({"content": content}))).await;
+    let outcome = call_act(client).await;
+    let seen = [("image/png", "png"), ("image/jpeg", "jpg"), ("image/gif", "gif")];
+    assert_eq!(outcome.images(), seen.map(|(media_type, bytes)| Image::new(media_type, bytes)));
+    assert!(outcome.text().contains("[Not shown: image/svg+xml]"));
+}
+
+#[tokio::test]
+async fn each_repeat_of_a_call_carries_its_idempotency_key() {
+    let keys = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&keys);
+    let client = acting(move |request, _| {
+        let mut keys = seen.lock().unwrap();
+        keys.push(
+            request["params"]["_meta"]["resilience/idempotencyKey"].as_str().unwrap().to_owned(),
+        );
+        match keys.len() {
+            1 => StatusCode::BAD_GATEWAY.into_response(),
+            _ => result(request, json!({"content": text("done")})),
+        }
+    });
+    let run = run_of(client.await.configure("act", |tool| tool.effect(Effect::Idempotent))).await;
+    let doubt = run.call("act", "{}").await.unwrap().doubt().unwrap().to_string();
+    for _ in 0..2 {
+        assert!(run.call("act", "{}").await.unwrap().is_success());
+    }
+    let keys = keys.lock().unwrap();
+    assert_eq!(Vec::from_iter(keys.iter().map(|key| *key == doubt)), [true, true, false]);
+}
+
+#[tokio::test]
+async fn a_rejected_token_is_replaced_once_for_all_calls() {
+    let (valid, fetched, acts) = (Counter::default(), Counter::default(), Counter::default());
+    valid.next();
+    let (current, counted) = (valid.clone(), acts.clone());
+    let url = scripted(move |request, headers| match &request["params"]["name"] {
+        _ if headers["authorization"] != format!("Bearer fresh-token-{}", current.get()) => {
+            StatusCode::UNAUTHORIZED.into_response()
+        }
+        Value::Null => result(request, json!({"tools": [entry("act")]})),
+        _ => {
+            counted.next();
+            result(request, json!({"content": text(&format!("fresh-token-{}", current.get()))}))
+        }
+    });
+    let issued = fetched.clone();
+    let client = Client::http(url.await).token(move || {
+        let number = issued.next();
+        async move {
+            anyhow::ensure!(number < 4, "the login has expired");
+            Ok(format!("fresh-token-{number}"))
+        }
+    });
+    let run = run_of(client).await;
+
+    valid.next();
+    let calls = [1, 2, 3].map(|number| format!(r#"{{"n": {number}}}"#));
+    for outcome in run.join_all(calls.iter().map(|arguments| run.call("act", arguments))).await {
+        assert!(outcome.unwrap().text().starts_with("[redacted"));
+    }
+    assert_eq!((fetched.get(), acts.get()), (2, 3));
+
+    (valid.next(), valid.next());
+    let stop = run.call("act", "{}").await.unwrap_err();
+    assert!(matches!(stop, Stop::Tool { error, .. } if error.signal() == Signal::Auth));
+    let failed = run.call("act", "{}").await.unwrap();
+    assert!(!failed.is_success() && failed.doubt().is_none(), "{failed:?}");
+    assert_eq!((fetched.get(), acts.get()), (4, 3));
+}
+
+#[tokio::test]
+async fn a_schema_with_one_reading_is_mended() {
+    let (text, object) = (json!({"type": "string"}), json!({"type": "object"}));
+    let needs_a = json!({"properties": {"a": text}, "required": ["a"]});
+    let with = |property: Value| json!({"properties": {"a": property}});
+    let valid =
+        json!({"$schema": "http://json-schema.org/draft-07/schema", "required": [], "x": null});
+    let cases = [
+        (json!({"type": "object", "required": {}}), object.clone()),
+        (json!({"type": "object", "required": null, "properties": null}), object.clone()),
+        (json!({"type": "object", "required": false}), object.clone()),
+        (json!({"properties": []}), json!({"properties": {}})),
+        (json!([]), object.clone()),
+        (json!(object.to_string()), object.clone()),
+        (json!({"$schema": "https://example.com/mine", "type": "Object"}), object),
+        (with(json!({"type": "string", "required": true})), needs_a.clone()),
+        (with(json!({"type": "string", "required": false})), with(text.clone())),
+        (json!({"properties": {"a": "str"}, "required": "a"}), needs_a.clone()),
+        (json!({"properties": {"a": text}, "required": {"1": "a"}}), needs_a.clone()),
+        (json!({"properties": {"a": text}, "required": ["a", "a"]}), needs_a.clone()),
+        (
+            with(json!({"items": with(json!({"type": "str", "required": true}))})),
+            with(json!({"items": needs_a})),
+        ),
+        (with(json!([])), with(json!({}))),
+        (
+            with(json!({"type": ["int", null], "maximum": "9"})),
+            with(json!({"type": ["integer", "null"], "maximum": 9})),
+        ),
+        (with(json!({"type": "any", "default": null})), with(json!({"default": null}))),
+        (
+            json!({"properties": {"required": text}, "required": {}}),
+            json!({"properties": {"required": text}}),
+        ),
+        (valid.clone(), valid),
+    ];
+    let entries = cases
+        .iter()
+        .enumerate()
+        .map(|(at, (written, _))| json!({"name": format!("t{at}"), "inputSchema": written}));
+    let mounted = listing(entries.collect()).await.mount().await.unwrap();
+    assert_eq!(mounted.skipped, []);
+    for (tool, (written, read)) in mounted.tools.iter().zip(cases) {
+        assert_eq!(tool.definition().schema, read, "{written}");
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn noise_on_standard_output_hides_no_answer() {
+    let noises = [
+        "printf 'Loading... '",
+        r"printf '10%%\r50%%\r\377\376'",
+        r#"printf '{"level":"info"}'"#,
+        r#"printf '{"level":"info"}\n[1]\n'"#,
+        r#"printf '{ "half": {a: 1} "'"#,
+        r#"printf 'got %s ' "$line""#,
+        r#"printf '{"a":%.0s' 1 2 3 4 5"#,
+    ];
+    for noise in noises {
+        let script = OLD_SERVER.replace("  echo '{", &format!("  {noise}; echo '{{"));
+        let run = run_of(Client::stdio("sh", ["-c", &script]).current_dir("/")).await;
+        for _ in 0..2 {
+            assert_eq!(run.call("look", "{}").await.unwrap().text(), ",,/", "{noise}");
+        }
     }
 }
 

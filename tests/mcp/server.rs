@@ -8,56 +8,12 @@ use resilience::mcp::Content;
 use resilience::{
     Decision, Effect, Journal, OnError, Signal, ToolBuilder, ToolError, Undo, register_secret,
 };
-use rmcp::model::{CallToolRequestParams, CallToolResult, ErrorCode, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::{RoleClient, ServiceError};
+use rmcp::ServiceError;
+use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 
+use crate::guest::{Guest, charge};
 use crate::support::{Counter, call, eventually, hello, serve, server, tool};
-
-struct Guest(RunningService<RoleClient, ()>);
-
-impl Guest {
-    async fn connect(url: &str, lifecycle: ClientLifecycleMode) -> Self {
-        let transport = StreamableHttpClientTransport::from_uri(url);
-        Self(().serve_with_lifecycle(transport, lifecycle).await.unwrap())
-    }
-
-    async fn with_session(url: &str) -> Self {
-        Self::connect(url, ClientLifecycleMode::Initialize).await
-    }
-
-    async fn stateless(url: &str) -> Self {
-        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        Self::connect(url, ClientLifecycleMode::Discover { preferred_versions }).await
-    }
-
-    async fn both(url: &str) -> [Self; 2] {
-        [Self::with_session(url).await, Self::stateless(url).await]
-    }
-
-    async fn send(&self, name: &str, id: Value) -> Result<CallToolResult, ServiceError> {
-        let arguments = [("id".to_owned(), id)].into_iter().collect();
-        self.0
-            .call_tool(CallToolRequestParams::new(name.to_owned()).with_arguments(arguments))
-            .await
-    }
-
-    /// The text, as an error if the result is one.
-    async fn call(&self, name: &str, id: impl Into<Value>) -> Result<String, String> {
-        let result = self.send(name, id.into()).await.unwrap();
-        let text = result.content[0].as_text().unwrap().text.clone();
-        if result.is_error == Some(true) { Err(text) } else { Ok(text) }
-    }
-}
-
-fn charge(charges: &Counter) -> ToolBuilder {
-    let charges = charges.clone();
-    tool("charge", move |_| ready(Ok(format!("receipt {}", charges.next()))))
-        .effect(Effect::Write)
-        .key(["id"])
-}
 
 fn failing(name: &str, signal: Signal) -> ToolBuilder {
     tool(name, move |_| ready(Err::<(), _>(ToolError::new(signal, "db-7 said no"))))

@@ -51,6 +51,11 @@ pub(crate) fn server(tools: impl IntoIterator<Item = ToolBuilder>) -> Server {
     Server::new(Toolbox::new(tools.into_iter().map(|tool| tool.build().unwrap())).unwrap())
 }
 
+/// Takes a request's bearer token for the name of its caller.
+pub(crate) fn by_header(request: &axum::http::request::Parts) -> Option<String> {
+    Some(request.headers.get("authorization")?.to_str().ok()?.to_owned())
+}
+
 pub(crate) async fn bind() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());

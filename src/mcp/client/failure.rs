@@ -53,10 +53,14 @@ pub(super) async fn detached<T: Send + 'static>(
     tokio::spawn(work).await.map_err(|error| ToolError::new(Signal::Bug, error))?
 }
 
-/// Some older servers exit at `server/discover`, or answer it with their 5xx for a missing session.
+/// Older servers exit at `server/discover`, name only older revisions, or answer with an empty
+/// result or with their 5xx for a missing session.
 pub(super) fn may_be_of_older_server(error: &ClientInitializeError) -> bool {
     match error {
-        ClientInitializeError::ConnectionClosed(_) => true,
+        ClientInitializeError::ConnectionClosed(_)
+        | ClientInitializeError::NoCompatibleProtocolVersion { .. }
+        | ClientInitializeError::ExpectedInitResult(_)
+        | ClientInitializeError::ResponseDecode { .. } => true,
         ClientInitializeError::TransportError { error, .. } => matches!(
             error.error.downcast_ref(),
             Some(HttpError::HttpStatus(failed)) if failed.status >= 500

@@ -59,12 +59,27 @@ async def check_cancellation(client: Client) -> None:
     assert not succeeded and "unknown" in text, text
 
 
+async def ask_user(context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+    return types.ElicitResult(action="accept" if '"broken"' in params.message else "decline")
+
+
+async def check_approval(client: Client) -> None:
+    schemas = {tool.name: tool.output_schema for tool in (await client.list_tools()).tools}
+    assert schemas["refund"] is not None
+    refunded = await client.call_tool("refund", {"order_id": "broken"})
+    assert refunded.structured_content == {"order_id": "broken", "days_to_arrive": 3}
+    succeeded, text = await call(client, "refund", order_id="whole")
+    assert not succeeded and "denied approval" in text, text
+
+
 async def check(server: str | StdioServerParameters, mode: str) -> None:
     is_http = isinstance(server, str)
     async with Client(server, mode=mode) as client:
         await check_feedback(client)
         await check_key(client, has_session=mode == "legacy" or not is_http)
         await check_cancellation(client)
+    async with Client(server, mode=mode, elicitation_callback=ask_user) as client:
+        await check_approval(client)
         print("passed:", "HTTP" if is_http else "stdio", client.protocol_version)
 
 

@@ -26,7 +26,7 @@ pub(super) fn expand(tool: &Tool<'_>) -> TokenStream {
     let builder = local("builder");
     quote! {
         #[allow(unused_imports)]
-        use #private::{Immediate as _, PlainValue as _};
+        use #private::{Immediate as _, PlainValue as _, Schemaless as _};
         #arguments
         let #builder = #private::ToolBuilder::new(#name, #description, #parameters, #function)
             #policies #(.fallback(#fallbacks))*;
@@ -75,13 +75,14 @@ fn function(tool: &Tool<'_>) -> TokenStream {
         (quote!(of), None)
     };
     let (keys, arguments) = (arguments::keys(tool), arguments::of_function(tool));
+    let own = own_description(tool, at);
     quote_spanned! {at=>
         #private::Function::#constructor(
             ::core::any::TypeId::of::<#code>(),
             #state,
             #keys,
             |#this, #arguments, #context| ::std::boxed::Box::pin(#pending),
-        ) #blocking
+        ) #blocking .returning(#own.output_schema())
     }
 }
 
