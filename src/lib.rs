@@ -134,6 +134,8 @@ mod pages {
     mod errors {}
     #[doc = include_str!("../docs/growth.md")]
     mod growth {}
+    #[doc = include_str!("../docs/integrations.md")]
+    mod integrations {}
     #[doc = include_str!("../docs/limits.md")]
     mod limits {}
     #[doc = include_str!("../docs/long-chats.md")]
