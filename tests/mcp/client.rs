@@ -263,7 +263,8 @@ async fn a_rejected_token_is_replaced_once_for_all_calls() {
     }
     assert_eq!((fetched.get(), acts.get()), (2, 3));
 
-    (valid.next(), valid.next());
+    valid.next();
+    valid.next();
     let stop = run.call("act", "{}").await.unwrap_err();
     assert!(matches!(stop, Stop::Tool { error, .. } if error.signal() == Signal::Auth));
     let failed = run.call("act", "{}").await.unwrap();
