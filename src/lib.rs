@@ -14,6 +14,7 @@
 //! | Deal with a run that stopped | [`Stop`] | [`Stopped`], [`StoppedRun`], [`Limit`], [`Report`], [`Rollback`] |
 //! | Resume runs after a crash or a deploy | [`Agent::recover`] | [`recovery`], [`Agent::shutdown`], [`Journal::close`] |
 //! | Approve calls and settle doubts | [`Journal`] | [`Approval`], [`Decision`], [`Id`], [`JournalError`], [`journal`] |
+//! | Let timeouts, hedges and routes adapt | [`adaptive`] | [`Toolbox::learn`], [`Agent::score`] |
 //! | Follow a run | [`Event`] | [`EventKind`], [`journal::Events`], [`WaitReason`], [`telemetry`] |
 //! | Keep secrets from the model | [`register_secret`] | [`unregister_secret`], [`hide_secrets`], [`scrub_secrets`] |
 #![cfg_attr(
@@ -64,7 +65,7 @@ pub mod model {
     pub use resilience_core::toolbox::Embedder;
 }
 
-/// What the options that adapt have chosen.
+#[doc = include_str!("../docs/adaptive.md")]
 pub mod adaptive {
     pub use resilience_core::choice::{Choice, Reason};
     pub use resilience_core::tool::Routing;

@@ -1,5 +1,6 @@
 //! Policies, side effects, runs and the agent loop, on a paused clock.
 
+mod adaptive;
 mod agent;
 mod approval;
 mod breakers;

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use resilience::adaptive::Routing;
 use resilience::model::{Reply, ScriptedModel};
 use resilience::{Agent, Effect, Signal, ToolBuilder, ToolError};
 use serde_json::{Value, json};
@@ -33,6 +34,35 @@ async fn percentiles_and_the_timeout_follow_the_latencies() {
     assert_eq!(stats["retries"]["suggested"], 0);
     let text = fixture.text(&["stats"]);
     assert!(text.contains("100.0%") && text.contains(r#"timeout = "6s""#), "{text}");
+    assert!(text.contains("#[tool(effect = read, timeout = auto)]"), "{text}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_heavy_tail_gets_a_hedge_and_a_write_gets_nothing_that_it_refuses() {
+    for (effect, attribute) in [
+        (Effect::Read, r#"#[tool(effect = read, timeout = auto(max = "120s"), hedge = auto)]"#),
+        (Effect::Write, r#"#[tool(effect = write, timeout = "30s")]"#),
+    ] {
+        let straggling = tool("probe", effect, async |arguments, _| {
+            let seconds = if n(&arguments).is_multiple_of(20) { 10 } else { 1 };
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            Ok(String::new())
+        });
+        assert_eq!(history(straggling, 100).await.json(&["stats"])["tools"][0]["paste"], attribute);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_routed_call_counts_for_the_tool_that_got_it_and_the_timeline_says_why() {
+    let backup = working("backup", Effect::Read).build().unwrap();
+    let routed = broken("probe", Effect::Read).fallback(backup).route(Routing::Latency);
+    let fixture = history(routed, 40).await;
+    let tools = &fixture.json(&["stats"])["tools"];
+    assert_eq!(column(tools, "success_rate"), json!([1.0, 0.0]));
+    assert!(tools[0]["calls"] == 40 && tools[1]["calls"].as_u64() < Some(15), "{tools}");
+    let run = fixture.json(&["runs"])[0]["id"].as_str().unwrap().to_owned();
+    let timeline = fixture.text(&["show", &run]);
+    assert!(timeline.contains("chose backup (it fails least)"), "{timeline}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -47,6 +47,7 @@ on_every_host![
     an_approval_covers_one_call,
     an_abort_rolls_back,
     a_stopped_run_resumes,
+    a_resumed_run_keeps_its_routes,
     a_cancelled_run_rolls_back,
     two_aborts_make_one_rollback,
 ];
@@ -163,6 +164,18 @@ async fn a_stopped_run_resumes(mut stage: Stage<'_>) {
     assert_eq!(stage.applied(), ["post a", "post b"]);
     assert_eq!(stage.service().count("quote a"), 1);
     assert_eq!(stage.service().count("model 1"), usize::from(stage.is_agent));
+}
+
+async fn a_resumed_run_keeps_its_routes(mut stage: Stage<'_>) {
+    stage.service().fail("quote a", Fault::Status(401));
+    let plan: String = (0..8).map(|parcel| format!("ship {parcel}; ")).collect();
+    stage.run(&(plan + "quote a")).await.unwrap_err();
+    let applied = stage.applied();
+    assert!(applied.len() == 8 && applied.concat().contains("courier"), "{applied:?}");
+
+    let answer = stage.resume().await.unwrap();
+    assert_eq!(answer, format!("did {}\nquoted a", applied.join("\ndid ")));
+    assert_eq!(stage.applied(), applied);
 }
 
 async fn a_cancelled_run_rolls_back(mut stage: Stage<'_>) {

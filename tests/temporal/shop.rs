@@ -6,6 +6,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use resilience::adaptive::Routing;
 use resilience::model::{self, Message, Model, Reply};
 use resilience::{
     Agent, AgentBuilder, Context, Effect, Host, OnError, Run, Signal, Stop, Tool, ToolBuilder,
@@ -127,6 +128,9 @@ impl Shop {
             // Nobody can look these up, or undo them.
             self.write("notify").key(["item"]),
             self.write("wire").key(["item"]).timeout(Duration::from_secs(1)),
+            self.checked("ship")
+                .fallback(self.checked("courier").build().unwrap())
+                .route(Routing::Latency),
             self.export("export"),
             self.export("summarise").max_output(10),
         ];

@@ -1,4 +1,5 @@
-//! What a journal keeps of the messages that reach an agent's run while it awaits approval.
+//! What a journal keeps of the messages that reach an agent's run while it awaits approval,
+//! and of its scores.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,8 @@ pub enum Note {
     Posted(Posted),
     /// The run took the oldest message that it had not taken.
     Taken(Taken),
+    /// The application has scored the run, from 0 to 1.
+    Scored(f64),
 }
 
 /// A user's message.
@@ -46,14 +49,14 @@ impl Note {
     pub fn posted(&self) -> Option<&Posted> {
         match self {
             Self::Posted(posted) => Some(posted),
-            Self::Taken(_) => None,
+            _ => None,
         }
     }
 
     pub(crate) fn taken(&self) -> Option<&Taken> {
         match self {
-            Self::Posted(_) => None,
             Self::Taken(taken) => Some(taken),
+            _ => None,
         }
     }
 }

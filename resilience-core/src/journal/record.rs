@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::note::Note;
 use super::response::Response;
 use super::spool::Spool;
 use super::standing::{Agenda, Origin, StopReason, is_default};
@@ -220,7 +221,7 @@ pub enum StepKind {
     Guardrail,
     /// A request for approval, or the decision on it.
     Approval,
-    /// A message that the user wrote while the run awaited approval. Its step has the number 0.
+    /// A message that the user wrote while the run awaited approval, or a score. Its step has the number 0.
     Message,
     /// A reading of the clock.
     Clock,
@@ -231,6 +232,14 @@ pub enum StepKind {
 }
 
 impl StepRecord {
+    /// The record of a `note` that is made now.
+    pub(crate) fn of_note(name: &str, note: Note) -> Self {
+        let (step, kind, now) = (Step::unrecorded(), StepKind::Message, Timestamp::now());
+        let (name, response) = (name.to_owned(), Response::Note(note));
+        let (arguments, events) = Default::default();
+        Self { step, kind, name, arguments, started: now, ended: now, events, response }
+    }
+
     /// A tool call's outcome.
     pub fn outcome(&self) -> Option<&Outcome> {
         match &self.response {

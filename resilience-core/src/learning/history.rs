@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
+use super::scores::Contributor;
 use crate::agent::Agent;
 use crate::event::EventKind;
-use crate::journal::{Journal, StepKind, StepRecord, steps_of};
-use crate::policy::{Past, Sample};
+use crate::journal::{Journal, Note, Response, StepKind, StepRecord, steps_of};
+use crate::policy::{Past, Sample, Score};
+use crate::run::Worker;
 use crate::time::Timestamp;
 use crate::toolbox::Toolbox;
 use crate::write::JournalError;
@@ -22,12 +24,21 @@ impl Toolbox {
     /// Starts `timeout = auto`, `hedge = auto` and `route` from the last four weeks of `journal`,
     /// in place of what they have seen so far. Call it once, when the toolbox is complete.
     pub async fn learn(&self, journal: &Journal) -> Result<(), JournalError> {
-        self.recall(&Recorded::read(journal).await?);
-        Ok(())
+        learn(&Worker::new(self.clone()), journal).await
     }
+}
 
-    fn recall(&self, recorded: &Recorded) {
-        for tool in self.0.chains.iter().flat_map(|chain| chain.candidates()) {
+impl<T> Agent<T> {
+    /// Like [`Toolbox::learn`], from its own journal, for its models, its tools and its sub-agents.
+    pub async fn learn(&self) -> Result<(), JournalError> {
+        learn(self.worker(), self.journal()).await
+    }
+}
+
+async fn learn(lead: &Worker, journal: &Journal) -> Result<(), JournalError> {
+    let recorded = Recorded::read(journal).await?;
+    for worker in lead.team() {
+        for tool in worker.tools.0.chains.iter().flat_map(|chain| chain.candidates()) {
             let known = tool.policies.learner.get().zip(recorded.tools.get(tool.name()));
             let Some((learner, past)) = known else { continue };
             learner.recall(past);
@@ -35,27 +46,20 @@ impl Toolbox {
                 router.recall(*seat, past, tool.spec().hooks.check.is_some());
             }
         }
-    }
-}
-
-impl<T> Agent<T> {
-    /// Like [`Toolbox::learn`], from its own journal, for its models, its tools and its sub-agents.
-    pub async fn learn(&self) -> Result<(), JournalError> {
-        let recorded = Recorded::read(self.journal()).await?;
-        for worker in self.worker().team() {
-            worker.tools.recall(&recorded);
-            for chain in worker.models.iter().chain(worker.choices.values()) {
-                chain.recall(|label| recorded.models.get(label));
-            }
+        for chain in worker.models.iter().chain(worker.choices.values()) {
+            chain.recall(|label| recorded.models.get(label));
         }
-        Ok(())
     }
+    recorded.scores.iter().for_each(|(contributor, score)| contributor.credit(lead, *score));
+    Ok(())
 }
 
 #[derive(Default)]
 struct Recorded {
     tools: HashMap<String, Past>,
     models: HashMap<String, Past>,
+    /// Oldest first.
+    scores: Vec<(Contributor, Score)>,
 }
 
 impl Recorded {
@@ -65,12 +69,24 @@ impl Recorded {
             // It may have been pruned since it was listed.
             if let Some((_, steps)) = steps_of(&*journal.0, &run).await? {
                 steps.iter().for_each(|step| recorded.add(step));
+                recorded.add_score(&steps);
             }
         }
         for past in recorded.tools.values_mut().chain(recorded.models.values_mut()) {
             past.samples.sort_by_key(|(at, _)| *at);
         }
         Ok(recorded)
+    }
+
+    /// Of a run's scores, the last one stands.
+    fn add_score(&mut self, steps: &[StepRecord]) {
+        let score = steps.iter().rev().find_map(|step| match step.response {
+            Response::Note(Note::Scored(score)) => Score::new(score).ok(),
+            _ => None,
+        });
+        if let Some(score) = score {
+            self.scores.extend(Contributor::all_in(steps).into_iter().map(|it| (it, score)));
+        }
     }
 
     fn add(&mut self, step: &StepRecord) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::agent::Agent;
 use crate::call::{Degraded, Outcome};
 use crate::error::{Signal, ToolError};
-use crate::journal::{Journal, Response, missing, steps_of};
+use crate::journal::{Journal, Note, Response, StepRecord, missing, steps_of};
 use crate::policy::{Judge, Score};
 use crate::run::{Runner, Worker};
 use crate::toolbox::Toolbox;
@@ -39,7 +39,7 @@ impl Toolbox {
 
 impl<T> Agent<T> {
     /// Tells `route` by quality how good the run with this id has proved, from 0 to 1. It counts
-    /// once for each model and each tool that answered in it.
+    /// once for each model and each tool that answered in it, and the journal keeps it for [`learn`](Self::learn).
     pub async fn score(&self, run_id: &str, score: f64) -> Result<(), JournalError> {
         score_run(self.worker(), self.journal(), run_id, score).await
     }
@@ -56,33 +56,53 @@ async fn score_run(
     worker: &Worker,
     journal: &Journal,
     run: &str,
-    score: f64,
+    number: f64,
 ) -> Result<(), JournalError> {
-    let score = Score::new(score).map_err(JournalError::new)?;
+    let score = Score::new(number).map_err(JournalError::new)?;
     let (_, steps) = steps_of(&*journal.0, run).await?.ok_or_else(|| missing(run))?;
-    let (mut tools, mut models) = (BTreeSet::new(), BTreeSet::new());
-    for step in steps.iter() {
-        let actor = step.events.first().and_then(|event| event.sub_agent.as_deref());
-        match &step.response {
-            Response::Tool(outcome, _) if is_fresh(outcome) => {
-                tools.insert((actor, &step.name, outcome.answered_by()));
-            }
-            Response::Model(completion, _)
-                if completion.reply.is_ok() && completion.summary.is_none() =>
-            {
-                models.insert((actor, &completion.model));
-            }
-            _ => {}
+    let record = StepRecord::of_note("score", Note::Scored(number));
+    journal.0.append(run, record).await?;
+    Contributor::all_in(&steps).iter().for_each(|contributor| contributor.credit(worker, score));
+    Ok(())
+}
+
+/// A tool or a model that has answered in a run.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Contributor {
+    sub_agent: Option<String>,
+    /// The tool that was called. A model has none.
+    called: Option<String>,
+    name: Option<String>,
+}
+
+impl Contributor {
+    pub(super) fn all_in(steps: &[StepRecord]) -> BTreeSet<Self> {
+        let of_step = |step: &StepRecord| {
+            let (called, name) = match &step.response {
+                Response::Tool(outcome, _) if is_fresh(outcome) => {
+                    (Some(step.name.clone()), outcome.answered_by().map(str::to_owned))
+                }
+                Response::Model(completion, _)
+                    if completion.reply.is_ok() && completion.summary.is_none() =>
+                {
+                    (None, Some(completion.model.clone()))
+                }
+                _ => return None,
+            };
+            Some(Self { sub_agent: step.events.first()?.sub_agent.clone(), called, name })
+        };
+        steps.iter().filter_map(of_step).collect()
+    }
+
+    /// `worker` is that of the run's own agent.
+    pub(super) fn credit(&self, worker: &Worker, score: Score) {
+        let Some(worker) = worker.at(self.sub_agent.as_deref()) else { return };
+        match (&self.called, worker.models.as_ref().zip(self.name.as_ref())) {
+            (Some(called), _) => worker.tools.credit(called, self.name.as_deref(), score),
+            (None, Some((models, label))) => models.score(label, score),
+            (None, None) => {}
         }
     }
-    for (actor, called, answerer) in tools {
-        worker.at(actor).iter().for_each(|worker| worker.tools.credit(called, answerer, score));
-    }
-    for (actor, label) in models {
-        let chain = worker.at(actor).and_then(|worker| worker.models.as_ref());
-        chain.iter().for_each(|chain| chain.score(label, score));
-    }
-    Ok(())
 }
 
 /// Whether a tool made its result for this very call.

@@ -36,6 +36,7 @@ pub(crate) struct Attempts<'a> {
 pub(crate) struct Clearance<'a> {
     pass: Option<Pass<'a>>,
     slot: Option<Entry<'a>>,
+    queued: Duration,
 }
 
 impl Clearance<'_> {
@@ -124,16 +125,17 @@ impl<'a> Attempts<'a> {
         }
         let mut pass = self.pass_breaker(state)?;
         let Some(throttle) = &self.policies.throttle else {
-            return Ok(Clearance { pass, slot: None });
+            return Ok(Clearance { pass, slot: None, queued: Duration::ZERO });
         };
         if let Some(slot) = throttle.try_enter(state.tenant) {
-            return Ok(Clearance { pass, slot: Some(slot) });
+            return Ok(Clearance { pass, slot: Some(slot), queued: Duration::ZERO });
         }
+        let joined = Instant::now();
         let slot = Box::pin(throttle.enter(state)).await?;
         // The breaker may have opened while this call was queued.
         drop(pass);
         pass = self.pass_breaker(state)?;
-        Ok(Clearance { pass, slot: Some(slot) })
+        Ok(Clearance { pass, slot: Some(slot), queued: joined.elapsed() })
     }
 
     fn pass_breaker(&self, state: &CallState<'_>) -> Result<Option<Pass<'a>>, ToolError> {
@@ -166,7 +168,7 @@ impl<'a> Attempts<'a> {
         let (mut limit, mut hedge) = (self.limit(began, state), self.policies.hedge);
         let (mut given, mut trial) = (limit, None);
         if let Some(learner) = self.policies.learner.get() {
-            let plan = trial.insert(learner.begin(began, self.timed_out)).1;
+            let plan = trial.insert(learner.begin(began, clearance.queued, self.timed_out)).1;
             if plan.is_news {
                 self.report(plan, state);
             }

@@ -198,12 +198,7 @@ impl Local {
     }
 
     async fn keep(&self, note: &Note) -> Result<(), Stop> {
-        let (step, kind, now) = (Step::unrecorded(), StepKind::Message, Timestamp::now());
-        let (name, response) = ("user".to_owned(), Response::Note(note.clone()));
-        let (arguments, events) = Default::default();
-        let record =
-            StepRecord { step, kind, name, arguments, started: now, ended: now, events, response };
-        self.store.append(&self.id, record).await?;
+        self.store.append(&self.id, StepRecord::of_note("user", note.clone())).await?;
         lock(&self.notes).push(note.clone());
         Ok(())
     }

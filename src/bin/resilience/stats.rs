@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use resilience::adaptive::Choice;
 use resilience::journal::{History, StepKind, StepRecord};
 use resilience::{Degraded, Effect, EventKind, Signal, Status, ToolError};
 use serde::Serialize;
@@ -33,6 +34,8 @@ pub(crate) struct Summary {
     pub(crate) is_write: bool,
     pub(crate) timeout_ms: Suggestion<Millis>,
     pub(crate) retries: Suggestion<u32>,
+    /// The suggestions as code: an attribute for a tool, and calls of the builder for a model.
+    pub(crate) paste: Option<String>,
 }
 
 #[derive(Default)]
@@ -51,15 +54,16 @@ struct Service {
     durations: Vec<Duration>,
     signals: BTreeMap<Signal, usize>,
     attempts: Attempts,
-    is_write: bool,
+    /// That of its writes, if it has made any.
+    effect: Option<Effect>,
 }
 
 impl Tally {
     pub(crate) fn add(&mut self, history: &History) {
         self.runs += 1;
         history.steps.iter().for_each(|record| self.add_step(record));
-        for write in history.writes.iter().filter(|write| write.effect == Effect::Write) {
-            self.tools.entry(write.tool.clone()).or_default().is_write = true;
+        for write in history.writes.iter().filter(|write| write.effect != Effect::Read) {
+            self.tools.entry(write.tool.clone()).or_default().effect = Some(write.effect);
         }
     }
 
@@ -80,6 +84,7 @@ impl Tally {
             _ => return,
         };
         let (mut began, mut attempted) = (record.started, false);
+        let mut hedged_at = None;
         for event in &record.events {
             let service = services.entry(name.clone()).or_default();
             match &event.kind {
@@ -89,7 +94,28 @@ impl Tally {
                     service.attempts.add(*number, *elapsed, error.as_ref());
                     service.count(error.as_ref().map(ToolError::signal));
                 }
-                EventKind::Unfit { error } => service.count(Some(error.signal())),
+                // A hedge at another tool is a call of that one, and ends this one unless it fails.
+                EventKind::Attempted { number, elapsed, error }
+                    if hedged_at == Some(&event.name) =>
+                {
+                    let signal = error.as_ref().map(ToolError::signal);
+                    let other = services.entry(event.name.clone()).or_default();
+                    other.attempts.add(*number, *elapsed, error.as_ref());
+                    other.count(signal);
+                    let answerer = record.outcome().map(|outcome| outcome.answered_by());
+                    let has_won = error.is_none()
+                        && result.is_ok()
+                        && answerer.flatten().unwrap_or(&record.name) == event.name;
+                    other.end(Some(*elapsed), if has_won { Ok(()) } else { Err(signal) });
+                    if has_won {
+                        return;
+                    }
+                }
+                EventKind::Hedged => hedged_at = Some(&event.name),
+                EventKind::Chose { choice: Choice::Route(to), .. } => name = to,
+                EventKind::Unfit { error } => {
+                    services.entry(event.name.clone()).or_default().count(Some(error.signal()));
+                }
                 EventKind::FellBack { to, signal } => {
                     service.end(attempted.then(|| event.at.since(began)), Err(Some(*signal)));
                     (name, began, attempted) = (to, event.at, false);
@@ -107,8 +133,17 @@ impl Tally {
             self.tools.into_iter().partition(|(_, service)| service.was_only_refused());
         Stats {
             runs: self.runs,
-            tools: tools.into_iter().map(summarise).collect(),
-            models: self.models.into_iter().map(summarise).collect(),
+            tools: (tools.into_iter())
+                .map(|tool| {
+                    summarise(tool, |tool| {
+                        tool.attempts.attribute(tool.effect.unwrap_or(Effect::Read))
+                    })
+                })
+                .collect(),
+            models: (self.models.into_iter())
+                .filter(|(_, model)| model.calls > 0)
+                .map(|model| summarise(model, |model| model.attempts.builder_calls()))
+                .collect(),
             stray_calls: stray.iter().map(|(_, service)| service.calls).sum(),
         }
     }
@@ -137,11 +172,15 @@ impl Service {
     }
 }
 
-fn summarise((name, mut service): (String, Service)) -> Summary {
+fn summarise(
+    (name, mut service): (String, Service),
+    paste: fn(&Service) -> Option<String>,
+) -> Summary {
     service.durations.sort_unstable();
     let at = |percent| percentile(&service.durations, percent).map(Millis);
     Summary {
         name,
+        paste: paste(&service),
         calls: service.calls,
         successes: service.successes,
         success_rate: service.successes as f64 / service.calls as f64,
@@ -149,7 +188,7 @@ fn summarise((name, mut service): (String, Service)) -> Summary {
         p95_ms: at(95),
         p99_ms: at(99),
         signals: service.signals,
-        is_write: service.is_write,
+        is_write: service.effect == Some(Effect::Write),
         timeout_ms: service.attempts.timeout(),
         retries: service.attempts.retries(),
     }

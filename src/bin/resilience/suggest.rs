@@ -2,21 +2,27 @@
 
 use std::time::Duration;
 
-use resilience::{Signal, ToolError};
+use resilience::{Effect, Signal, ToolError};
+use resilience_core::{Estimator, Sample};
 use serde::Serialize;
 
 use crate::text::{self, Millis, count};
 
 /// How the suggestions come about. The constants below have to agree with it.
 pub(crate) const METHOD: &str = "\
-timeout: three times the p99 of the attempts that succeeded, rounded up, and at least 1s.
+timeout: what `timeout = auto` would choose from all attempts that succeeded, rounded up to 1s or more.
+hedge: where the p99 of those is over three times their median.
 retry: the fewest, up to 5, that leave at most 1% of calls with a failure that a retry could mend.
 Each needs 20 samples. Below 100, a p99 is just the slowest one.";
 
 const FEWEST_SAMPLES: usize = 20;
-const HEADROOM: u32 = 3;
+const HEAVY_TAIL: u32 = 3;
 const MOST_RETRIES: u32 = 5;
 const TOLERATED_FAILURES: f64 = 0.01;
+
+/// `timeout = auto` gets room to widen this many times, if its default bound has less.
+const ROOM: u32 = 4;
+const DEFAULT_BOUND: Duration = Duration::from_secs(60);
 
 /// With fewer retries on record, a retry is taken to fail as often as a first attempt.
 const FEWEST_RETRIES: usize = 10;
@@ -27,9 +33,8 @@ pub(crate) struct Suggestion<T> {
     pub(crate) reason: String,
 }
 
-#[derive(Default)]
 pub(crate) struct Attempts {
-    successes: Vec<Duration>,
+    estimator: Estimator,
     timeouts: usize,
     first: Share,
     repeated: Share,
@@ -49,30 +54,74 @@ impl Share {
     }
 }
 
+impl Default for Attempts {
+    fn default() -> Self {
+        let (timeouts, first, repeated) = Default::default();
+        Self { estimator: Estimator::lasting(), timeouts, first, repeated }
+    }
+}
+
 impl Attempts {
     pub(crate) fn add(&mut self, number: u32, elapsed: Duration, error: Option<&ToolError>) {
         let share = if number > 1 { &mut self.repeated } else { &mut self.first };
         share.all += 1;
         share.failed += usize::from(error.is_some_and(ToolError::is_retryable));
         match error {
-            None => self.successes.push(elapsed),
+            None => self.estimator.record(Sample::Answered(elapsed)),
             Some(error) => self.timeouts += usize::from(error.signal() == Signal::Timeout),
         }
     }
 
-    pub(crate) fn timeout(&mut self) -> Suggestion<Millis> {
-        self.successes.sort_unstable();
-        let samples = count(self.successes.len(), "successful attempt");
-        let Some(p99) =
-            percentile(&self.successes, 99).filter(|_| self.successes.len() >= FEWEST_SAMPLES)
+    pub(crate) fn timeout(&self) -> Suggestion<Millis> {
+        let samples = count(self.estimator.answers() as usize, "successful attempt");
+        let Some((timeout, p99)) = self.estimator.timeout().zip(self.estimator.quantile(0.99))
         else {
             return too_little(&samples);
         };
-        let mut reason = format!("p99 of {samples} is {}", text::duration(p99));
+        let mut reason = format!("p99 of {samples} is about {}", text::duration(p99));
         if self.timeouts > 0 {
             reason += &format!("; {} timed out, and may only have been slow", self.timeouts);
         }
-        Suggestion { suggested: Some(Millis(round_up(p99.saturating_mul(HEADROOM)))), reason }
+        Suggestion { suggested: Some(Millis(round_up(timeout))), reason }
+    }
+
+    /// The `#[tool]` attribute for a tool of this `effect`.
+    pub(crate) fn attribute(&self, effect: Effect) -> Option<String> {
+        let limit = self.timeout().suggested?.0;
+        let (fixed, room) =
+            (format!("timeout = \"{}s\"", limit.as_secs()), limit.saturating_mul(ROOM));
+        let auto = match room > DEFAULT_BOUND {
+            true => format!("timeout = auto(max = \"{}s\")", room.as_secs()),
+            false => "timeout = auto".to_owned(),
+        };
+        let retry = self.useful_retries().map(|retries| format!("retry = {retries}"));
+        let hedge = self.has_heavy_tail().then(|| "hedge = auto".to_owned());
+        // The retry of a write compiles only beside its `verify`.
+        let (effect, options) = match effect {
+            Effect::Read => ("read", [retry, Some(auto), hedge]),
+            Effect::Idempotent => ("idempotent", [retry, Some(fixed), None]),
+            _ => ("write", [None, Some(fixed), None]),
+        };
+        let options = Vec::from_iter(options.into_iter().flatten()).join(", ");
+        Some(format!("#[tool(effect = {effect}, {options})]"))
+    }
+
+    /// The same for a model, as calls of the agent's builder.
+    pub(crate) fn builder_calls(&self) -> Option<String> {
+        self.timeout().suggested?;
+        let retry = self.useful_retries().map(|retries| format!(".retry({retries})"));
+        let hedge = if self.has_heavy_tail() { ".auto_hedge()" } else { "" };
+        Some(format!("{}.auto_timeout(..){hedge}", retry.unwrap_or_default()))
+    }
+
+    fn useful_retries(&self) -> Option<u32> {
+        self.retries().suggested.filter(|retries| *retries > 0)
+    }
+
+    fn has_heavy_tail(&self) -> bool {
+        let [median, p99] = [0.5, 0.99].map(|share| self.estimator.quantile(share));
+        // A second request cannot save less than a timer's millisecond.
+        p99 > median.map(|median| median.max(Duration::from_millis(1)).saturating_mul(HEAVY_TAIL))
     }
 
     pub(crate) fn retries(&self) -> Suggestion<u32> {

@@ -136,6 +136,13 @@ pub(crate) fn stats(Stats { runs, tools, models, stray_calls }: &Stats) -> Strin
     if has_suggestions {
         let rows = tools.iter().chain(models).map(suggestions);
         sections.push(table(["NAME\tSUGGESTED\tBECAUSE".to_owned()].into_iter().chain(rows)));
+        let code = |service: &Summary| {
+            Some(format!("{}\t{}", line(&service.name), service.paste.as_ref()?))
+        };
+        let code = Vec::from_iter(tools.iter().chain(models).filter_map(code));
+        if !code.is_empty() {
+            sections.push(table(["NAME\tTO PASTE".to_owned()].into_iter().chain(code)));
+        }
         sections.push(format!("{METHOD}\n"));
     }
     sections.join("\n")

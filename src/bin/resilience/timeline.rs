@@ -162,6 +162,7 @@ impl<'a> Row<'a> {
                 Some(_) => (Ending::Expired, String::new(), None),
             },
             Response::Note(Note::Posted(message)) => (success, message.text.clone(), None),
+            Response::Note(Note::Scored(score)) => (success, score.to_string(), None),
             Response::Delegated(..) => (Ending::Unfinished, String::new(), None),
             Response::Value(json) => (success, json.clone(), None),
             _ => match record.events.last().map(|event| &event.kind) {

@@ -68,11 +68,17 @@ impl Learner {
         Self { bounds, hedges, standing: Standing::new(), learnt }
     }
 
+    /// Begins an attempt that was `queued` for so long.
     /// `timed_out` is how long this call's last attempt ran, if it timed out.
-    pub(crate) fn begin(&self, now: Instant, timed_out: Option<Duration>) -> (Trial<'_>, Plan) {
+    pub(crate) fn begin(
+        &self,
+        now: Instant,
+        queued: Duration,
+        timed_out: Option<Duration>,
+    ) -> (Trial<'_>, Plan) {
         let mut learnt = lock(&self.learnt);
         self.keep_time(&mut learnt, now);
-        self.standing.begin(now);
+        self.standing.begin(now, queued);
         learnt.budget.earn();
         learnt.attempts = learnt.attempts.wrapping_add(1);
         learnt.scouting = learnt.scouting.saturating_sub(1);
@@ -121,7 +127,7 @@ impl Learner {
     #[inline]
     fn keep_time(&self, learnt: &mut Learnt, now: Instant) {
         if let Some(estimator) = learnt.week.as_mut().and_then(|week| week.turn(now)) {
-            learnt.estimator = estimator;
+            (learnt.estimator, learnt.widened, learnt.scouting) = (estimator, Duration::ZERO, 0);
             learnt.refresh();
             self.standing.publish(&learnt.estimator);
         }

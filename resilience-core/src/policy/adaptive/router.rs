@@ -20,6 +20,9 @@ use crate::sync::lock;
 /// A later candidate has to be this much cheaper than the first one to lead.
 const PREFERENCE: f32 = 1.2;
 
+/// In microseconds. A latency below this, or a gain of less, is no reason to choose.
+const INSTANT: f32 = 1000.0;
+
 /// The share of failures that costs nothing, which is about one failure.
 const FORGIVEN: f32 = 0.1;
 
@@ -173,10 +176,11 @@ impl Router {
                 known().reduce(f32::min).unwrap_or(1e6) * if index == 0 { 1.0 } else { 1.5 }
             });
             let (stall, failures) = (learner.standing.stall(), learner.standing.failure_share());
-            seat.is_stalled = stall > 3.0 * typical;
+            seat.is_stalled = stall > 3.0 * typical.max(INSTANT);
             seat.for_failures =
                 if failures > FORGIVEN { (1.0 + FORGIVEN - failures).powi(-6) } else { 1.0 };
-            seat.cost = seat.weigh(index, typical.max(stall / 2.0)) * seat.for_failures;
+            seat.cost = seat.weigh(index, typical.max(stall / 2.0) + learner.standing.queued())
+                * seat.for_failures;
             if seat.cost < least_cost {
                 (leader, least_cost) = (index, seat.cost);
             }
@@ -185,7 +189,8 @@ impl Router {
     }
 
     fn least_share(&self, index: usize, seat: &Seat, least_cost: f32) -> f32 {
-        let latest = self.learners[index].standing.latest();
+        let latest =
+            self.learners[index].standing.latest() + self.learners[index].standing.queued();
         match () {
             () if seat.is_stalled => 0.0,
             () if seat.weigh(index, latest) < least_cost * 1.1 => RECOVERING,
@@ -261,15 +266,11 @@ impl Router {
         let state = &mut *lock(&self.state);
         state.follows_the_week |= self.learners[seat].follows_the_week();
         state.seats[seat].calls = past.samples.len().try_into().unwrap_or(FIRST_CALLS);
-        if is_checked {
-            state.seats[seat].verdicts[Judge::Check as usize] =
-                Tally::of_history(past.answers(), past.unfit);
-            self.compare(&mut state.seats);
-        }
-        let leader = self.appraise(&mut state.seats);
-        for (index, seat) in state.seats.iter_mut().enumerate() {
-            seat.share = if index == leader { 1.0 } else { 0.0 };
-        }
+        let checks = is_checked.then(|| Tally::of_history(past.answers(), past.unfit));
+        state.seats[seat].verdicts = [checks.unwrap_or_default(), Tally::default()];
+        self.compare(&mut state.seats);
+        // The next call builds the shares from the costs alone.
+        state.seats.iter_mut().for_each(|seat| (seat.share, seat.credit) = (0.0, 0.0));
     }
 
     /// Works out the penalties for quality.
@@ -301,7 +302,8 @@ impl Router {
 impl Seat {
     /// Its cost at this `latency`, if it did not fail.
     fn weigh(&self, index: usize, latency: f32) -> f32 {
-        latency * self.for_quality * if index == 0 { 1.0 } else { PREFERENCE }
+        let latency = latency.max(INSTANT);
+        self.for_quality * if index == 0 { latency } else { latency * PREFERENCE + INSTANT }
     }
 
     /// Whether a result of `other` is as welcome as its own.

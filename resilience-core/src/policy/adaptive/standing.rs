@@ -15,6 +15,8 @@ pub(super) struct Standing {
     failure_share: Float,
     /// The last two attempts' latencies, where a failure is infinite.
     latest: [Float; 2],
+    /// How long the last attempt waited for its turn.
+    queued: Float,
     /// How many attempts have begun since one last ended.
     unanswered: AtomicU32,
     /// When the second of those began, in microseconds since `origin`.
@@ -45,13 +47,15 @@ impl Standing {
             typical: Float::new(0.0),
             failure_share: Float::new(0.0),
             latest: [f32::INFINITY; 2].map(Float::new),
+            queued: Float::new(0.0),
             unanswered: AtomicU32::new(0),
             stalled_at: AtomicU64::new(0),
             origin: Instant::now(),
         }
     }
 
-    pub(super) fn begin(&self, now: Instant) {
+    pub(super) fn begin(&self, now: Instant, queued: Duration) {
+        self.queued.set(micros(queued));
         let unanswered = self.unanswered.load(Relaxed).saturating_add(1);
         if unanswered == 2 {
             self.stalled_at.store((now - self.origin).as_micros() as u64, Relaxed);
@@ -80,6 +84,10 @@ impl Standing {
 
     pub(super) fn failure_share(&self) -> f32 {
         self.failure_share.get()
+    }
+
+    pub(super) fn queued(&self) -> f32 {
+        self.queued.get()
     }
 
     /// The better of the last two answers since the last failure.
