@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use resilience_rules::Effect;
+
 use super::candidate::{Candidate, Chain};
 use crate::policy::Router;
 
@@ -13,14 +15,13 @@ pub(crate) struct Routes {
 }
 
 impl Chain {
-    /// Seats the tool and its own fallbacks, if it states `route`. A read that stands in for a
-    /// write gets no seat, since a call that went there first would skip the write.
+    /// Seats the tool and its own fallbacks, if it states `route`.
     pub(super) fn seat_candidates(&mut self) {
         let Some(routing) = self.first.options.route else { return };
         let Self { first, fallbacks, routes } = self;
         let (mut positions, mut peers) = (vec![0], Vec::new());
         for (position, fallback) in (1..).zip(fallbacks) {
-            if fallback.parent == 0 && (first.is_harmless || !fallback.candidate.is_harmless) {
+            if fallback.parent == 0 && fallback.candidate.is_peer_of(first) {
                 fallback.candidate.answer_to(first);
                 positions.push(position);
                 peers.push(&mut fallback.candidate);
@@ -37,6 +38,15 @@ impl Chain {
 }
 
 impl Candidate {
+    /// Whether a call loses nothing by coming here first. A read would skip a write, and a write
+    /// without the other's hooks would leave a doubt or a rollback unsettled.
+    fn is_peer_of(&self, called: &Self) -> bool {
+        let (own, its) = (&self.options, &called.options);
+        (called.is_harmless || !self.is_harmless)
+            && (own.compensate || !its.compensate)
+            && (own.verify || !its.verify || self.effect == Effect::Idempotent)
+    }
+
     /// Puts it under the `check` and the policies of the tool whose calls it may get first.
     fn answer_to(&mut self, called: &Self) {
         let (own, called) = (Arc::make_mut(&mut self.tool.0), called.spec());

@@ -64,9 +64,16 @@ async fn no_order_is_made_twice_or_lost_whichever_tool_gets_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_read_that_stands_in_for_a_write_is_never_picked() {
+async fn a_fallback_that_promises_less_is_never_picked() {
     let (service, notice) = (taking(500), taking(1));
-    let tool = service.verified().fallback(notice.read("notice").build().unwrap());
+    let lesser = [
+        notice.read("notice"),
+        notice.verified().name("irreversible"),
+        notice.undoable(notice.write().name("unverified")),
+    ];
+    let tool = lesser.into_iter().fold(service.undoable(service.verified()), |tool, lesser| {
+        tool.fallback(lesser.build().unwrap())
+    });
     let run = run_with([tool.route(Routing::Latency)]).await;
     for id in 0..40 {
         assert!(run.call("charge", &order(id)).await.unwrap().is_success());
