@@ -229,7 +229,7 @@ impl Rules<'_> {
         }
         let effect = options.effect();
         for (option, stated, because) in [
-            ("hedge", options.hedge.is_some() || options.auto_hedge, "runs two attempts at once"),
+            ("hedge", options.hedges(), "runs two attempts at once"),
             ("stale", options.stale.is_some(), "answers with an earlier result"),
         ] {
             if stated && effect != Effect::Read {

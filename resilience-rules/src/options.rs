@@ -130,6 +130,11 @@ impl Options {
         self.effect.is_none() && !suits_a_write && name::clearly_reads(&self.name)
     }
 
+    /// Whether it has a `hedge`, fixed or not.
+    pub fn hedges(&self) -> bool {
+        self.hedge.is_some() || self.auto_hedge
+    }
+
     /// Whether it is a `read`, by its stated effect or by its name.
     pub fn only_reads(&self) -> bool {
         self.effect == Some(Effect::Read) || self.is_harmless()

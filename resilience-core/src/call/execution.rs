@@ -80,15 +80,18 @@ impl<'a: 'e, 'e, 't> Execution<'a, 'e, 't> {
             }
         }
         if let Some(routes) = &self.chain.routes {
-            return Box::pin(self.routed(routes, arguments, bound)).await;
+            let pick = routes.router.pick();
+            if pick.seat != 0 || self.intent.is_some() || first.options.hedges() {
+                return Box::pin(self.routed(routes, pick, arguments, bound)).await;
+            }
+            self.announce(routes, pick);
         }
         let mut attempter = self.attempter(first, arguments);
         match self.attempts(&mut attempter, Some(bound)).await {
             Err(failure @ Failure::Failed(_))
                 if first.options.correct || !self.chain.fallbacks.is_empty() =>
             {
-                let order = (0..=self.chain.fallbacks.len()).collect();
-                let course = Course { order, ..Course::new(self) };
+                let course = Course { order: self.chain.order(0), ..Course::new(self) };
                 Box::pin(self.alternatives(arguments, arguments, failure, course)).await
             }
             result => result,

@@ -24,10 +24,11 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
     pub(super) async fn routed(
         &mut self,
         routes: &'a Routes,
+        mut pick: Pick,
         arguments: &'e str,
         bound: Bound<'a>,
     ) -> Result<Output, Failure> {
-        let (chain, mut pick) = (self.chain, routes.router.pick());
+        let chain = self.chain;
         if self.intent.is_some() {
             pick = Box::pin(self.pinned(routes, arguments)).await?.unwrap_or(pick);
         }
@@ -40,25 +41,30 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
             pick = Pick { seat: 0, reason: Reason::Required };
         }
         let tool = chain.at(routes.positions[pick.seat]);
-        self.state.choose(chain.first.name(), pick.reason, || Choice::Route(tool.name().into()));
+        self.announce(routes, pick);
 
         let (text, bound) = match &handed {
             Some(text) => (&**text, None),
             None => (arguments, Some(bound)),
         };
-        let hedges = chain.first.options.auto_hedge || chain.first.options.hedge.is_some();
-        let result = if hedges && self.unapproved.is_none() {
+        let result = if chain.first.options.hedges() && self.unapproved.is_none() {
             self.hedged(routes, pick.seat, arguments, (text, bound), &course).await
         } else {
             self.attempts(&mut self.attempter(tool, text), bound).await
         };
         match result {
             Err(failure @ (Failure::Failed(_) | Failure::Held(_))) => {
-                course.order = routes.order(chain, pick.seat);
+                course.order = chain.order(pick.seat);
                 Box::pin(self.alternatives(arguments, text, failure, course)).await
             }
             result => result,
         }
+    }
+
+    pub(super) fn announce(&mut self, routes: &Routes, Pick { seat, reason }: Pick) {
+        let chain = self.chain;
+        let route = || Choice::Route(chain.at(routes.positions[seat]).name().to_owned());
+        self.state.choose(chain.first.name(), reason, route);
     }
 
     /// Where a write has to go that the ledger already knows of. The gate decides what happens there.

@@ -15,6 +15,19 @@ pub(crate) struct Routes {
 }
 
 impl Chain {
+    /// Its positions in the order to try for a call that began at `seat`: the seats by their rank,
+    /// then the fallbacks without one, and each with its own fallbacks right behind it.
+    pub(crate) fn order(&self, seat: usize) -> Vec<usize> {
+        let last = self.fallbacks.len();
+        let Some(Routes { router, positions }) = &self.routes else { return (0..=last).collect() };
+        let seated = router.ranking(seat).into_iter().map(|seat| positions[seat]);
+        let is_head = |position: &usize| self.parent_of(*position) == 0;
+        let unseated = (1..=last).filter(is_head).filter(|head| !positions.contains(head));
+        let with_its_own =
+            |head| [head].into_iter().chain((head + 1..=last).take_while(|next| !is_head(next)));
+        seated.chain(unseated).flat_map(with_its_own).collect()
+    }
+
     /// Seats the tool and its own fallbacks, if it states `route`.
     pub(super) fn seat_candidates(&mut self) {
         let Some(routing) = self.first.options.route else { return };
@@ -58,19 +71,5 @@ impl Candidate {
                 own.policies.push(Arc::clone(policy));
             }
         }
-    }
-}
-
-impl Routes {
-    /// The chain's positions in the order to try for a call that began at `seat`: the seats by their
-    /// rank, then the fallbacks without one, and each with its own fallbacks right behind it.
-    pub(crate) fn order(&self, chain: &Chain, seat: usize) -> Vec<usize> {
-        let seated = self.router.ranking(seat).into_iter().map(|seat| self.positions[seat]);
-        let is_head = |position: &usize| chain.parent_of(*position) == 0;
-        let behind = |position: usize| position + 1..=chain.fallbacks.len();
-        let unseated = behind(0).filter(is_head).filter(|head| !self.positions.contains(head));
-        let with_its_own =
-            |head| [head].into_iter().chain(behind(head).take_while(|next| !is_head(next)));
-        seated.chain(unseated).flat_map(with_its_own).collect()
     }
 }
