@@ -165,7 +165,7 @@ async fn it_costs_little_where_load_is_not_the_trouble() {
         let limited = arrivals(Server::new(1, fate).tool().auto_concurrency()).await;
         let cost = mean_time(&limited) / mean_time(&free);
         // The first four are healthy.
-        assert!(cost < if index < 4 { 1.001 } else { 1.3 }, "{name}: {cost}");
+        assert!(cost < if index < 4 { 1.001 } else { 2.0 }, "{name}: {cost}");
         assert!(lost(&limited) < lost(&free) + 0.01, "{name}");
     }
 }

@@ -111,6 +111,17 @@ async fn the_budget_keeps_an_outage_from_multiplying_the_load() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_budget_holds_for_many_conversations_too() {
+    let service = Service::always(Act::Fail(error(Signal::Transient)));
+    let runner = resilience::Runner::new(toolbox([service.read("get").retry(3)]));
+    let call = |runner: resilience::Runner| async move {
+        runner.start().await.unwrap().call("get", A).await.unwrap()
+    };
+    tokio::task::JoinSet::from_iter((0..500).map(|_| call(runner.clone()))).join_all().await;
+    assert_eq!(service.requests(), 700);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_budget_still_covers_scattered_faults() {
     let dice = Mutex::new(fastrand::Rng::with_seed(1));
     let tool = Tool::builder("get", "Gets.", move |_: Value, _| {

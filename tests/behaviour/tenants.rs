@@ -109,6 +109,18 @@ async fn hung_calls_make_no_other_scope_wait() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_backlog_keeps_to_its_part_for_as_long_as_it_lasts() {
+    let runner = Runner::new(resilience::toolbox![fetch_eight]);
+    let ask = async || visit(&runner, "ann", "fine").await.unwrap().1;
+    ask().await;
+    pester(&runner, "hung", 800, secs(3600));
+    for _ in 0..100 {
+        sleep(secs(7)).await;
+        assert_eq!(ask().await, ms(100));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lone_scope_has_every_slot_and_a_newcomer_gets_the_next() {
     let runner = Runner::new(resilience::toolbox![fetch_eight]);
     let began = Instant::now();

@@ -28,12 +28,15 @@ async fn get_forecast(city: String) -> String {
 
 type Setting = (&'static str, fn(ToolBuilder) -> ToolBuilder);
 
-const SETTINGS: [Setting; 5] = [
+const SETTINGS: [Setting; 8] = [
     ("none", |tool| tool),
     ("timeout = auto", |tool| tool.auto_timeout(..)),
     ("hedge = auto", ToolBuilder::auto_hedge),
     ("route", |tool| tool.route(Routing::Latency)),
     ("all three", |tool| tool.auto_timeout(..).auto_hedge().route(Routing::Quality)),
+    ("concurrency = auto", ToolBuilder::auto_concurrency),
+    ("concurrency = 8", |tool| tool.concurrency(8)),
+    ("breaker(by = city)", |tool| tool.breaker(Default::default()).breaker_by("city")),
 ];
 
 fn main() -> Result<()> {

@@ -99,7 +99,7 @@ impl Capacity {
         if self.round.ended() == 0 {
             // Fast attempts end first, so a round has to outlast those that run.
             let limit = self.limit.unwrap_or(u32::MAX);
-            let least = limit.saturating_mul(4).clamp(8, ROUND);
+            let least = limit.saturating_mul(8).clamp(16, ROUND);
             self.round_length = running.min(limit).saturating_mul(2).max(least);
         }
         match sample? {
@@ -134,7 +134,8 @@ impl Capacity {
             }
             return self.retreat(from.midpoint(level.max(from)));
         }
-        if let Some(wall) = round.wall(open) {
+        // Where most attempts fail, it takes an answer to show that any level works.
+        if let Some(wall) = round.wall(open).filter(|_| usual < 0.5 || round.latency().is_some()) {
             (self.step, self.patience) = (1, PATIENCE.0);
             return self.enter(Phase::Confirming, Some(wall), Reason::Overload);
         }
@@ -150,14 +151,13 @@ impl Capacity {
     }
 
     fn is_failing(&self) -> bool {
-        let usual = self.usual_failures;
-        let (usual, slack) = match self.phase {
-            Phase::Accepting => return false,
+        let slack = 3.0 + TOLERANCE * f64::from(self.round.begun(self.open));
+        match self.phase {
+            Phase::Accepting => false,
             // What a cut leaves of the failures is either overload, or has to become usual.
-            Phase::Cutting { .. } => (usual.min(2.0 * TOLERANCE), 1.0),
-            _ => (usual, 3.0 + TOLERANCE * f64::from(self.round.begun(self.open))),
-        };
-        self.round.fails_beyond(usual, slack, self.open)
+            Phase::Cutting { before, .. } => self.round.still_fails_after(before),
+            _ => self.round.fails_beyond(self.usual_failures, slack, self.open),
+        }
     }
 
     fn is_slow(&self, factor: f64) -> bool {
@@ -181,7 +181,9 @@ impl Capacity {
             let light = self.round.light_latency();
             self.usual_latency = light.filter(|light| self.round.is_slower_than(*light, SLOW));
         }
-        match self.is_failing() || self.is_slow(SLOW) || self.has_gained_nothing() {
+        // However usual failures have become, a limit under which nothing works is not kept.
+        let is_futile = self.limit.is_some() && self.round.reading().has_hardly_any_success();
+        match is_futile || self.is_failing() || self.is_slow(SLOW) || self.has_gained_nothing() {
             true => self.meet_trouble(),
             false => self.end_calm_round(),
         }
@@ -190,8 +192,10 @@ impl Capacity {
     fn meet_trouble(&mut self) -> Option<Change> {
         let (now, level) = (self.round.reading(), self.round.level());
         let is_dead = now.has_hardly_any_success();
-        // Each further cut of a service that hangs would hold up the queue for a whole timeout.
-        let lowest = if is_dead && self.round.mostly_times_out() { TRICKLE } else { 1 };
+        // Trouble that begins at a trickle is an outage. If the service hangs, each cut below a
+        // trickle would cost a whole timeout.
+        let hangs = is_dead && self.round.mostly_times_out();
+        let lowest = if hangs || matches!(self.phase, Phase::Confirming) { TRICKLE } else { 1 };
         let undo = match self.phase {
             Phase::Steady | Phase::Accepting => {
                 return self.enter(Phase::Confirming, self.limit, Reason::Overload);
@@ -204,7 +208,7 @@ impl Capacity {
         };
         let level = level.min(self.limit.unwrap_or(u32::MAX));
         if level <= lowest {
-            return self.accept(undo);
+            return self.accept(undo.filter(|_| !is_dead));
         }
         let limit = if is_dead { TRICKLE.min(level / 2) } else { level / 2 };
         (self.step, self.patience) = (if is_dead { limit } else { limit.div_ceil(4) }, 0);
@@ -213,6 +217,8 @@ impl Capacity {
 
     fn accept(&mut self, limit: Option<u32>) -> Option<Change> {
         self.usual_latency = None;
+        // An earlier cut may have seemed to help by chance, so any limit is soon doubled.
+        (self.step, self.patience) = (limit.unwrap_or(1), 0);
         self.enter(Phase::Accepting, limit, Reason::NoRelief)
     }
 

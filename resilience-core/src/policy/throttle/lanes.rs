@@ -1,6 +1,5 @@
 //! The queue of a throttle: one lane for each tenant, and the least served goes first.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
@@ -28,6 +27,8 @@ pub(super) struct Lanes {
 
     /// Those with a call that runs, waits or counts against the rate limit.
     lanes: HashMap<Tenant, Lane>,
+    /// The lane that fell idle last. It is kept, since its tenant is likely to call next.
+    idle: Option<Tenant>,
     running: u32,
     /// Whose attempts started in the latest period, and when.
     starts: VecDeque<(Tenant, Instant)>,
@@ -42,7 +43,7 @@ pub(super) struct Lanes {
     lengths: BTreeSet<(usize, Tenant)>,
 
     last_scope: Option<Tenant>,
-    /// When a call last followed one of another scope.
+    /// When a call last came or started after one of another scope.
     mingled: Option<Instant>,
     last_failed: Option<Tenant>,
 }
@@ -56,6 +57,10 @@ struct Lane {
 }
 
 impl Lane {
+    fn is_idle(&self) -> bool {
+        self.running == 0 && self.starts.is_empty() && self.waiting.is_empty()
+    }
+
     /// Its load, the number of its first waiting call, and how many wait.
     fn rank(&self) -> Option<(usize, u64, usize)> {
         let (first, _) = self.waiting.first_key_value()?;
@@ -79,9 +84,7 @@ impl Lanes {
     }
 
     pub(super) fn try_start(&mut self, tenant: Tenant) -> Option<Ticket> {
-        if self.last_scope.replace(tenant.scope()).is_some_and(|last| last != tenant.scope()) {
-            self.mingled = Some(Instant::now());
-        }
+        self.notice(tenant);
         self.dispatch();
         let may_start = |lane: &Lane| lane.waiting.is_empty() && self.is_within_portion(lane);
         (self.has_room() && self.lanes.get(&tenant).is_none_or(may_start))
@@ -117,12 +120,6 @@ impl Lanes {
         ticket: Ticket,
         mut sample: Option<Sample>,
     ) -> Option<Change> {
-        // A lane with no other attempt has no portion to lose.
-        if self.running > 1
-            && let Some((lane, sample)) = self.lanes.get_mut(&tenant).zip(sample)
-        {
-            lane.has_timed_out = matches!(sample, Sample::TimedOut(_));
-        }
         self.capacity.as_ref()?;
         if let Some(Sample::Failed | Sample::TimedOut(_)) = sample {
             let scope = Some(tenant.scope());
@@ -139,9 +136,12 @@ impl Lanes {
     }
 
     /// Frees the place of an attempt.
-    pub(super) fn release(&mut self, tenant: Tenant) {
+    pub(super) fn release(&mut self, tenant: Tenant, has_timed_out: bool) {
         self.running -= 1;
-        self.change(tenant, |lane| lane.running -= 1);
+        self.change(tenant, |lane| {
+            lane.running -= 1;
+            lane.has_timed_out = has_timed_out;
+        });
         if self.waiting > 0 {
             self.dispatch();
         }
@@ -169,6 +169,12 @@ impl Lanes {
 
     fn limit(&self) -> u32 {
         self.capacity.as_ref().and_then(Capacity::limit).unwrap_or(u32::MAX).min(self.bound)
+    }
+
+    fn notice(&mut self, tenant: Tenant) {
+        if self.last_scope.replace(tenant.scope()).is_some_and(|last| last != tenant.scope()) {
+            self.mingled = Some(Instant::now());
+        }
     }
 
     fn has_mingled_within(&self, time: Duration) -> bool {
@@ -218,6 +224,7 @@ impl Lanes {
             && let Some(tenant) = (self.order.iter().map(|(.., tenant)| *tenant))
                 .find(|tenant| self.is_within_portion(&self.lanes[tenant]))
         {
+            self.notice(tenant);
             let ticket = self.start(tenant);
             if let Some((_, turn)) = self.change(tenant, |lane| lane.waiting.pop_first()) {
                 // A waiter leaves its lane before it drops its end of the channel.
@@ -228,11 +235,7 @@ impl Lanes {
 
     /// The only way to change a lane, since the indexes have to follow.
     fn change<T>(&mut self, tenant: Tenant, change: impl FnOnce(&mut Lane) -> T) -> T {
-        let mut entry = match self.lanes.entry(tenant) {
-            Entry::Occupied(entry) => entry,
-            Entry::Vacant(entry) => entry.insert_entry(Lane::default()),
-        };
-        let lane = entry.get_mut();
+        let lane = self.lanes.entry(tenant).or_default();
         if let Some((load, first, length)) = lane.rank() {
             self.order.remove(&(load, first, tenant));
             self.lengths.remove(&(length, tenant));
@@ -246,8 +249,11 @@ impl Lanes {
             self.order.insert((load, first, tenant));
             self.lengths.insert((length, tenant));
             self.waiting += length;
-        } else if lane.running == 0 && lane.starts.is_empty() {
-            entry.remove();
+        } else if lane.is_idle()
+            && let Some(earlier) = self.idle.replace(tenant).filter(|earlier| *earlier != tenant)
+            && self.lanes.get(&earlier).is_some_and(Lane::is_idle)
+        {
+            self.lanes.remove(&earlier);
         }
         result
     }

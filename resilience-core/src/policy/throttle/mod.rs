@@ -25,6 +25,7 @@ pub(crate) const DEFAULT_QUEUE: usize = 10_000;
 #[derive(Debug)]
 pub(crate) struct Throttle {
     lanes: Arc<Mutex<Lanes>>,
+    adapts: bool,
     /// Held by the one waiting call that keeps the timer of the rate limit.
     timer: tokio::sync::Mutex<()>,
 }
@@ -61,7 +62,7 @@ impl Throttle {
         (concurrency.is_some() || adapts || rate.is_some()).then(|| {
             let bound = concurrency.unwrap_or(u32::MAX);
             let lanes = Lanes::new(bound, adapts.then(Capacity::default), rate, queue_length);
-            Self { lanes: Arc::new(lanes.into()), timer: tokio::sync::Mutex::new(()) }
+            Self { lanes: Arc::new(lanes.into()), adapts, timer: tokio::sync::Mutex::new(()) }
         })
     }
 
@@ -124,6 +125,9 @@ impl Entry<'_> {
 
     /// Frees the place, and returns the new limit if the attempt has changed it.
     pub(super) fn finish(mut self, began: Instant, error: Option<&ToolError>) -> Option<Change> {
+        if error.is_none() && !self.throttle.adapts {
+            return None;
+        }
         let may_be_load = error.map(ToolError::signal).is_none_or(|signal| {
             matches!(signal, Signal::Transient | Signal::RateLimit | Signal::Timeout)
         });
@@ -135,7 +139,7 @@ impl Entry<'_> {
         let mut lanes = lock(&self.throttle.lanes);
         let change = lanes.learn(self.tenant, ticket, sample);
         if self.slot.is_none() {
-            lanes.release(self.tenant);
+            lanes.release(self.tenant, matches!(sample, Some(Sample::TimedOut(_))));
         }
         change
     }
@@ -149,7 +153,7 @@ impl Drop for Entry<'_> {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        lock(&self.0).release(self.1);
+        lock(&self.0).release(self.1, false);
     }
 }
 

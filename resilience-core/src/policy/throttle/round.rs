@@ -130,6 +130,11 @@ impl Round {
         f64::from(self.failed.count) > expected + 3.0 * (expected * (1.0 - usual)).sqrt() + slack
     }
 
+    /// Whether over a fifth is left of the failures `before` a cut.
+    pub(super) fn still_fails_after(&self, before: Reading) -> bool {
+        self.failed.count > 1 && self.failure_share() > (1.0 - before.successes) / 5.0
+    }
+
     /// Whether the latency is over `factor` times the `usual` one, by more than chance.
     pub(super) fn is_slower_than(&self, usual: f64, factor: f64) -> bool {
         let bound = usual + factor.ln();
