@@ -82,7 +82,7 @@ async fn a_write_is_in_doubt_after_its_proxy_was_killed() {
 
     let mut client = home.connect().await;
     let refusal = client.call("charge", order()).await.unwrap_err();
-    assert!(refusal.contains("unknown"), "{refusal}");
+    assert!(refusal.contains("unknown") && refusal.contains("resilience doubts"), "{refusal}");
     let doubts = home.json(&["doubts", "proxy"]).await;
     home.run(&["settle", "proxy", doubts[0]["id"].as_str().unwrap(), "did-not-happen"])
         .await

@@ -188,11 +188,7 @@ fn definition(offer: &Offer) -> Option<rmcp::model::Tool> {
 }
 
 fn unreachable(server: &Upstream, error: &ToolError) -> Mistake {
-    let entry = &server.entry;
-    let cure = match entry.has_arguments_in_command() {
-        true => "; `command` is only the program, and what follows it goes in `args`",
-        false => "",
-    };
+    let (entry, cure) = (&server.entry, server.entry.cure());
     entry.place.mistake(format!("the server `{}` cannot be reached: {error}{cure}", entry.name))
 }
 

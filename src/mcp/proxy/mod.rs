@@ -83,6 +83,9 @@ pub async fn http(
 fn prepare(config: Config, journal: Journal, reach: Reach) -> Result<(Arc<Hub>, Server)> {
     let server = Server::new(Toolbox::default()).journal(journal.clone()).caller(&config.scope);
     let server = server.ask_users(config.asks_users).rolling_back(config.rolls_back());
+    let server = server.advising_on_doubts(
+        "The user can look this up with `resilience doubts`, and then say whether it happened.",
+    );
     Ok((Hub::new(config, reach, Some((server.catalog(), journal)))?, server))
 }
 

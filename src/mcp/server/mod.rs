@@ -68,6 +68,7 @@ impl Server {
             naming: None,
             asks_users: true,
             rolls_back: false,
+            doubt_advice: None,
             max_sessions: 1000,
         };
         Self { settings, http }.named("resilience", env!("CARGO_PKG_VERSION"))
@@ -175,13 +176,20 @@ impl Server {
         self
     }
 
+    /// Adds `advice` to each failure that leaves or meets a doubt.
+    #[cfg(feature = "cli")]
+    pub(super) fn advising_on_doubts(mut self, advice: &'static str) -> Self {
+        self.settings.doubt_advice = Some(advice);
+        self
+    }
+
     pub(super) async fn stdio_with<H: ServerHandler>(
         self,
         wrap: impl FnOnce(Session) -> H,
     ) -> io::Result<()> {
         let (closing, mut closed) = mpsc::channel(1);
         let session = wrap(Session::of_one_client(Shared::new(self.settings), closing));
-        let running = match session.serve(rmcp::transport::stdio()).await {
+        let running = match session.serve(rmcp::transport::io::stdio_pipes()).await {
             Ok(running) => running,
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
             Err(error) => return Err(io::Error::other(error)),

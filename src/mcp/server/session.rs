@@ -31,6 +31,7 @@ pub(super) struct Settings {
     pub(super) naming: Option<Naming>,
     pub(super) asks_users: bool,
     pub(super) rolls_back: bool,
+    pub(super) doubt_advice: Option<&'static str>,
     pub(super) max_sessions: usize,
 }
 
@@ -175,6 +176,12 @@ impl Call<'_> {
 
     fn reply(&self, ended: Result<Outcome, Stop>) -> CallToolResponse {
         match ended {
+            Ok(outcome)
+                if !outcome.is_success()
+                    && let Some(advice) = outcome.doubt().and(self.shared.settings.doubt_advice) =>
+            {
+                reply::failure(format!("{}\n{advice}", outcome.text())).into()
+            }
             Ok(outcome) => reply::of(&outcome, self.tool).into(),
             Err(Stop::Approval(_)) if self.conversation.is_none() => {
                 self.failure("needs approval, and has not been run.")

@@ -40,6 +40,7 @@ pub(crate) struct ServerEntry {
     url: Option<String>,
     headers: Vec<(String, String)>,
     connect_timeout: Option<Duration>,
+    is_of_older_transport: bool,
 }
 
 /// The table of servers in a client's JSON: Claude Desktop's and Cursor's, or VS Code's.
@@ -64,6 +65,7 @@ impl ServerEntry {
             url: None,
             headers: Vec::new(),
             connect_timeout: None,
+            is_of_older_transport: false,
         }
     }
 
@@ -83,7 +85,13 @@ impl ServerEntry {
             part.entries()?.iter().map(|pair| Ok((pair.key.clone(), text(pair)?))).collect()
         };
         match &*part.key {
-            "command" => (self.command, self.place) = (Some(text(part)?), part.place.clone()),
+            "command" => {
+                (self.command, self.place) = (Some(text(part)?), part.place.clone());
+                // A client's JSON was written for the folder in which that client starts its servers.
+                let folder =
+                    file.parent().filter(|folder| folder.is_dir() && !document::is_json(file));
+                self.directory = self.directory.take().or(folder.map(Path::to_owned));
+            }
             "args" => self.arguments = part.items().iter().map(text).collect::<Result<_, _>>()?,
             "env" => self.variables.extend(pairs()?),
             "envFile" => self.variables.extend(variables_in(&path(part, file)?, part)?),
@@ -92,13 +100,8 @@ impl ServerEntry {
             key if URL_KEYS.contains(&key) => {
                 (self.url, self.place) = (Some(text(part)?), part.place.clone());
             }
-            "type" | "transport" if part.is("sse") || part.is("ws") => {
-                return Err(part.mistake(
-                    "only stdio and streamable HTTP are spoken; give the server's `/mcp` URL \
-                     without this `type`, or disable it",
-                ));
-            }
-            "type" | "disabled" | "tools" => {}
+            "type" => self.is_of_older_transport = part.is("sse") || part.is("ws"),
+            "disabled" | "tools" => {}
             // Each client has keys of its own.
             _ if document::is_json(file) => {}
             "prefix" => self.prefix = Some(part.text()?.to_owned()),
@@ -131,10 +134,18 @@ impl ServerEntry {
         Ok(self.connect_timeout.into_iter().fold(client, Client::connect_timeout))
     }
 
-    /// Whether its `command` looks like a whole command line.
-    pub(crate) fn has_arguments_in_command(&self) -> bool {
+    /// The likely reason why it cannot be reached, if its entry shows one.
+    pub(crate) fn cure(&self) -> &'static str {
         let command = self.command.as_deref().unwrap_or_default();
-        command.contains(' ') && !Path::new(command).exists()
+        if command.contains(' ') && !Path::new(command).exists() {
+            "; `command` is only the program, and what follows it goes in `args`"
+        } else if self.is_of_older_transport
+            || self.url.as_ref().is_some_and(|url| url.ends_with("/sse"))
+        {
+            "; the proxy speaks streamable HTTP, which most servers offer at `/mcp`"
+        } else {
+            ""
+        }
     }
 }
 
