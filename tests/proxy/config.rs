@@ -77,7 +77,11 @@ async fn a_mistake_in_the_file_names_its_line_and_its_cure() {
         ("[servers.empty]", "needs a `command`"),
     ])
     .await;
-    names_each_line(&[("[tools.charge]\nkey = order", "quote")]).await;
+    for (toml, cure) in
+        [("key = order", "quote"), ("key\u{a0}= 'a'", "U+00A0"), (r#"cwd = "C:\Users""#, "twice")]
+    {
+        names_each_line(&[(toml, cure)]).await;
+    }
 }
 
 #[tokio::test]

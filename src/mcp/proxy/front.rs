@@ -260,9 +260,11 @@ impl ServerHandler for Front {
         request: CustomRequest,
         context: Request,
     ) -> Answer<CustomResult> {
-        // No other spelling of a call may get past the gate.
+        // No other spelling of a call may get past the gate, or change the session that clients share.
         let family = request.method.trim().split('/').next().unwrap_or_default().to_lowercase();
-        if ["tools", "tasks"].contains(&&*family) {
+        if ["tools", "tasks", "initialize", "server", "subscriptions", "logging"]
+            .contains(&&*family)
+        {
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
         }
         self.pass(&request.method, request.params, context).await.map(CustomResult)

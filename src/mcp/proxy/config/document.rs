@@ -27,7 +27,8 @@ enum Content {
     Table(Vec<Node>),
 }
 
-struct Source {
+struct Source<'a> {
+    text: &'a str,
     file: Place,
     line_breaks: Vec<usize>,
 }
@@ -50,7 +51,7 @@ pub(super) fn read(path: &Path) -> Result<Node, Mistake> {
     let file = Place::whole(path.display());
     let text = text_of(path).map_err(|why| file.mistake(format!("the file {why}")))?;
     let line_breaks = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let source = Source { file, line_breaks };
+    let source = Source { text: &text, file, line_breaks };
     let content = if is_json(path) {
         let parsed =
             jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default());
@@ -65,17 +66,29 @@ pub(super) fn read(path: &Path) -> Result<Node, Mistake> {
     Ok(Node { key: path.display().to_string(), place: source.file, content })
 }
 
-impl Source {
+impl Source<'_> {
     fn place(&self, offset: usize) -> Place {
         let line = self.line_breaks.partition_point(|end| *end < offset) + 1;
         Place { line: Some(line), ..self.file.clone() }
     }
 
     fn malformed(&self, offset: usize, why: impl Display) -> Mistake {
-        let why = why.to_string();
-        let is_about_escapes = ["escape", "unicode"].iter().any(|word| why.contains(word));
-        let cure = if is_about_escapes { "; write each backslash of a path twice" } else { "" };
-        self.place(offset).mistake(format!("{why}{cure}"))
+        let (why, place) = (why.to_string(), self.place(offset));
+        let line = place.line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
+        let is_typeset = |letter: char| {
+            !letter.is_ascii() && (letter.is_whitespace() || "“”‘’".contains(letter))
+        };
+        let cure = match line.chars().find(|letter| is_typeset(*letter)) {
+            Some(letter) => {
+                format!("; replace U+{:04X} with a plain space or quote", letter as u32)
+            }
+            None if line.starts_with("```") => "; remove the lines with ```".to_owned(),
+            None if why.contains("escape") || why.contains("unicode") => {
+                "; write each backslash of a path twice".to_owned()
+            }
+            None => String::new(),
+        };
+        place.mistake(format!("{why}{cure}"))
     }
 
     fn toml(&self, key: &str, value: DeValue<'_>) -> Content {
