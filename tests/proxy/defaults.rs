@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Home, until};
+use crate::support::{Client, Home, text, until};
 
 fn order() -> Value {
     json!({"order": "A-1", "cents": 900})
@@ -108,15 +108,33 @@ async fn a_client_that_gives_up_and_tries_again_writes_once() {
 async fn the_server_gets_the_environment_and_the_client_none_of_its_keys() {
     let home = Home::new();
     let mut proxy = home.proxy();
-    proxy.env("REGION", "north").env("SHOP_KEY", "plain words");
+    proxy
+        .env("SORT_KEY", "name")
+        .env("USE_AUTH", "true")
+        .env("REGION", "north")
+        .env("SHOP_KEY", "plain words");
     proxy.env("RESILIENCE_PROXY_TOKEN", "the proxy's own token");
     let mut client = Client::of(proxy, json!({})).await;
     let mut get = async |name| client.call("get_variable", json!({"name": name})).await.unwrap();
-    assert_eq!(get("REGION").await, "north");
+    assert_eq!(get("REGION").await + &get("SORT_KEY").await, "northname");
     assert_eq!(get("RESILIENCE_PROXY_TOKEN").await, "unset");
     assert!(get("SHOP_KEY").await.contains("redacted"));
     let read = client.request("resources/read", json!({"uri": "shop://"})).await;
     assert_eq!(read["contents"][0]["text"], " [redacted]");
+}
+
+#[tokio::test]
+async fn a_long_result_is_bounded_in_its_text_and_its_structure() {
+    let home = Home::new();
+    let rows: Vec<_> = (0..40_000).map(|id| json!({"id": id})).collect();
+    let content = json!([{"type": "text", "text": "A line.\n".repeat(40_000)}]);
+    let long = json!({"content": content, "structuredContent": {"rows": rows}});
+    home.write("faults", format!("get_variable {long}"));
+    let call = json!({"name": "get_variable", "arguments": {"name": "A"}});
+    let result = home.connect().await.request("tools/call", call).await;
+    let kept = result["structuredContent"]["rows"].as_array().unwrap();
+    assert!(result.to_string().len() < 400_000 && rows.starts_with(kept));
+    assert!(text(&result).contains(&format!("the last {} items", rows.len() - kept.len())));
 }
 
 #[tokio::test]

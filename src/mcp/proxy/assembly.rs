@@ -71,11 +71,8 @@ impl Assembly {
         let remotes = remotes.collect();
         let assembler =
             Assembler { config, remotes, defaults: defaults(config, &mut assembly.mistakes) };
-        if listings.len() == config.servers.len() {
-            config
-                .sections
-                .iter()
-                .for_each(|section| assembly.check_use(section, &assembler.remotes));
+        for section in &config.sections {
+            assembly.check_use(section, &assembler.remotes, listings.len() == config.servers.len());
         }
         let mut taken = HashSet::new();
         for remote in &assembler.remotes {
@@ -129,12 +126,12 @@ impl Assembly {
     }
 
     /// A misspelled name would leave its tool unprotected. A pattern may be for tools yet to come.
-    fn check_use(&mut self, section: &Section, remotes: &[Arc<Remote>]) {
+    fn check_use(&mut self, section: &Section, remotes: &[Arc<Remote>], are_all_up: bool) {
         if remotes.iter().any(|remote| section.covers(remote)) {
             return;
         }
         let written = section.pattern.as_str();
-        if !section.is_name() {
+        if !section.is_name() || !are_all_up {
             return self
                 .warnings
                 .add(section.place.mistake(format!("`{written}` matches no tool")));

@@ -220,13 +220,13 @@ impl ServerHandler for Front {
         let answer = match self.hub.parked.resume(&round, &context).await {
             Some(answer) => answer,
             None => {
-                let round = self.hub.can_end_with_questions(&call.name).then_some(round);
+                let is_final = self.hub.can_end_with_questions(&call.name);
                 // The call may outlive this request, and is cancelled by being dropped.
                 let mut own = RequestContext::new(context.id.clone(), context.peer.clone());
                 (own.meta, own.extensions) = (context.meta.clone(), context.extensions.clone());
                 let session = Arc::clone(&self.session);
-                let work = async move { finish(session.call_tool(call, own).await?) };
-                self.serve(&context, round, work).await
+                let work = async move { finish(session.call_tool(call, own).await?, is_final) };
+                self.serve(&context, is_final.then_some(round), work).await
             }
         };
         match answer? {

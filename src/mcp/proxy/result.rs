@@ -3,13 +3,15 @@
 use rmcp::model::{CallToolResponse, CallToolResult, ServerResult};
 
 use super::exchange::{Answer, Exchange};
+use super::upstream::is_for_the_client;
 use super::wire::scrubbed;
 use crate::hide_secrets;
 
 /// The most that the parts of a failure, other than its text, may take as JSON.
 const MAX_PART_BYTES: usize = 100_000;
 
-pub(super) fn finish(response: CallToolResponse) -> Answer {
+/// Unless a failure `is_final`, our feedback has more to say than the server, as of a fallback or a rollback.
+pub(super) fn finish(response: CallToolResponse, is_final: bool) -> Answer {
     let CallToolResponse::Complete(mut result) = response else { return Ok(response.into()) };
     if result.is_error != Some(true) {
         return Ok(ServerResult::CallToolResult(result));
@@ -19,7 +21,7 @@ pub(super) fn finish(response: CallToolResponse) -> Answer {
         Some(Ok(ServerResult::InputRequiredResult(asked))) => {
             return scrubbed(asked).map(ServerResult::InputRequiredResult);
         }
-        Some(Err(mut error)) => {
+        Some(Err(mut error)) if is_final || is_for_the_client(error.code) => {
             error.message = hide_secrets(&error.message).into_owned().into();
             return Err(scrubbed(error)?);
         }

@@ -82,10 +82,17 @@ fn relayed(mut result: CallToolResult, outcome: &Outcome, note: &str) -> CallToo
             place.clone_from(data);
         }
     }
-    if let Some(limit) = outcome.cut_to() {
-        result.structured_content.iter_mut().for_each(|data| cut_strings(data, limit));
-    }
     result.content = shown(result.content, note, outcome.cut_to());
+    if let Some((data, limit)) = result.structured_content.as_mut().zip(outcome.cut_to()) {
+        cut_strings(data, limit);
+        // Strings may take one limit, and the rest another.
+        let left_out = cut_lists(data, &mut limit.saturating_mul(2));
+        if left_out > 0 {
+            let note =
+                format!("[The structured result lacks the last {left_out} items of its lists.]");
+            result.content.push(ContentBlock::text(note));
+        }
+    }
     result
 }
 
@@ -131,6 +138,28 @@ fn cut_strings(data: &mut Value, limit: usize) {
         }
     }
     cut_texts(strings, limit, SHORTEST_CUT_STRING);
+}
+
+/// Ends each list once `room` is used up, after one item at least. Gives the number of items left out.
+fn cut_lists(data: &mut Value, room: &mut usize) -> usize {
+    let mut left_out = 0;
+    match data {
+        Value::Array(items) => {
+            let last = items.iter_mut().position(|item| {
+                left_out += cut_lists(item, room);
+                *room == 0
+            });
+            left_out += last.map_or(0, |last| items.drain(last + 1..).count());
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                *room = room.saturating_sub(name.len() + r#""":"#.len());
+                left_out += cut_lists(field, room);
+            }
+        }
+        plain => *room = room.saturating_sub(plain.to_string().len() + 1),
+    }
+    left_out
 }
 
 /// Shares `limit` among `texts`, with at least `floor` for each. What a short one leaves goes to the longer ones.

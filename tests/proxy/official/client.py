@@ -128,7 +128,9 @@ async def main(resilience: str, journal: str) -> None:
         with serving([*options, "--listen", "PORT", "--", "mcp-server-everything"]) as url:
             for mode in ("legacy", "auto"):
                 async with anyio.create_task_group() as group:
-                    group.start_soon(use_everything, [*proxy, "mcp-server-everything"], mode, direct)
+                    group.start_soon(
+                        use_everything, [*proxy, "mcp-server-everything"], mode, direct
+                    )
                     group.start_soon(use_everything, url, mode, direct)
                     group.start_soon(use_files, proxy, mode)
                     group.start_soon(answer_a_newer_server, proxy, mode)

@@ -5,7 +5,7 @@ Usage: conforming.py [PORT]
 
 import sys
 import warnings
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 import uvicorn
@@ -20,7 +20,7 @@ from mcp.server.subscriptions import (
 )
 
 Json = dict[str, Any]
-Context = ServerRequestContext[Any]
+Context: TypeAlias = ServerRequestContext[Any]
 warnings.simplefilter("ignore")
 bus = InMemorySubscriptionBus()
 
