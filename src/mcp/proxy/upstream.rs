@@ -183,6 +183,8 @@ impl Upstream {
                 return Err(ToolError::new(Signal::Timeout, why).reply_lost().into());
             }
         };
+        // rmcp hands each notification over in a task, and those sent before the answer may still be queued.
+        tokio::task::yield_now().await;
         if self.seen.borrow().as_ref().is_none_or(|seen| seen.connection.strong_count() == 0) {
             _ = self.connect().await;
         }
