@@ -72,6 +72,20 @@ async fn a_read_outlives_its_server_and_a_write_is_held_until_it_is_settled() {
 }
 
 #[tokio::test]
+async fn a_settled_result_gets_the_structure_that_its_tool_promises() {
+    let home = Home::new();
+    let mut client = home.connect().await;
+    home.write("faults", "refund crash");
+    let call = json!({"name": "refund", "arguments": {"receipt": "R-1"}});
+    assert_eq!(client.request("tools/call", call.clone()).await["isError"], true);
+    let doubts = home.json(&["doubts", "proxy"]).await;
+    let write = doubts[0]["id"].as_str().unwrap();
+    home.run(&["settle", "proxy", write, "happened", "--result", r#""Refunded.""#]).await.unwrap();
+    let result = client.request("tools/call", call).await;
+    assert_eq!(result["structuredContent"], json!({"result": "Refunded."}), "{result}");
+}
+
+#[tokio::test]
 async fn a_write_is_in_doubt_after_its_proxy_was_killed() {
     let home = Home::new();
     let mut client = home.connect().await;

@@ -31,7 +31,7 @@ TOOLS = [
     tool("get_old_price", item=STRING, count=INTEGER),
     tool("charge", {"readOnlyHint": True}, order=STRING, cents=INTEGER),
     tool("list_charges", order=STRING),
-    tool("refund", receipt=STRING),
+    {**tool("refund", receipt=STRING), "outputSchema": tool("", result=STRING)["inputSchema"]},
     tool("note", {"idempotentHint": True}, text=STRING),
     tool("echo", {"readOnlyHint": True}, result={"type": "object"}),
     tool("build", steps=INTEGER, seconds={"type": "number"}),

@@ -51,6 +51,12 @@ impl From<ToolError> for Failure {
     }
 }
 
+impl From<client::Failure> for Failure {
+    fn from(client::Failure { error, answer, .. }: client::Failure) -> Self {
+        Self { error, answer: answer.map(|answer| *answer) }
+    }
+}
+
 /// When a request is given up.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Patience {
@@ -177,7 +183,7 @@ impl Upstream {
         let sent = self.link.send(request, deadline, |token| ticket.sent(token, exchange.clone()));
         let result = tokio::select! {
             biased;
-            result = sent => result.map_err(|client::Failure { error, answer, .. }| Failure { error, answer: answer.map(|answer| *answer) })?,
+            result = sent => result?,
             () = ticket.silence(silence.unwrap_or_default()), if silence.is_some() => {
                 let why = "the server gave no answer and reported no progress in time";
                 return Err(ToolError::new(Signal::Timeout, why).reply_lost().into());

@@ -73,7 +73,9 @@ impl Entry {
     /// A result from `verify` or from a person, in the object of one field in which SDKs wrap theirs.
     pub(super) fn wrapped(&self, text: &str) -> Option<Value> {
         let fields = self.listed.output_schema.as_ref()?.get("properties")?.as_object()?;
-        let name = fields.keys().next().filter(|_| fields.len() == 1)?;
+        let is_wrapper =
+            |name: &&String| fields.len() == 1 && matches!(name.as_str(), "result" | "content");
+        let name = fields.keys().next().filter(is_wrapper)?;
         let readings = [Some(text.into()), serde_json::from_str::<Value>(text).ok()];
         let mut wrapped = readings.into_iter().flatten().map(|value| json!({name: value}));
         wrapped.find(|data| self.admits(Some(data)))

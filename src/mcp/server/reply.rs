@@ -65,7 +65,13 @@ pub(super) fn of(outcome: &Outcome, tool: &Entry) -> CallToolResult {
     // A client throws away a success that does not fit, and its model would make the call again.
     if !is_untouched && !tool.admits(result.structured_content.as_ref()) {
         let is_bare = outcome.cut_to().is_none() && serde_json::from_str::<Whole>(json).is_err();
-        let bare = if outcome.is_json() { json } else { outcome.text() };
+        let bare = match outcome.is_json() {
+            true => json,
+            false if outcome.degraded().is_some() => {
+                outcome.text().split_once("]\n").map_or("", |(_, text)| text)
+            }
+            false => outcome.text(),
+        };
         result.structured_content = is_bare.then(|| tool.wrapped(bare)).flatten();
         if result.structured_content.is_none() {
             result.content.insert(0, ContentBlock::text(UNFIT));
