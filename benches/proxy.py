@@ -2,7 +2,7 @@
 
 Usage: proxy.py PATH_OF_RESILIENCE [CALLS]     It needs Linux, and the package fastmcp.
 
-The client is a few lines of this file, so that it adds next to nothing. The three routes take turns
+The client is a few lines of this file, so that it adds next to nothing. The routes take turns
 in blocks of calls, so that a busy machine slows all of them alike.
 """
 
@@ -38,18 +38,23 @@ def serve() -> None:
     server.run()
 
 
-def relay() -> None:
-    """FastMCP's proxy at its fastest: on one connection that stays open, with no banner or log."""
+def relay(is_tuned: bool) -> None:
+    """FastMCP's proxy as it comes, or tuned: on one session, which it warns may mix up clients."""
     import asyncio
+    import logging
 
     from fastmcp import Client
     from fastmcp.client.transports import StdioTransport
     from fastmcp.server import create_proxy
 
     async def run() -> None:
-        async with Client(StdioTransport(HERE[0], [*HERE[1:], "serve"])) as client:
-            await create_proxy(client).run_stdio_async(show_banner=False, log_level="ERROR")
+        transport = StdioTransport(HERE[0], [*HERE[1:], "serve"])
+        if not is_tuned:
+            return await create_proxy(transport).run_stdio_async(show_banner=False)
+        async with Client(transport) as client:
+            await create_proxy(client).run_stdio_async(show_banner=False)
 
+    logging.disable()
     asyncio.run(run())
 
 
@@ -99,28 +104,29 @@ class Route:
 
 
 def compare(resilience: str, calls: int) -> None:
-    print("| Call | Direct | We add | FastMCP adds | Ratio | Our memory | FastMCP's | Ratio |")
-    print("|---|---|---|---|---|---|---|---|")
+    print("| Call | Direct | We add | FastMCP adds | Tuned, it adds | Our memory | FastMCP's |")
+    print("|---|---|---|---|---|---|---|")
     for kind, size in [(kind, size) for kind in ("read", "write") for size in SIZES]:
         with tempfile.TemporaryDirectory(dir=Path(resilience).parent) as folder:
             ours = [resilience, "proxy", "--journal", f"{folder}/runs.db", "--", *HERE, "serve"]
-            routes = [Route([*HERE, "serve"]), Route(ours), Route([*HERE, "relay"])]
-            times: list[list[float]] = [[], [], []]
+            commands = [[*HERE, "serve"], ours, [*HERE, "relay"], [*HERE, "tuned"]]
+            routes = [Route(command) for command in commands]
+            times: list[list[float]] = [[] for _ in routes]
             for _ in range(calls // BLOCK + 1):
                 for route, taken in zip(routes, times):
                     taken += [route.call(kind, size) for _ in range(BLOCK)]
-            direct, we, they = (statistics.median(taken[BLOCK:]) for taken in times)
-            we, they = we - direct, they - direct
-            light, heavy = (route.peak_megabytes() for route in routes[1:])
+            direct, *proxied = (statistics.median(taken[BLOCK:]) for taken in times)
+            cells = [f"{direct:.2f} ms", *(f"{median - direct:.2f} ms" for median in proxied)]
+            cells += [f"{route.peak_megabytes():.0f} MB" for route in routes[1:3]]
             for route in routes:
                 route.process.communicate()
-        latency = f"{direct:.2f} ms | {we:.2f} ms | {they:.2f} ms | {we / they:.2f}"
-        memory = f"{light:.1f} MB | {heavy:.1f} MB | {light / heavy:.2f}"
-        print(f"| A {kind} of {size:,} B | {latency} | {memory} |", flush=True)
+        print(f"| A {kind} of {size:,} B | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1] in ("serve", "relay"):
-        serve() if sys.argv[1] == "serve" else relay()
+    if sys.argv[1] == "serve":
+        serve()
+    elif sys.argv[1] in ("relay", "tuned"):
+        relay(sys.argv[1] == "tuned")
     else:
         compare(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 1000)
