@@ -157,9 +157,9 @@ impl FromRequestParts<Desk> for User {
     }
 }
 
-/// Run ids are global in a journal, so each begins with its tenant.
+/// Run ids are global in a journal, so each begins with its tenant. Escaping keeps two ids apart.
 fn run_id(user: &User, Path((chat, message)): &MessagePath) -> String {
-    format!("{}/{chat}/{message}", user.tenant.name)
+    format!("{}/{chat}/{}", user.tenant.name, message.replace('%', "%25").replace('/', "%2F"))
 }
 
 struct Failure(JournalError);
