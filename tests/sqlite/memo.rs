@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use resilience::model::{Message, Reply, ScriptedModel};
 use resilience::{
-    Agent, Conversation, Journal, Signal, Stop, ToolError, register_secret, sqlite, tool, toolbox,
+    Agent, AgentBuilder, Conversation, Journal, Signal, Stop, ToolError, register_secret, sqlite,
+    tool, toolbox,
 };
 use serde_json::{Value, json};
 
@@ -19,7 +20,7 @@ async fn jot(text: String) -> String {
 }
 
 /// It jots down a prompt that ends in `!`, and takes 6 KB.
-fn agent(journal: &Journal, requests: &Requests) -> Result<Agent> {
+fn builder(requests: &Requests) -> AgentBuilder {
     let requests = Arc::clone(requests);
     let model = ScriptedModel::from_fn(move |request| {
         requests.lock().unwrap().push(request.messages.to_vec());
@@ -33,7 +34,11 @@ fn agent(journal: &Journal, requests: &Requests) -> Result<Agent> {
             _ => Reply::text("Right. ".repeat(request.messages.len() % 20 + 1)),
         })
     });
-    Ok(Agent::builder(model).tools(toolbox![jot]).journal(journal.clone()).build()?)
+    Agent::builder(model).tools(toolbox![jot])
+}
+
+fn agent(journal: &Journal, requests: &Requests) -> Result<Agent> {
+    Ok(builder(requests).journal(journal.clone()).build()?)
 }
 
 fn saved(conversation: &Conversation) -> Result<Conversation> {
@@ -97,7 +102,7 @@ async fn a_chat_in_hand_and_its_saved_copy_ask_and_store_the_same() -> Result<()
 
 async fn long_chat(agent: &Agent, opening: &str) -> Result<Conversation> {
     let mut chat = agent.run(opening).await?.conversation;
-    for turn in 0..8 {
+    for turn in 0..20 {
         let prompt = format!("turn {turn} {}", "word ".repeat(80));
         chat = agent.run(prompt).continuing(chat).await?.conversation;
     }
@@ -123,11 +128,16 @@ async fn a_repeated_task_is_told_from_another_under_its_id() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_secret_that_is_registered_later_leaves_the_old_messages() -> Result<()> {
+async fn a_secret_that_is_registered_later_leaves_old_messages_and_their_summary() -> Result<()> {
     const SECRET: &str = "plum-orchard-ninety";
     let requests = Requests::default();
-    let agent = agent(&Journal::default(), &requests)?;
+    let summariser = ScriptedModel::from_fn(|request| {
+        let has_secret = format!("{:?}", request.messages).contains(SECRET);
+        Ok(Reply::text(if has_secret { format!("In short: {SECRET}") } else { "Words.".into() }))
+    });
+    let agent = builder(&requests).summarise_with(summariser).build()?;
     let chat = long_chat(&agent, SECRET).await?;
+    assert!(format!("{:?}", requests.lock().unwrap().last()).contains("In short"));
     for prompt in [SECRET, "One.", "Two."] {
         agent.run(prompt).conversation("held").await?;
     }

@@ -255,7 +255,8 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         meter: Arc<Meter>,
         earlier: Conversation,
     ) -> Self {
-        let Conversation { messages, cuts, mut fit, thread, memo, .. } = earlier;
+        let Conversation { messages, cuts, mut fit, thread, mut memo, .. } = earlier;
+        memo.begin_turn();
         let unedited = memo.count();
         let transcript = Transcript::mend(messages, memo);
         fit.drop_outdated_summary(transcript.messages(), unedited);

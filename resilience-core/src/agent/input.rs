@@ -74,7 +74,7 @@ impl Input {
         }
     }
 
-    /// The [`RunRecord::thread`](crate::journal::{RunRecord, Spool}::thread) of the conversation that it continues.
+    /// The [`RunRecord::thread`](crate::journal::RunRecord::thread) of the conversation that it continues.
     pub fn thread(&self) -> Option<Id> {
         self.earlier.thread
     }

@@ -35,13 +35,12 @@ impl Memo {
         messages.get(..self.count).is_some_and(|known| fingerprint(known, 0) == self.fingerprint)
     }
 
-    /// Returns how many messages need no mending. A new secret may stand in any of them.
-    pub(super) fn begin_turn(&mut self) -> usize {
+    /// Starts over if a secret has been registered, since that may stand in any message.
+    pub(super) fn begin_turn(&mut self) {
         let registrations = registrations();
         if registrations != self.registrations {
             *self = Self { registrations, ..Self::default() };
         }
-        self.count
     }
 
     /// Goes on to cover all of `messages`, whose new calls have these `ids`.

@@ -24,8 +24,8 @@ pub(super) struct Transcript {
 
 impl Transcript {
     /// Takes in messages that an application may have edited, of which `memo` vouches for the first.
-    pub(super) fn mend(mut messages: Vec<Message>, mut memo: Memo) -> Self {
-        let unknown = messages.split_off(memo.begin_turn());
+    pub(super) fn mend(mut messages: Vec<Message>, memo: Memo) -> Self {
+        let unknown = messages.split_off(memo.count());
         let mut transcript = Self { messages, memo, ..Self::default() };
         let mut messages = unknown.into_iter().peekable();
         while let Some(message) = messages.next() {
