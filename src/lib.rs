@@ -143,6 +143,8 @@ mod pages {
     mod long_chats {}
     #[doc = include_str!("../docs/policies.md")]
     mod policies {}
+    #[doc = include_str!("../docs/recipes.md")]
+    mod recipes {}
     #[doc = include_str!("../docs/search.md")]
     mod search {}
     #[doc = include_str!("../docs/secrets.md")]
