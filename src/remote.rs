@@ -8,13 +8,13 @@ use reqwest::{Client, ClientBuilder, Url};
 use crate::{Signal, ToolError, register_secret};
 
 /// A header or a variable whose name ends in one of these holds a credential.
-const CREDENTIAL_WORDS: [&str; 7] =
-    ["auth", "authorization", "cookie", "key", "password", "secret", "token"];
+const CREDENTIAL_WORDS: &str =
+    "auth authorization cookie key _pass passphrase passwd password _pat _pwd secret token";
 
 /// Registers the value of a header or a variable that is named like a credential.
 pub(crate) fn register_if_credential(name: &str, value: &str) {
     let name = name.to_ascii_lowercase();
-    let Some(word) = CREDENTIAL_WORDS.into_iter().find(|word| name.ends_with(word)) else { return };
+    let Some(word) = CREDENTIAL_WORDS.split(' ').find(|word| name.ends_with(word)) else { return };
     // A server echoes the credential without its scheme, as in `Bearer KEY`.
     let after_scheme = (value.trim().split_once(' '))
         .filter(|(scheme, _)| word.starts_with("auth") || scheme.eq_ignore_ascii_case("bearer"));

@@ -446,3 +446,14 @@ async fn a_child_gets_only_the_variables_given_and_is_started_again() {
     assert_eq!(run.call("look", "{}").await.unwrap().text(), "yes,,/");
     assert_eq!(run.call("crash", "{}").await.unwrap().attempts(), 0);
 }
+
+#[tokio::test]
+async fn a_setting_that_is_named_like_a_key_is_no_secret() {
+    let client = Client::stdio("sh", ["-c", OLD_SERVER]).env("SORT_KEY", "surname");
+    let client = client.env("DB_PASS", "liquorice").env("GH_PAT", "p4-Pear");
+    run_of(client.env("SHOP_API_KEY", "marzipan").env("SHOP_KEY", "k7-Plum")).await;
+    assert_eq!(resilience::hide_secrets("by surname"), "by surname");
+    for key in ["marzipan", "k7-Plum", "liquorice", "p4-Pear"] {
+        assert!(!resilience::hide_secrets(key).contains(key));
+    }
+}

@@ -32,6 +32,10 @@ pub(super) type Service = RunningService<RoleClient, Handler>;
 const INHERITED: &str = "HOME LANG LOGNAME PATH SHELL TERM TMPDIR USER APPDATA HOMEDRIVE HOMEPATH \
     LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 
+/// A variable whose name ends so holds a credential, however plain its value is.
+const SURELY_SECRET: &str =
+    "pass passphrase passwd password pwd secret token apikey accesskey privatekey secretkey";
+
 const MAX_REDIRECTS: usize = 10;
 
 pub(super) struct Endpoint {
@@ -61,7 +65,8 @@ impl Endpoint {
     }
 
     pub(super) fn register_credentials(&self) {
-        for (name, value) in self.variables.iter().chain(&self.headers) {
+        let variables = self.variables.iter().filter(|(name, value)| !is_setting(name, value));
+        for (name, value) in variables.chain(&self.headers) {
             register_if_credential(name, value);
         }
     }
@@ -150,6 +155,16 @@ impl Endpoint {
         // A restarted server may have other tools, and only a new connection lists them.
         Ok(config.reinit_on_expired_session(false))
     }
+}
+
+/// Whether a variable is like `SORT_KEY=name` or `USE_AUTH=true`. Hiding its value would garble every message.
+fn is_setting(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('_', "");
+    let is_in_word = |byte: u8| byte.is_ascii_lowercase() || byte == b'_';
+    let is_word = value.len() <= 12 && value.bytes().all(is_in_word);
+    let is_small = value.len() <= 6 && value.bytes().all(|byte| byte.is_ascii_digit());
+    let is_flag = value.to_ascii_lowercase().parse::<bool>().is_ok();
+    is_flag || (is_word || is_small) && !SURELY_SECRET.split(' ').any(|end| name.ends_with(end))
 }
 
 /// rmcp's own client sends loopback requests to the system's proxy, and panics if it cannot be built.

@@ -85,7 +85,8 @@ impl Client {
         }
     }
 
-    /// Gives a child process a variable. One named like a credential is registered as a secret.
+    /// Gives a child process a variable. One named like a credential is registered as a secret,
+    /// unless it is plainly a setting, as `SORT_KEY=name` is.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.endpoint.variables.push((name.into(), value.into()));
         self

@@ -15,7 +15,7 @@ use super::config::{Mistake, ServerEntry};
 use super::exchange::{Exchange, Round, is_sessionless};
 use super::inbox::Inbox;
 use crate::mcp::client::{self, Connection, Link};
-use crate::{Signal, ToolError, hide_secrets, unregister_secret};
+use crate::{Signal, ToolError, hide_secrets};
 
 /// How long a server may say nothing about a call that has no `timeout` of its own.
 pub(super) const SILENCE: Duration = Duration::from_secs(60);
@@ -77,7 +77,6 @@ impl Upstream {
     ) -> Result<Arc<Self>, Mistake> {
         let inbox = Arc::new(Inbox::new(Arc::clone(audience)));
         let link = entry.client()?.link(Some(Arc::clone(&inbox) as _));
-        entry.settings_named_like_keys().for_each(unregister_secret);
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
         let own_prefix = || entry.name.replace(|letter| !is_plain(letter), "_") + "_";
         Ok(Arc::new(Self {

@@ -134,20 +134,6 @@ impl ServerEntry {
         Ok(self.connect_timeout.into_iter().fold(client, Client::connect_timeout))
     }
 
-    /// Values such as those of `SORT_KEY=name` and `USE_AUTH=true`. Hiding them would garble every message.
-    pub(crate) fn settings_named_like_keys(&self) -> impl Iterator<Item = &str> {
-        let settings = self.variables.iter().filter(|(name, value)| {
-            let name = name.to_ascii_lowercase();
-            let is_in_word = |byte: u8| byte.is_ascii_lowercase() || byte == b'_';
-            let is_word = value.len() <= 12 && value.bytes().all(is_in_word);
-            let is_small = value.len() <= 6 && value.bytes().all(|byte| byte.is_ascii_digit());
-            let is_flag = value.to_ascii_lowercase().parse::<bool>().is_ok();
-            is_flag
-                || (is_word || is_small) && !name.ends_with("password") && !name.ends_with("secret")
-        });
-        settings.map(|(_, value)| &**value)
-    }
-
     /// The likely reason why it cannot be reached, if its entry shows one.
     pub(crate) fn cure(&self) -> &'static str {
         let command = self.command.as_deref().unwrap_or_default();
