@@ -156,7 +156,8 @@ async fn a_late_answer_approves_nothing() {
 async fn another_replica_takes_the_answer() {
     let (runs, journal) = (Counter::default(), Journal::default());
     let replica = async || {
-        let url = serve(guarded(&runs).caller("ann").journal(journal.clone())).await;
+        let url =
+            serve(guarded(&runs).caller("ann").ask_users(true).journal(journal.clone())).await;
         host(&url, "ann", false).await
     };
     let state = state_of(&replica().await, call("send", 1)).await;
@@ -164,9 +165,24 @@ async fn another_replica_takes_the_answer() {
 }
 
 #[tokio::test]
+async fn with_a_journal_no_client_approves_its_own_call_in_either_revision() {
+    let (runs, journal) = (Counter::default(), Journal::default());
+    let url = serve(guarded(&runs).journal(journal.clone())).await;
+    let (old, new) = (host(&url, "ann", true).await, host(&url, "ann", false).await);
+    for host in [&old, &new] {
+        assert!(text(host, call("send", 1)).await.contains("needs approval"));
+        assert!(host.service().0.lock().unwrap().is_empty());
+    }
+    let [run] = &journal.runs().await.unwrap()[..] else { panic!() };
+    let approval = journal.history(&run.id).await.unwrap().approvals().remove(0);
+    journal.decide(&approval, Decision::Approve).await.unwrap();
+    assert_eq!(text(&old, call("send", 1)).await, "run 1");
+}
+
+#[tokio::test]
 async fn an_operator_approves_for_a_caller_who_comes_back() {
     let (runs, journal) = (Counter::default(), Journal::default());
-    let url = serve(guarded(&runs).caller("ann").ask_users(false).journal(journal.clone())).await;
+    let url = serve(guarded(&runs).caller("ann").journal(journal.clone())).await;
     for has_session in [false, true] {
         let host = host(&url, "ann", has_session).await;
         assert!(text(&host, call("send", 1)).await.contains("needs approval"));

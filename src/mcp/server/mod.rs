@@ -66,7 +66,7 @@ impl Server {
             catalog: watch::Sender::new(Arc::new(Catalog::of(tools))),
             journal: Journal::default(),
             naming: None,
-            asks_users: true,
+            asks_users: None,
             rolls_back: false,
             doubt_advice: None,
             max_sessions: 1000,
@@ -87,7 +87,9 @@ impl Server {
     }
 
     /// Keeps the sessions' runs in `journal`, where you can approve calls and settle doubts.
+    /// Only you approve them then, unless you also set [`ask_users`](Self::ask_users).
     pub fn journal(mut self, journal: Journal) -> Self {
+        self.settings.asks_users.get_or_insert(false);
         self.settings.journal = journal;
         self
     }
@@ -113,10 +115,10 @@ impl Server {
         self
     }
 
-    /// Whether a client's user is asked to approve a call, which is the default. With `false`, only
-    /// a decision in the [`journal`](Self::journal) approves one.
+    /// Whether a client's user is asked to approve a call. By default that is so only without a
+    /// [`journal`](Self::journal), where nobody else could approve it.
     pub fn ask_users(mut self, asks: bool) -> Self {
-        self.settings.asks_users = asks;
+        self.settings.asks_users = Some(asks);
         self
     }
 

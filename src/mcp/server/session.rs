@@ -29,7 +29,8 @@ pub(super) struct Settings {
     pub(super) catalog: watch::Sender<Arc<Catalog>>,
     pub(super) journal: Journal,
     pub(super) naming: Option<Naming>,
-    pub(super) asks_users: bool,
+    /// Unset while it is not stated and there is no journal to approve in. Users are asked then.
+    pub(super) asks_users: Option<bool>,
     pub(super) rolls_back: bool,
     pub(super) doubt_advice: Option<&'static str>,
     pub(super) max_sessions: usize,
@@ -122,7 +123,9 @@ impl Call<'_> {
         request: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let approval = match self.make(None).await {
-            Err(Stop::Approval(approval)) if self.shared.settings.asks_users => approval,
+            Err(Stop::Approval(approval)) if self.shared.settings.asks_users != Some(false) => {
+                approval
+            }
             ended => return Ok(self.conclude(ended).await),
         };
         let answer = match brought_back {
@@ -184,6 +187,10 @@ impl Call<'_> {
             }
             Ok(outcome) => reply::of(&outcome, self.tool).into(),
             Err(Stop::Approval(_)) if self.conversation.is_none() => {
+                if self.shared.settings.asks_users == Some(false) {
+                    let cure = "name it with `caller` or `caller_from`, or set `ask_users(true)`";
+                    tracing::warn!(target: "resilience", "nobody can approve `{}` for a caller without a session; {cure}", self.tool.name);
+                }
                 self.failure("needs approval, and has not been run.")
             }
             Err(Stop::Approval(_)) => self.failure(
