@@ -12,6 +12,7 @@ mod signal;
 
 pub use effect::{Effect, Hold};
 pub use fallback::Promise;
+pub use name::words;
 pub use options::{Backoff, BreakerOptions, Options, Rate, Split, Violation};
 pub use parse::{ParseError, parse_duration};
 pub use routing::Routing;

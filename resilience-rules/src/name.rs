@@ -92,7 +92,7 @@ fn lists(list: &str, word: &str) -> bool {
 }
 
 /// Splits snake, kebab and camel case: `runSQLQuery_v2` is `run`, `SQL`, `Query` and `v`.
-fn words(name: &str) -> Vec<&str> {
+pub fn words(name: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for part in name.split(|letter: char| !letter.is_ascii_alphabetic()) {
         let letters = part.as_bytes();

@@ -22,7 +22,7 @@ async fn each_tool_is_listed_with_its_effect_and_the_options_in_force() {
     assert_eq!(line("get_price"), "read hedge = 1s,retry = 5,timeout = 9s,stale = 1h");
     assert_eq!(line("get_old_price"), "read retry = 1,hedge = 1s,breaker,timeout = 9s,stale = 1h");
     assert_eq!(line("echo"), "read retry = 2,breaker,timeout = 9s,stale = 1h");
-    assert_eq!(line("charge"), "write hold = tool,breaker,timeout = 9s");
+    assert_eq!(line("charge"), "write hold = same order,breaker,timeout = 9s");
     assert_eq!(line("note"), "write hold = call,breaker,timeout = 9s");
     let trusting =
         home.run(&["proxy", "--check", "--trust-annotations", "proxy.toml"]).await.unwrap();

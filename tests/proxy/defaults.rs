@@ -72,6 +72,60 @@ async fn a_read_outlives_its_server_and_a_write_is_held_until_it_is_settled() {
 }
 
 #[tokio::test]
+async fn a_lost_write_holds_back_its_rewordings_and_no_other_order() {
+    let home = Home::new();
+    home.write("faults", "charge crash");
+    home.connect().await.call("charge", order()).await.unwrap_err();
+    let mut client = home.connect().await;
+    for (order, cents) in [("A-1", json!("900")), ("a1", json!(900.0)), ("#A-1", json!(9))] {
+        client.call("charge", json!({"order": order, "cents": cents})).await.unwrap_err();
+    }
+    for _ in 0..2 {
+        client.call("charge", json!({"order": "A-2", "cents": 900})).await.unwrap();
+    }
+    client.call("charge", order()).await.unwrap_err();
+    assert_eq!(home.calls("charge").len(), 3);
+}
+
+#[tokio::test]
+async fn a_lost_message_holds_back_those_to_its_recipients_or_else_all() {
+    let home = Home::new();
+    let mut client = home.connect().await;
+    home.write("faults", "send_mail crash\nsend_alert crash");
+    let mut send = async |to: Value, words: &str| {
+        let mail = json!({"mail": {"to": to, "words": words}, "requestId": words});
+        client.call("send_mail", mail).await
+    };
+    send(json!(["ann@shop.example", "bo@shop.example"]), "Hi").await.unwrap_err();
+    send(json!("bo@shop.example, Ann <Ann@shop.example>"), "Hello").await.unwrap_err();
+    send(json!(["cy@shop.example"]), "Hi").await.unwrap();
+    for words in ["Fire", "Smoke"] {
+        client.call("send_alert", json!({"words": words})).await.unwrap_err();
+    }
+    assert_eq!((home.calls("send_mail").len(), home.calls("send_alert").len()), (2, 1));
+}
+
+#[tokio::test]
+async fn a_stated_hold_is_not_narrowed() {
+    let home = Home::with("[tools.charge]\nhold = 'tool'");
+    let mut client = home.connect().await;
+    home.write("faults", "charge crash");
+    client.call("charge", order()).await.unwrap_err();
+    client.call("charge", json!({"order": "A-2", "cents": 900})).await.unwrap_err();
+    assert_eq!(home.calls("charge").len(), 1);
+}
+
+#[tokio::test]
+async fn a_password_stays_hidden_when_another_variable_has_its_value() {
+    let home = Home::new();
+    let mut proxy = home.proxy();
+    proxy.env("DB_USER", "warehouse").env("DB_PASSWORD", "warehouse");
+    let mut client = Client::of(proxy, json!({})).await;
+    let shown = client.call("get_variable", json!({"name": "DB_PASSWORD"})).await.unwrap();
+    assert!(shown.contains("redacted"), "{shown}");
+}
+
+#[tokio::test]
 async fn a_settled_result_gets_the_structure_that_its_tool_promises() {
     let home = Home::new();
     let mut client = home.connect().await;

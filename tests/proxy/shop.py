@@ -38,6 +38,8 @@ TOOLS = [
     tool("interview"),
     tool("grow"),
     tool("get_variable", name=STRING),
+    tool("send_mail", mail=tool("", to={}, words=STRING)["inputSchema"], requestId=STRING),
+    tool("send_alert", words=STRING),
 ]
 
 

@@ -28,6 +28,10 @@ pub(super) fn intent<'a>(
     let key = key(tool, of_owner, &canonical);
     // The doubt of a call that left out an optional key holds back calls with a key too.
     let minds_keyless_calls = key.is_some() && hold == Hold::Tool && has_optional_key(tool);
+    let on_tool = || match &tool.spec().hooks.subject {
+        Some(subject) => Claim::on_tool(of_owner.and("subject").and(&subject(&canonical))),
+        None => Claim::on_tool(of_owner),
+    };
     Intent {
         purpose: Purpose::Call,
         requester: &caller.requester,
@@ -45,11 +49,11 @@ pub(super) fn intent<'a>(
         settling: tool.settling_time(),
         claims: match (key, hold) {
             (Some(key), _) => vec![key],
-            (None, Hold::Tool) => vec![Claim::on_call(of_owner, digest), Claim::on_tool(of_owner)],
+            (None, Hold::Tool) => vec![Claim::on_call(of_owner, digest), on_tool()],
             (None, Hold::Call) => vec![Claim::on_call(of_owner, digest)],
             (None, Hold::None) => Vec::new(),
         },
-        watched: minds_keyless_calls.then(|| Claim::on_tool(of_owner)),
+        watched: minds_keyless_calls.then(on_tool),
         verified: Vec::new(),
         can_wait: true,
         is_belated: false,

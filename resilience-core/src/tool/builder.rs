@@ -267,6 +267,13 @@ impl ToolBuilder {
         self
     }
 
+    /// Narrows `hold = tool` to the calls whose arguments, as JSON, have the same `subject`.
+    #[doc(hidden)]
+    pub fn hold_by(mut self, subject: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        self.hooks.subject = Some(Arc::new(subject));
+        self
+    }
+
     /// Suspends the run before each call, until the call is approved or denied.
     pub fn approval(mut self) -> Self {
         (self.options.approval, self.options.approval_if, self.hooks.approval) =

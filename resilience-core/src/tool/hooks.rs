@@ -152,8 +152,12 @@ impl<X, R> Hook<X, R> {
 
 pub(crate) type Decide<T> = Arc<dyn Fn(&ToolError) -> T + Send + Sync>;
 
+/// Says what a call is about, given its canonical arguments.
+type Subject = Arc<dyn Fn(&str) -> String + Send + Sync>;
+
 #[derive(Clone, Default)]
 pub(crate) struct Hooks {
+    pub(crate) subject: Option<Subject>,
     pub(crate) classify: Option<Decide<Option<Signal>>>,
     pub(crate) on_error: Option<Decide<OnError>>,
     pub(crate) before: Option<Hook<(), Before<Output>>>,

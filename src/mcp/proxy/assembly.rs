@@ -216,6 +216,7 @@ impl Assembler<'_> {
         let is_stated = |option: &str| find(option).is_some_and(is_on);
         let mut own = effect::implied(remote, is_stated);
         own.extend(stated.iter().filter(|setting| is_on(setting)).cloned());
+        own.extend(effect::narrowed_hold(remote, &own));
 
         let is_repeatable = is_stated("verify")
             || blamed("effect", &own).is_some_and(|effect| effect.written != "write");

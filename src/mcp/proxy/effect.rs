@@ -1,9 +1,12 @@
 //! What a tool does to the world, where the configuration does not say.
 
+use std::sync::Arc;
+
 use resilience_rules::Options;
 
 use super::config::Setting;
 use super::remote::Remote;
+use super::subject::Subject;
 use crate::{Effect, Hold};
 
 /// The options that stand in for a missing `effect`. They go by the server's own name for the tool,
@@ -32,4 +35,18 @@ pub(super) fn implied(remote: &Remote, is_stated: impl Fn(&str) -> bool) -> Vec<
         None => return vec![Setting::implied("hold", "call", |tool| tool.hold(Hold::Call))],
     };
     vec![Setting::implied("effect", word, move |tool| tool.effect(effect))]
+}
+
+/// Narrows the hold of a write that would hold its whole tool for want of a `hold` or a `key`.
+pub(super) fn narrowed_hold(remote: &Remote, settings: &[Setting]) -> Option<Setting> {
+    let find = |option: &str| settings.iter().find(|setting| setting.option == option);
+    if find("effect")?.written != "write" || find("hold").or(find("key")).is_some() {
+        return None;
+    }
+    let subject = Arc::new(Subject::in_schema(&remote.listed.schema)?);
+    let written = format!("same {}", subject.parameters().join(" and "));
+    Some(Setting::implied("hold", written, move |tool| {
+        let subject = Arc::clone(&subject);
+        tool.hold_by(move |arguments| subject.of(arguments))
+    }))
 }

@@ -21,6 +21,7 @@ mod remote;
 mod report;
 mod result;
 mod routes;
+mod subject;
 mod subscription;
 mod upstream;
 mod verdict;
