@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use resilience::adaptive::Routing;
 use resilience::model::{Model, Reply, Request};
 use resilience::{Agent, Context, Defaults, Outcome, Rate, Runner, Signal, Tool, ToolError, tool};
 use serde_json::json;
@@ -21,6 +22,10 @@ async fn web(url: &str, attempt: u32) -> Result<String, ToolError> {
         _ if url.contains("busy") => Err(http(429)),
         _ if url.contains("flaky") && attempt == 1 => Err(http(502)),
         _ if url.contains("hung") => pending().await,
+        _ if url.contains("slow") => {
+            sleep(secs(7)).await;
+            Ok("a long page".to_owned())
+        }
         _ => Ok("a page".to_owned()),
     }
 }
@@ -251,4 +256,74 @@ async fn a_model_that_fails_two_runs_cools_down() -> anyhow::Result<()> {
         assert_eq!(requests.load(SeqCst), 8, "{scopes} scopes");
     }
     Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_bad_prompt_routes_no_other_run_to_the_fallback() -> anyhow::Result<()> {
+    let [primary, backup] = ["primary", "backup"].map(|name| Touchy(name, Arc::default()));
+    let agent = Agent::builder(primary).fallback(backup).route(Routing::Latency).build()?;
+    let mut moved = 0;
+    for run in 0..200 {
+        if run == 100 {
+            agent.run("primary").await?;
+        }
+        moved += usize::from(agent.run("Hi.").await?.output == "backup" && run >= 100);
+    }
+    assert!(moved <= 5, "{moved}");
+    Ok(())
+}
+
+/// Fetches a page.
+#[tool(name = "fetch", effect = read, timeout = "5s", route, fallback = [mirror])]
+async fn fetch_routed(url: String) -> Result<String, ToolError> {
+    web(&url, 1).await
+}
+
+/// Fetches an archived page.
+#[tool(effect = read)]
+async fn mirror(url: String) -> String {
+    sleep(ms(300)).await;
+    url
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scope_whose_calls_fail_or_hang_routes_no_others_away() {
+    for url in ["https://dead.test/", "https://hung.test/"] {
+        let runner = Runner::new(resilience::toolbox![fetch_routed]);
+        others(&runner, "https://fine.test/", 100, secs(1)).await;
+        pester(&runner, url, 10, secs(7));
+        let mut moved = 0;
+        for _ in 0..100 {
+            sleep(secs(1)).await;
+            let (outcome, _) = visit(&runner, "ann", "https://fine.test/").await.unwrap();
+            moved += usize::from(outcome.answered_by().is_some());
+        }
+        assert!(moved <= 10, "{url}: {moved}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_leave_a_tool_that_fails_for_all_scopes() {
+    let runner = Runner::new(resilience::toolbox![fetch_routed]);
+    others(&runner, "https://fine.test/", 100, secs(1)).await;
+    others(&runner, "https://hung.test/", 30, secs(1)).await;
+    let (outcome, time) = visit(&runner, "ann", "https://hung.test/").await.unwrap();
+    assert!(outcome.is_success() && time < secs(1), "{time:?}");
+}
+
+/// Fetches a page.
+#[tool(name = "fetch", effect = read, timeout = auto)]
+async fn fetch_in_time(url: String) -> Result<String, ToolError> {
+    web(&url, 1).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scope_with_slow_calls_gets_its_time_among_fast_ones() {
+    let (runner, mut lost) = (Runner::new(resilience::toolbox![fetch_in_time]), Vec::new());
+    for round in 0..7 {
+        assert_eq!(others(&runner, "https://fine.test/", 300, ms(200)).await.0, 0);
+        let (outcome, _) = visit(&runner, "eve", "https://slow.test/").await.unwrap();
+        lost.extend((!outcome.is_success()).then_some(round));
+    }
+    assert_eq!(lost, [0, 1, 2]);
 }

@@ -172,3 +172,26 @@ async fn the_gauge_follows_the_breaker() {
         tokio::join!(biased; tools.call("weather", r#"{"city": "Oslo"}"#), async { state() });
     assert_eq!((while_probing, state()), (1.0, 2.0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn choices_are_counted_and_the_gauge_has_the_latest() {
+    /// Finds a word.
+    #[resilience::tool(effect = read, timeout = auto(max = "20s"), route, fallback = [spare])]
+    async fn find() {}
+
+    /// Finds it elsewhere.
+    #[resilience::tool(effect = read)]
+    async fn spare() {}
+
+    let (_silence, numbers) = (silence().await, Numbers::default());
+    let _recorder = metrics::set_default_local_recorder(&numbers);
+    let tools = resilience::toolbox![find];
+    assert!(tools.call("find", "{}").await.is_success());
+    assert_eq!(numbers.get("routes_total name=find to=find reason=unmeasured"), 1.0);
+    assert_eq!(numbers.get("choices_total name=find option=timeout reason=unmeasured"), 1.0);
+    assert_eq!(numbers.get("adaptive_setting name=find option=timeout"), 20.0);
+    for _ in 0..50 {
+        assert!(tools.call("find", "{}").await.is_success());
+    }
+    assert_eq!(numbers.get("adaptive_setting name=find option=timeout"), 1.0);
+}

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::claims;
 use super::execution::{Execution, Failure, Source};
-use crate::error::ToolError;
+use crate::error::{Ending, ToolError};
 use crate::event::EventKind;
 use crate::output::Output;
 use crate::sync::BoxFuture;
@@ -110,10 +110,16 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
             failure => Err(failure),
         };
         // What is wrong with a tool that nobody asked for, such as its key, must not end the call.
+        // Only an answer to a write does, since the tool that was called would repeat the work.
+        let excuses = |error: &ToolError| {
+            error.signal().stops_run()
+                || chain.first.is_harmless
+                || error.ending() != Ending::Answered
+        };
         let (mut error, mut is_excused) = match result {
             Err(Failure::Held(error)) if lead > 0 => (error, true),
             Err(Failure::Failed(error)) => {
-                let is_excused = lead > 0 && error.signal().stops_run();
+                let is_excused = lead > 0 && excuses(&error);
                 (error, is_excused)
             }
             result => return result,
@@ -142,7 +148,7 @@ impl<'a: 'e, 'e> Execution<'a, 'e, '_> {
                 result => result,
             };
             let Err(Failure::Failed(next)) = result else { return result };
-            (is_excused, error, failed) = (next.signal().stops_run(), next, position);
+            (is_excused, error, failed) = (excuses(&next), next, position);
             tried.insert(position, self.state.deadline);
         }
         Err(Failure::Failed(error))

@@ -112,7 +112,7 @@ impl Chain {
         let current = route.current.filter(|current| *current < self.links.len());
         let (order, mut reason) = self.order(current);
         let key = Key { tenant: state.tenant, part: 0 };
-        let mut not_retryable = Vec::new();
+        let (mut not_retryable, mut has_asked_first) = (Vec::new(), false);
         let mut last: Option<(&Link, ToolError)> = None;
 
         'rounds: for round in 0..self.links.len().min(2) {
@@ -180,8 +180,12 @@ impl Chain {
                 if !error.is_retryable() {
                     not_retryable.push(index);
                 }
-                // The bad key of a model that only a router asked for must not stop the run.
-                let is_excused = self.router.is_some() && index > 0 && error.signal().stops_run();
+                // A model that only a router asked for must not stop the run, whether it has a bad
+                // key or refuses a request that the first model has yet to see.
+                has_asked_first |= index == 0;
+                let is_excused = self.router.is_some()
+                    && index > 0
+                    && (error.signal().stops_run() || !has_asked_first);
                 let may_fall_back =
                     falls_back(error.signal()) || error.is_unsupported() || is_excused;
                 last = Some((link, error));

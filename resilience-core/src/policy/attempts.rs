@@ -168,7 +168,8 @@ impl<'a> Attempts<'a> {
         let (mut limit, mut hedge) = (self.limit(began, state), self.policies.hedge);
         let (mut given, mut trial) = (limit, None);
         if let Some(learner) = self.policies.learner.get() {
-            let plan = trial.insert(learner.begin(began, clearance.queued, self.timed_out)).1;
+            let begun = learner.begin(state.tenant, began, clearance.queued, self.timed_out);
+            let plan = trial.insert(begun).1;
             if plan.is_news {
                 self.report(plan, state);
             }
@@ -197,8 +198,9 @@ impl<'a> Attempts<'a> {
             ))
         });
         if let Some((trial, plan)) = trial {
-            let sample = Sample::of(began.elapsed(), result.as_ref().err());
-            trial.end(sample);
+            let now = Instant::now();
+            let sample = Sample::of(now - began, result.as_ref().err());
+            trial.end(now, sample);
             self.timed_out = None;
             if let Some(Sample::TimedOut(elapsed)) = sample {
                 self.timed_out = Some(elapsed);

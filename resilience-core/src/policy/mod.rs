@@ -7,6 +7,7 @@ mod budget;
 mod estimator;
 mod policies;
 mod race;
+mod recent;
 mod retry;
 mod shift;
 mod state;

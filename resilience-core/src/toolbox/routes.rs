@@ -55,9 +55,8 @@ impl Candidate {
     /// without the other's hooks would leave a doubt or a rollback unsettled.
     fn is_peer_of(&self, called: &Self) -> bool {
         let (own, its) = (&self.options, &called.options);
-        (called.is_harmless || !self.is_harmless)
-            && (own.compensate || !its.compensate)
-            && (own.verify || !its.verify || self.effect == Effect::Idempotent)
+        let settles_doubts = !self.is_harmless && (own.verify || self.effect == Effect::Idempotent);
+        called.is_harmless || settles_doubts && (own.compensate || !its.compensate)
     }
 
     /// Puts it under the `check` and the policies of the tool whose calls it may get first.

@@ -95,3 +95,11 @@ async fn a_model_that_hangs_is_given_up_or_hedged_by_what_it_has_shown() {
         assert!((ms(time)..ms(time + 200)).contains(&began.elapsed()), "{:?}", began.elapsed());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_the_picked_model_refuses_goes_on_to_the_first() {
+    let small = Service::always(Act::Fail(http(400)));
+    let agent = agent(&taking(100), &small, Routing::Latency).build().unwrap();
+    assert_eq!(small_answers(&agent, 40).await, 0);
+    assert!(small.requests() > 0);
+}

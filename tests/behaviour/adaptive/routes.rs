@@ -154,3 +154,13 @@ async fn every_candidate_is_still_tried_once() {
     assert_eq!(failures(&tools, 50).await, 50);
     assert_eq!(down.map(|service| service.requests()), [50; 3]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_a_picked_fallback_fails_goes_on_to_the_tool_that_was_called() {
+    for status in [400, 404, 503] {
+        let far = Service::always(Act::Fail(http(status)));
+        let tool = pair(&taking(100), &far, Routing::Latency).fallback_on([Signal::Quota]);
+        assert_eq!(failures(&toolbox([tool]), 100).await, 0, "{status}");
+        assert!(far.requests() > 0);
+    }
+}

@@ -82,3 +82,25 @@ async fn a_fallback_that_promises_less_is_never_picked() {
     service.switch_to(Act::Fail(overloaded()));
     assert!(run.call("charge", A).await.unwrap().degraded().is_some());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_safe_to_repeat_is_not_routed_to_a_plain_write() {
+    let (service, plain) = (taking(500), taking(1));
+    let tool = service.tool("put").effect(Effect::Idempotent).route(Routing::Latency);
+    let tools = toolbox([tool.fallback(plain.write().build().unwrap())]);
+    for _ in 0..40 {
+        assert!(tools.call("put", A).await.is_success());
+    }
+    assert_eq!(plain.requests(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_a_picked_fallback_refuses_is_made_once_by_the_tool_that_was_called() {
+    let (near, far) = (taking(100), Service::always(Act::Fail(http(404))));
+    let tool = near.verified().fallback(far.verified().name("far").build().unwrap());
+    let run = run_with([tool.route(Routing::Latency)]).await;
+    for id in 0..40 {
+        assert!(run.call("charge", &order(id)).await.unwrap().is_success());
+    }
+    assert!(near.effects() == 40 && far.requests() > 0);
+}

@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::company::Company;
 use super::hedges::HedgeBudget;
 use super::standing::Standing;
 use super::week::{Past, Week};
 use crate::choice::Reason;
+use crate::policy::Tenant;
 use crate::policy::estimator::{Estimator, Sample};
+use crate::policy::recent::Recent;
 use crate::sync::lock;
 
 /// Quantiles are worked out again after this many samples, or at once after a surprising one.
@@ -36,6 +39,9 @@ struct Learnt {
     fresh_for: u32,
     /// Twice the longest timeout since the last answer.
     widened: Duration,
+    /// For each tenant that has met a timeout, twice as long as its last attempt ran.
+    needs: Recent<Tenant, Duration>,
+    company: Company,
     /// How many attempts of the scouting are left.
     scouting: u32,
     attempts: u32,
@@ -58,6 +64,7 @@ pub(crate) struct Plan {
 /// An attempt under way. Dropped before its end, it counts as abandoned.
 pub(crate) struct Trial<'a> {
     learner: Option<&'a Learner>,
+    tenant: Tenant,
     began: Instant,
 }
 
@@ -72,21 +79,22 @@ impl Learner {
     /// `timed_out` is how long this call's last attempt ran, if it timed out.
     pub(crate) fn begin(
         &self,
+        tenant: Tenant,
         now: Instant,
         queued: Duration,
         timed_out: Option<Duration>,
     ) -> (Trial<'_>, Plan) {
         let mut learnt = lock(&self.learnt);
         self.keep_time(&mut learnt, now);
-        self.standing.begin(now, queued);
+        self.standing.begin(now, queued, learnt.company.begin(tenant, now));
         learnt.budget.earn();
         learnt.attempts = learnt.attempts.wrapping_add(1);
         learnt.scouting = learnt.scouting.saturating_sub(1);
-        let timeout = self.bounds.as_ref().map(|bounds| learnt.limit(bounds, timed_out));
+        let timeout = self.bounds.as_ref().map(|bounds| learnt.limit(bounds, tenant, timed_out));
         let is_unusual = matches!(timeout, Some((_, Reason::TimedOut | Reason::Exploring)));
         let is_news = is_unusual || std::mem::take(&mut learnt.is_news);
         let plan = Plan { timeout, hedge: learnt.hedge.filter(|_| self.hedges), is_news };
-        (Trial { learner: Some(self), began: now }, plan)
+        (Trial { learner: Some(self), tenant, began: now }, plan)
     }
 
     /// Where its tail begins, once that is known.
@@ -99,10 +107,10 @@ impl Learner {
         lock(&self.learnt).budget.spend()
     }
 
-    fn end(&self, sample: Option<Sample>) {
+    fn end(&self, tenant: Tenant, now: Instant, sample: Option<Sample>) {
         let mut learnt = lock(&self.learnt);
-        sample.into_iter().for_each(|sample| learnt.record(sample));
-        self.standing.end(sample);
+        let counted = sample.and_then(|sample| learnt.record(tenant, now, sample));
+        self.standing.end(counted);
         self.standing.publish(&learnt.estimator);
     }
 
@@ -128,6 +136,7 @@ impl Learner {
     fn keep_time(&self, learnt: &mut Learnt, now: Instant) {
         if let Some(estimator) = learnt.week.as_mut().and_then(|week| week.turn(now)) {
             (learnt.estimator, learnt.widened, learnt.scouting) = (estimator, Duration::ZERO, 0);
+            learnt.needs = Recent::default();
             learnt.refresh();
             self.standing.publish(&learnt.estimator);
         }
@@ -136,8 +145,9 @@ impl Learner {
 
 impl Learnt {
     fn limit(
-        &self,
+        &mut self,
         bounds: &RangeInclusive<Duration>,
+        tenant: Tenant,
         timed_out: Option<Duration>,
     ) -> (Duration, Reason) {
         let (min, max) = (*bounds.start(), *bounds.end());
@@ -147,6 +157,7 @@ impl Learnt {
         // long, which finds a service that has slowed down. A few later ones get much longer,
         // which finds a new kind of request that is slow while the rest stay fast.
         let widened = self.widened.max(timed_out.unwrap_or_default().saturating_mul(2));
+        let widened = self.needs.get(&tenant).map_or(widened, |need| widened.max(*need));
         let scouted = match self.attempts.trailing_zeros() {
             _ if self.scouting == 0 => usual,
             0..3 => usual,
@@ -161,17 +172,22 @@ impl Learnt {
         }
     }
 
-    fn record(&mut self, sample: Sample) {
-        self.estimator.record(sample);
+    /// Returns what the sample has counted as, for the service as a whole.
+    fn record(&mut self, tenant: Tenant, now: Instant, sample: Sample) -> Option<Sample> {
+        let counted = self.company.end(tenant, now, sample);
+        counted.into_iter().for_each(|sample| self.estimator.record(sample));
         match sample {
             Sample::Answered(elapsed) => {
                 self.widened = Duration::ZERO;
+                self.needs.get(&tenant).into_iter().for_each(|need| *need = elapsed + elapsed);
                 if self.timeout.is_none_or(|timeout| elapsed + elapsed > timeout) {
                     self.fresh_for = 0;
                 }
             }
             Sample::TimedOut(elapsed) => {
                 self.widened = self.widened.max(elapsed.saturating_mul(2));
+                let need = self.needs.renew(tenant, Duration::default);
+                *need = elapsed.saturating_mul(2).max(*need);
                 self.scouting = SCOUTING;
             }
             Sample::Abandoned(_) | Sample::Failed => {}
@@ -180,6 +196,7 @@ impl Learnt {
             Some(left) => self.fresh_for = left,
             None => self.refresh(),
         }
+        counted
     }
 
     fn refresh(&mut self) {
@@ -200,9 +217,9 @@ impl Learnt {
 const NEGLIGIBLE: Duration = Duration::from_millis(1);
 
 impl Trial<'_> {
-    pub(crate) fn end(mut self, sample: Option<Sample>) {
+    pub(crate) fn end(mut self, now: Instant, sample: Option<Sample>) {
         if let Some(learner) = self.learner.take() {
-            learner.end(sample);
+            learner.end(self.tenant, now, sample);
         }
     }
 }
@@ -210,7 +227,8 @@ impl Trial<'_> {
 impl Drop for Trial<'_> {
     fn drop(&mut self) {
         if let Some(learner) = self.learner {
-            learner.end(Some(Sample::Abandoned(self.began.elapsed())));
+            let now = Instant::now();
+            learner.end(self.tenant, now, Some(Sample::Abandoned(now - self.began)));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The options that adapt: timeouts, hedges and routes that follow an [`Estimator`](super::Estimator).
 
+mod company;
 mod hedges;
 mod learner;
 mod quality;

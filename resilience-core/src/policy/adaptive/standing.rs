@@ -54,9 +54,13 @@ impl Standing {
         }
     }
 
-    pub(super) fn begin(&self, now: Instant, queued: Duration) {
+    /// An attempt that `is_repeated` by one tenant is no further sign of a stall.
+    pub(super) fn begin(&self, now: Instant, queued: Duration, is_repeated: bool) {
         self.queued.set(micros(queued));
         let unanswered = self.unanswered.load(Relaxed).saturating_add(1);
+        if is_repeated && unanswered > 1 {
+            return;
+        }
         if unanswered == 2 {
             self.stalled_at.store((now - self.origin).as_micros() as u64, Relaxed);
         }

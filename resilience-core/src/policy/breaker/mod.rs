@@ -1,7 +1,6 @@
 //! Stops calling a service that keeps failing: for one tenant, or for all.
 
 mod circuit;
-mod recent;
 mod split;
 
 use std::hash::BuildHasher;
@@ -14,8 +13,8 @@ use resilience_rules::{BreakerOptions, Split};
 use tokio::time::Instant;
 
 use self::circuit::{Common, Gate, Own, Threshold};
-use self::recent::Recent;
 use super::Tenant;
+use super::recent::Recent;
 use crate::error::{Signal, ToolError};
 use crate::sync::lock;
 use crate::telemetry::{self, BreakerState};
