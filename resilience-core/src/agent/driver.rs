@@ -259,8 +259,8 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         memo.begin_turn();
         let unedited = memo.count();
         let transcript = Transcript::mend(messages, memo);
-        fit.drop_outdated_summary(transcript.messages(), unedited);
-        let is_bare = thread.is_none() && !transcript.messages().is_empty();
+        fit.drop_outdated_summary(&transcript.messages, unedited);
+        let is_bare = thread.is_none() && !transcript.messages.is_empty();
         let asker = Asker::new(fit, transcript.memo.bookmark.clone(), is_bare, run.host.clock());
         Self {
             settings,
@@ -290,7 +290,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
         let mut unfit_answers = 0;
         loop {
             let (messages, offers_pager) =
-                (self.transcript.messages(), self.cuts.offer_pager(self.tools));
+                (&self.transcript.messages, self.cuts.offer_pager(self.tools));
             let Asked { mut reply, fallback, closing, replayed } = self
                 .asker
                 .ask(self.run, &self.meter, messages, self.streamed, offers_pager)
@@ -355,7 +355,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
     ) -> Result<(), Stop> {
         let shows_images = |message: &Message| matches!(message, Message::User { images, .. } if !images.is_empty());
         if let Some(model) = self.run.worker().blind_model()
-            && (!images.is_empty() || self.transcript.messages().iter().any(shows_images))
+            && (!images.is_empty() || self.transcript.messages.iter().any(shows_images))
         {
             return Err(Stop::Model(ToolError::new(
                 Signal::InvalidInput,
@@ -363,7 +363,7 @@ impl<'a, T, H: Host> Driver<'a, T, H> {
             )));
         }
         enforce(&self.settings.input_guardrails, self.run, "prompt", &text).await?;
-        self.asker.prompt = self.transcript.messages().len();
+        self.asker.prompt = self.transcript.messages.len();
         self.transcript.push_user(text, images);
         Ok(())
     }

@@ -23,7 +23,7 @@ impl<T, H: Host> Driver<'_, T, H> {
 
     /// A model that has nothing to add answers with what it said beside its last calls.
     fn has_shown(&self, reply: &Reply) -> bool {
-        let mut earlier = self.transcript.messages().iter().rev();
+        let mut earlier = self.transcript.messages.iter().rev();
         let last = earlier.find(|message| !matches!(message, Message::Tool(_)));
         reply.text.is_empty()
             || reply.calls.is_empty()

@@ -63,10 +63,6 @@ impl Transcript {
         transcript
     }
 
-    pub(super) fn messages(&self) -> &[Message] {
-        &self.messages
-    }
-
     pub(super) fn push_user(&mut self, text: String, images: Vec<Image>) {
         self.messages.push(Message::User { text, images });
     }
